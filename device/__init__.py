@@ -1,0 +1,1 @@
+"""The program on the rig: LEDs, capture, the simulated rig, the spool and the server."""

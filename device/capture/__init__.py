@@ -1,0 +1,1 @@
+"""Takes one frame for each flash, and makes stacks of them."""

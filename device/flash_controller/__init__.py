@@ -1,0 +1,1 @@
+"""Chooses and fires LEDs through a counter and a decoder."""

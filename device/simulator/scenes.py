@@ -1,0 +1,80 @@
+"""Generated scenes: objects standing before a wall of printed clutter."""
+
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.shapes import KINDS, silhouette
+from occam.shared.errors import OccamError
+
+SHAPE = (480, 640)
+_WALL_MM = 900.0
+_OBJECT_SHARE = 0.42
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """`masks[i]` is true where the object of `kinds[i]` is."""
+
+    stage: Stage
+    kinds: Sequence[str]
+    masks: list[np.ndarray]
+
+
+def _placed(kind: str, random: np.random.Generator, shape: tuple[int, int], centre: np.ndarray) -> np.ndarray:
+    """A new object's cover, at a slightly random size and tilt."""
+    side = round(min(shape) * _OBJECT_SHARE * random.uniform(0.92, 1.08))
+    small = cv2.resize(silhouette(kind, random), (side, side), interpolation=cv2.INTER_AREA)
+    pose = cv2.getRotationMatrix2D((side / 2, side / 2), random.uniform(-8, 8), 1)
+    pose[:, 2] += centre - side / 2
+    return cv2.warpAffine(small.astype(np.float32) / 255, pose, shape[::-1])
+
+
+def _pattern(random: np.random.Generator, shape: tuple[int, int], marks: int) -> np.ndarray:
+    """Albedo with blotches, blocks, discs, rules and lettering."""
+    blotches = random.uniform(70, 230, random.integers(2, 12, 2)).astype(np.uint8)
+    sheet = cv2.resize(blotches, shape[::-1], interpolation=cv2.INTER_CUBIC)
+    for _ in range(marks):
+        ink, size = int(random.integers(45, 250)), int(random.integers(4, max(min(shape) // 7, 5)))
+        at = random.integers(shape[::-1])
+        start, end = at.tolist(), (at + random.integers(-2 * size, 2 * size, 2)).tolist()
+        match random.integers(4):
+            case 0:
+                cv2.rectangle(sheet, start, end, ink, cv2.FILLED)
+            case 1:
+                cv2.circle(sheet, start, size // 2, ink, cv2.FILLED, cv2.LINE_AA)
+            case 2:
+                cv2.line(sheet, start, end, ink, 3, cv2.LINE_AA)
+            case _:
+                word = "".join(random.choice(list(string.ascii_uppercase), 5))
+                cv2.putText(sheet, word, start, cv2.FONT_HERSHEY_SIMPLEX, size / 40, ink, 2, cv2.LINE_AA)
+    return sheet.astype(np.float32) / 255
+
+
+def _wall(random: np.random.Generator, shape: tuple[int, int]) -> Layer:
+    albedo = _pattern(random, shape, marks=70)
+    # Pictures of the objects themselves, which only depth tells from the real thing.
+    for kind in random.choice(KINDS, 2):
+        picture = _placed(kind, random, shape, random.uniform(0.15, 0.85, 2) * shape[::-1])
+        albedo += picture * (random.uniform(0.2, 0.95) - albedo)
+    return Layer(np.ones(shape, np.float32), albedo, _WALL_MM)
+
+
+def make_scene(kinds: Sequence[str], random: np.random.Generator, shape: tuple[int, int] = SHAPE) -> Scene:
+    """New objects of the given kinds, side by side. Three fit without touching."""
+    if unknown := [kind for kind in kinds if kind not in KINDS]:
+        raise OccamError(f"the simulator has no {unknown[0]!r}; choose from {', '.join(KINDS)}")
+    height, width = shape
+    margin = 0.56 * _OBJECT_SHARE * min(shape)
+    objects = []
+    for place, kind in enumerate(kinds):
+        room = np.maximum(np.array([width / len(kinds), height]) / 2 - margin, 0)
+        centre = np.array([(place + 0.5) * width / len(kinds), height / 2]) + random.uniform(-room, room)
+        cover = _placed(kind, random, shape, centre)
+        objects.append(Layer(cover, _pattern(random, shape, int(random.integers(150))), random.uniform(600, 700)))
+    layers = [_wall(random, shape), *sorted(objects, key=lambda layer: -layer.depth_mm)]
+    return Scene(Stage(layers, random.uniform(10, 40)), kinds, [layer.cover > 0.5 for layer in objects])

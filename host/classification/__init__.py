@@ -1,0 +1,1 @@
+"""Bag-of-words classification, with occluding contours as filter and as words."""

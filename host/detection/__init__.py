@@ -1,0 +1,1 @@
+"""Detection by boosted contour fragments (Shotton, Blake and Cipolla, ICCV 2005)."""

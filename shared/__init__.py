@@ -1,0 +1,1 @@
+"""What the rig and the host must agree on: stacks, contours, features and the wire format."""

@@ -1,0 +1,1 @@
+"""Occluding contours: from shadows to ordered chains of points, and from chains to objects."""

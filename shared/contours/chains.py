@@ -1,0 +1,88 @@
+"""Contours as ordered chains of points."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from occam.shared.distance import distance_transform
+
+EdgeSource = Literal["shadows", "drawing", "canny"]
+_TANGENT_REACH = 3
+
+
+def unit_vectors(degrees: np.ndarray) -> np.ndarray:
+    """Angles, anticlockwise as seen in the picture, as steps (x, y) with y down."""
+    radians = np.radians(degrees)
+    return np.stack([np.cos(radians), -np.sin(radians)], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Contours:
+    """Chain `i` is `points[starts[i]:starts[i + 1]]`: pixels (x, y), each a neighbour of the one before.
+
+    Chains found from shadows have the near surface on their left, so an outline runs anticlockwise.
+    """
+
+    shape: tuple[int, int]
+    points: np.ndarray
+    starts: np.ndarray
+    strengths: np.ndarray
+    source: EdgeSource
+
+    @cached_property
+    def chain_of(self) -> np.ndarray:
+        """Each point's chain."""
+        return np.repeat(np.arange(len(self.strengths)), np.diff(self.starts))
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        """Height x width, true on the contours."""
+        return self.paint(np.ones(len(self.points), bool))
+
+    @cached_property
+    def distance(self) -> np.ndarray:
+        """The distance map: height x width, pixels to the nearest contour."""
+        return distance_transform(self.mask)[0]
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        """The way that the chain runs at each point, in degrees."""
+        index = np.arange(len(self.points))
+        ahead = np.minimum(index + _TANGENT_REACH, self.starts[self.chain_of + 1] - 1)
+        behind = np.maximum(index - _TANGENT_REACH, self.starts[self.chain_of])
+        run = self.points[ahead] - self.points[behind]
+        degrees: np.ndarray = np.degrees(np.arctan2(-run[:, 1], run[:, 0])) % 360
+        return degrees
+
+    @property
+    def near_side(self) -> np.ndarray:
+        """The way to the nearer surface from each point, in degrees; NaN unless the contours came from shadows."""
+        return (self.direction + (90 if self.source == "shadows" else np.nan)) % 360
+
+    @property
+    def strength(self) -> np.ndarray:
+        """The strength of each point's chain, from 0 to 255."""
+        strength: np.ndarray = self.strengths[self.chain_of]
+        return strength
+
+    def paint(self, values: np.ndarray) -> np.ndarray:
+        """A picture with each point's value at its place, and zero elsewhere."""
+        picture = np.zeros(self.shape, values.dtype)
+        picture[self.points[:, 1], self.points[:, 0]] = values
+        return picture
+
+    def sum_by_chain(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.chain_of, values, len(self.strengths))
+
+    def select(self, chains: np.ndarray) -> "Contours":
+        """The chains for which `chains` is true."""
+        starts = np.concatenate([[0], np.cumsum(np.diff(self.starts)[chains])])
+        return replace(self, points=self.points[chains[self.chain_of]], starts=starts, strengths=self.strengths[chains])
+
+    def reverse(self, chains: np.ndarray) -> "Contours":
+        """The same contours, with the chains for which `chains` is true running the other way."""
+        index = np.arange(len(self.points))
+        opposite = self.starts[self.chain_of] + self.starts[self.chain_of + 1] - 1 - index
+        return replace(self, points=self.points[np.where(chains[self.chain_of], opposite, index)])

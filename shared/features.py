@@ -1,0 +1,48 @@
+"""SIFT features that lie near contours (section 3.1 of the occluding-contour paper)."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from occam.shared.contours.chains import Contours
+from occam.shared.observe_settings import FeatureSettings
+
+DESCRIPTOR_LENGTH = 128
+# More than the support of most descriptors, so that cropping to the contours barely changes them.
+_CONTEXT = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """One row each: `points` (x, y) and `distances` to the nearest contour as float32, `descriptors` as uint8."""
+
+    points: np.ndarray
+    distances: np.ndarray
+    descriptors: np.ndarray
+
+    def select(self, which: np.ndarray) -> "Features":
+        return Features(self.points[which], self.distances[which], self.descriptors[which])
+
+
+def _none() -> Features:
+    return Features(np.empty((0, 2), np.float32), np.empty(0, np.float32), np.empty((0, DESCRIPTOR_LENGTH), np.uint8))
+
+
+def find_features(picture: np.ndarray, contours: Contours, settings: FeatureSettings) -> Features:
+    """Features within `settings.reach` of a contour: if there are too many, the nearest."""
+    within = contours.distance <= settings.reach
+    left, top, width, height = cv2.boundingRect(within.view(np.uint8))
+    if not width:
+        return _none()
+    # SIFT's cost is its pyramid, which a mask does not spare and a crop does. Whole octave cells keep its sampling.
+    x0, y0 = (max(math.floor((edge - _CONTEXT) / 16) * 16, 0) for edge in (left, top))
+    window = np.s_[y0 : top + height + _CONTEXT, x0 : left + width + _CONTEXT]
+    keypoints, descriptors = cv2.SIFT.create().detectAndCompute(picture[window], within[window].view(np.uint8))
+    if not keypoints:
+        return _none()
+    points = np.array([keypoint.pt for keypoint in keypoints], np.float32) + np.array([x0, y0], np.float32)
+    x, y = np.minimum(points + 0.5, np.array(picture.shape[::-1]) - 1).astype(int).T
+    found = Features(points, contours.distance[y, x], descriptors.astype(np.uint8))
+    return found.select(np.argsort(found.distances, kind="stable")[: settings.count])

@@ -1,0 +1,18 @@
+"""The one way that hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call and cache on disk.
+
+    Keep a kernel and its callees in one file: the cache does not notice changes elsewhere. Kernels release the GIL
+    and are run from threads, because `parallel=True` aborts when two threads enter it on a build without OpenMP.
+    """
+    # NumPy's error model drops the test for division by zero, which would stop loops from vectorising.
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
