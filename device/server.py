@@ -11,7 +11,7 @@ import zmq
 from occam.device.spool import Spool
 from occam.shared import protocol, wire
 from occam.shared.errors import OccamError
-from occam.shared.protocol import Batch, Fetch, Refusal
+from occam.shared.protocol import Entry, Fetch, Reply
 
 _MOST_WAITING = 1024
 
@@ -22,7 +22,7 @@ class Server:
     def __init__(self, spool: Spool, endpoint: str, name: str) -> None:
         endpoint = protocol.local_endpoint(endpoint)
         self._spool, self._name = spool, name
-        self._socket = zmq.Context.instance().socket(zmq.ROUTER)
+        self._socket: zmq.SyncSocket = zmq.Socket(zmq.Context.instance(), zmq.ROUTER)
         self._socket.linger = 0
         self._socket.maxmsgsize = protocol.MAX_REQUEST_BYTES
         # A reader has one request out at a time. One that asks and never listens must not fill the memory.
@@ -31,8 +31,10 @@ class Server:
             self._socket.bind(endpoint)
         except zmq.ZMQError as error:
             self._socket.close()
-            raise OccamError(f"cannot listen on {endpoint} ({zmq.strerror(error.errno or 0)}); choose another") from error
-        self.endpoint = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+            raise OccamError(
+                f"cannot listen on {endpoint} ({zmq.strerror(error.errno or 0)}); choose another"
+            ) from error
+        self.endpoint: str = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self._waiting: dict[tuple[bytes, ...], tuple[Fetch, float]] = {}
         self._bell, self._bell_rope = os.pipe()
         self._closing = False
@@ -75,7 +77,7 @@ class Server:
             if len(self._waiting) >= _MOST_WAITING:
                 raise OccamError(f"the rig already has {_MOST_WAITING} readers")
         except OccamError as error:
-            self._send(tuple(envelope), Refusal(protocol.VERSION, str(error)))
+            self._send(tuple(envelope), [], refusal=str(error))
         else:
             self._waiting[tuple(envelope)] = request, time.monotonic() + request.wait_ms / 1000
 
@@ -84,7 +86,8 @@ class Server:
             results = self._spool.read(request)
             if results or time.monotonic() >= deadline:
                 del self._waiting[envelope]
-                self._send(envelope, Batch(protocol.VERSION, self._name, self._spool.epoch, results))
+                self._send(envelope, results)
 
-    def _send(self, envelope: tuple[bytes, ...], reply: Batch | Refusal) -> None:
+    def _send(self, envelope: tuple[bytes, ...], results: list[Entry], refusal: str | None = None) -> None:
+        reply = Reply(protocol.VERSION, self._name, self._spool.epoch, results, refusal)
         self._socket.send_multipart([*envelope, msgspec.msgpack.encode(reply)])

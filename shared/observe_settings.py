@@ -13,17 +13,17 @@ class ContourSettings(Struct, frozen=True):
     ring: Annotated[int, Meta(ge=0)] = 0
     equalise: bool = True
     noise_floor: Annotated[float, Meta(gt=0, le=255)] = 2.0
-    threshold: Level = 70
-    seed_threshold: Level = 150
-    ridge: Annotated[float, Meta(ge=0, le=1)] = 0.8
+    inhibit: bool = True
+    threshold: Level = 40
+    seed_threshold: Level = 100
     closing: Annotated[int, Meta(ge=1, le=15)] = 2
     min_area: Annotated[int, Meta(ge=0, le=1_000_000)] = 40
 
 
 class CannySettings(Struct, frozen=True):
     blur: Annotated[float, Meta(gt=0, le=20)] = 1.0
-    low: Annotated[float, Meta(ge=0, le=2000)] = 30.0
-    high: Annotated[float, Meta(ge=0, le=2000)] = 75.0
+    low: Annotated[float, Meta(ge=0, le=2000)] = 15.0
+    high: Annotated[float, Meta(ge=0, le=2000)] = 40.0
 
 
 class FeatureSettings(Struct, frozen=True):
@@ -42,7 +42,7 @@ class ObserveSettings(Struct, frozen=True):
 OBSERVE_PRESETS = {
     "default": ObserveSettings(),
     "paper": ObserveSettings(
-        contours=ContourSettings(equalise=False, threshold=100, seed_threshold=100, ridge=0.0, min_area=100),
+        contours=ContourSettings(equalise=False, inhibit=False, threshold=100, seed_threshold=100, min_area=100),
         features=FeatureSettings(count=MAX_FEATURES),
     ),
 }

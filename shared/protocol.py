@@ -46,14 +46,13 @@ class Entry(msgspec.Struct, frozen=True):
     error: str | None = None
 
 
-class Batch(Versioned, frozen=True, tag="batch"):
+class Reply(Versioned, frozen=True):
+    """`refusal` says why a request was not served."""
+
     rig: str
     epoch: str
     results: list[Entry]
-
-
-class Refusal(Versioned, frozen=True, tag="refusal"):
-    reason: str
+    refusal: str | None = None
 
 
 def local_endpoint(endpoint: str) -> str:

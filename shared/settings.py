@@ -14,7 +14,7 @@ Settings = TypeVar("Settings", bound=msgspec.Struct)
 
 def flatten(settings: msgspec.Struct) -> dict[str, Any]:
     """Every setting by its dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in msgspec.structs.asdict(settings).items():
         if isinstance(value, msgspec.Struct):
             flat |= {f"{name}.{key}": inner for key, inner in flatten(value).items()}

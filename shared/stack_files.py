@@ -29,6 +29,11 @@ class _Manifest(msgspec.Struct, forbid_unknown_fields=True):
     flash: list[_Entry]
     ambient: str | None = None
 
+    @property
+    def files(self) -> list[str]:
+        """The flashes' frames in order, then the ambient one."""
+        return [entry.file for entry in self.flash] + ([self.ambient] if self.ambient else [])
+
 
 def _named_frames(folder: Path) -> dict[str, list[Path]]:
     """The pictures that claim each role."""
@@ -73,10 +78,20 @@ def _read_manifest(path: Path) -> _Manifest:
         manifest = msgspec.toml.decode(read_text(path), type=_Manifest)
     except (msgspec.MsgspecError, RecursionError) as error:
         raise OccamError(f"{path}: {error}") from error
-    name, uses = Counter([manifest.ambient, *(entry.file for entry in manifest.flash)]).most_common(1)[0]
-    if uses > 1:
-        raise OccamError(f"{path}: {name} is listed {uses} times; each flash needs its own frame")
+    for name, uses in Counter(manifest.files).items():
+        if uses > 1:
+            raise OccamError(f"{path}: {name} is listed {uses} times; each flash needs its own frame")
+        if "\0" in name:
+            raise OccamError(f"{path}: {name!r} is not a file's name")
     return manifest
+
+
+def _manifest(folder: Path) -> _Manifest:
+    return _read_manifest(folder / MANIFEST) if (folder / MANIFEST).exists() else _manifest_from_names(folder)
+
+
+def frame_files(folder: Path) -> list[Path]:
+    return [folder / name for name in _manifest(folder).files]
 
 
 def _describe(frame: np.ndarray) -> str:
@@ -86,16 +101,14 @@ def _describe(frame: np.ndarray) -> str:
 def read_stack(folder: str | Path) -> Stack:
     """Read a folder whose pictures are named left, right, up and down, or are listed in its `stack.toml`."""
     folder = Path(folder)
-    described = (folder / MANIFEST).exists()
-    manifest = _read_manifest(folder / MANIFEST) if described else _manifest_from_names(folder)
+    manifest = _manifest(folder)
     flashes = tuple(Flash(entry.angle, entry.baseline_mm) for entry in manifest.flash)
     with about(folder / MANIFEST):
         check_flashes(flashes)
 
-    names = [entry.file for entry in manifest.flash] + ([manifest.ambient] if manifest.ambient else [])
-    frames = [read_grey(folder / name) for name in names]
+    frames = [read_grey(folder / name) for name in manifest.files]
     usual = Counter(map(_describe, frames)).most_common(1)[0][0]
-    for name, frame in zip(names, frames, strict=True):
+    for name, frame in zip(manifest.files, frames, strict=True):
         if _describe(frame) != usual:
             raise OccamError(f"{folder / name}: is {_describe(frame)}, but the other frames are {usual}")
     return Stack(np.stack(frames[: len(flashes)]), flashes, frames[-1] if manifest.ambient else None)

@@ -63,4 +63,4 @@ class Stage:
         level = cv2.GaussianBlur(level, (3, 3), 0.5)
         spread = np.sqrt(level / _ELECTRONS_PER_LEVEL + _READ_NOISE**2)
         level += spread * random.standard_normal(level.shape, np.float32)
-        return np.clip(level + 0.5, 0, 255).astype(np.uint8)
+        return np.asarray(np.clip(level + 0.5, 0, 255), np.uint8)

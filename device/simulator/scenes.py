@@ -9,7 +9,6 @@ import numpy as np
 
 from occam.device.simulator.optics import Layer, Stage
 from occam.device.simulator.shapes import KINDS, silhouette
-from occam.shared.errors import OccamError
 
 SHAPE = (480, 640)
 _WALL_MM = 900.0
@@ -66,8 +65,6 @@ def _wall(random: np.random.Generator, shape: tuple[int, int]) -> Layer:
 
 def make_scene(kinds: Sequence[str], random: np.random.Generator, shape: tuple[int, int] = SHAPE) -> Scene:
     """New objects of the given kinds, side by side. Three fit without touching."""
-    if unknown := [kind for kind in kinds if kind not in KINDS]:
-        raise OccamError(f"the simulator has no {unknown[0]!r}; choose from {', '.join(KINDS)}")
     height, width = shape
     margin = 0.56 * _OBJECT_SHARE * min(shape)
     objects = []

@@ -45,7 +45,9 @@ def _mug(pen: _Pen) -> None:
 
 def _bottle(pen: _Pen) -> None:
     radius, neck, shoulder = pen.between(0.23, 0.3), pen.between(0.07, 0.1), pen.between(-0.25, -0.05)
-    curve = [(neck + (radius - neck) * (1 - np.cos(t)) / 2, shoulder + 0.11 * (t - np.pi)) for t in np.linspace(0, np.pi)]
+    curve = [
+        (neck + (radius - neck) * (1 - np.cos(t)) / 2, shoulder + 0.11 * (t - np.pi)) for t in np.linspace(0, np.pi)
+    ]
     pen.turned((neck + 0.02, -0.88), (neck + 0.02, -0.78), (neck, -0.78), *curve, (radius, 0.83), (radius - 0.05, 0.88))
 
 

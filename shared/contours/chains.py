@@ -59,7 +59,7 @@ class Contours:
     @property
     def near_side(self) -> np.ndarray:
         """The way to the nearer surface from each point, in degrees; NaN unless the contours came from shadows."""
-        return (self.direction + (90 if self.source == "shadows" else np.nan)) % 360
+        return np.asarray((self.direction + (90 if self.source == "shadows" else np.nan)) % 360)
 
     @property
     def strength(self) -> np.ndarray:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from occam.shared.contours.chains import Contours, EdgeSource, unit_vectors
-from occam.shared.contours.cleanup import clean_up
+from occam.shared.contours.cleanup import clean_up, inhibited
 from occam.shared.contours.shadows import shadow_edges
 from occam.shared.contours.tracing import trace
 from occam.shared.errors import OccamError
@@ -48,6 +48,8 @@ def find_contours(stack: Stack, preset: str | ObserveSettings = "default") -> Co
     """The scene's depth edges, one pixel wide, each with its near side."""
     settings = choose(OBSERVE_PRESETS, preset).contours
     ring, confidence, winner = _best_ring(stack, settings)
+    if settings.inhibit:
+        confidence = inhibited(confidence)
     contours = _chains(clean_up(confidence, settings), confidence, "shadows")
     # The near surface is on the side of the flash whose shadow gave the edge away.
     to_flash = unit_vectors(np.array([stack.flashes[index].angle for index in ring]))

@@ -39,12 +39,12 @@ def split_objects(contours: Contours) -> list[Contours]:
 
 
 def _ground(contours: Contours, radius: int) -> tuple[np.ndarray, float]:
-    """What lies behind the objects, once gaps of twice `radius` are sealed; and the share of near sides that face it."""
+    """What lies behind the objects, with gaps of twice `radius` sealed; and the share of near sides that face it."""
     count, regions = cv2.connectedComponents((contours.distance > radius).view(np.uint8), connectivity=4)
     if contours.source != "shadows":
         is_ground = np.isin(np.arange(count), np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]]))
         is_ground[0] = False
-        return is_ground[regions], float(is_ground[1:].all())
+        return is_ground.take(np.asarray(regions)), float(is_ground[1:].all())
     votes = []
     for side in (1, -1):
         beside = np.rint(contours.points + side * (radius + 1.5) * unit_vectors(contours.near_side)).astype(int)
@@ -54,7 +54,7 @@ def _ground(contours: Contours, radius: int) -> tuple[np.ndarray, float]:
     # With a gap, object and ground are one region with about as many votes each way.
     is_ground = 2 * far > near
     is_ground[0] = False
-    return is_ground[regions], float(near[is_ground].sum() / max(near[1:].sum(), 1))
+    return is_ground.take(np.asarray(regions)), float(near[is_ground].sum() / max(near[1:].sum(), 1))
 
 
 def object_mask(contours: Contours) -> np.ndarray:

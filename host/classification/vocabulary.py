@@ -1,0 +1,32 @@
+"""Visual words by k-means, and histograms of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from occam.shared.errors import OccamError
+
+_DESCRIPTORS_PER_WORD = 150
+
+
+def learn_vocabulary(bags: Sequence[np.ndarray], words: int, random: np.random.Generator) -> np.ndarray:
+    """Up to `words` cluster centres, one a row."""
+    from sklearn.cluster import KMeans  # Slow to import, and classifying does without it.
+
+    descriptors = np.concatenate(bags)
+    sample = np.unique(descriptors[random.permutation(len(descriptors))[: _DESCRIPTORS_PER_WORD * words]], axis=0)
+    if len(sample) < 2:
+        raise OccamError("the samples have no contours with features near them; check them with `occam contours`")
+    kmeans = KMeans(min(words, len(sample)), init="random", n_init=1, max_iter=30, random_state=random.integers(2**31))
+    return np.asarray(kmeans.fit(sample).cluster_centers_, np.float32)
+
+
+def squared_distances(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """From each row of one to each row of the other."""
+    return np.asarray(np.maximum((these**2).sum(axis=1)[:, None] - 2 * these @ those.T + (those**2).sum(axis=1), 0))
+
+
+def histogram(descriptors: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
+    """The square roots of the words' frequencies, so that a word repeated in a texture does not drown the rest."""
+    counts = np.bincount(squared_distances(descriptors, vocabulary).argmin(axis=1), minlength=len(vocabulary))
+    return np.sqrt(counts / max(len(descriptors), 1))

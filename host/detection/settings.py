@@ -1,0 +1,57 @@
+"""The detector's settings. docs/settings.md explains each, with its symbol in the paper."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from occam.shared.observe_settings import OBSERVE_PRESETS, ObserveSettings
+
+# These bounds keep the chamfer kernel's sums within their 16 bits.
+MAX_EDGELS = 256
+MAX_TAU = 40.0
+MAX_LAMBDA = 40.0
+
+Share = Annotated[float, Meta(gt=0, le=1)]
+Sigma = Annotated[float, Meta(ge=0.5, le=12)]
+Lambda = Annotated[float, Meta(ge=0, le=MAX_LAMBDA)]
+
+
+class DetectorSettings(Struct, frozen=True):
+    """The values here are the paper's, where it gives one."""
+
+    observe: ObserveSettings = OBSERVE_PRESETS["default"]
+    size: Annotated[int, Meta(ge=24, le=256)] = 112
+
+    fragments: Annotated[int, Meta(ge=1, le=20_000)] = 1000
+    smallest_fragment: Share = 0.1
+    largest_fragment: Share = 0.35
+    edgels: Annotated[int, Meta(ge=4, le=MAX_EDGELS)] = 64
+    stretch: Annotated[float, Meta(ge=1, le=2)] = 1.2
+    turn: Annotated[float, Meta(ge=0, le=180)] = 15.0
+    shift: Annotated[float, Meta(ge=0, le=50)] = 5.0
+
+    tau: Annotated[float, Meta(ge=1, le=MAX_TAU)] = 15.0
+    sigmas: Annotated[tuple[Sigma, ...], Meta(min_length=1, max_length=8)] = (1.5, 3.0, 6.0)
+    lambdas: Annotated[tuple[Lambda, ...], Meta(min_length=1, max_length=8)] = (2.0, 8.0, 30.0)
+
+    near: Annotated[int, Meta(ge=1, le=20)] = 6
+    far: Annotated[int, Meta(ge=8, le=100)] = 40
+    rounds: Annotated[int, Meta(ge=1, le=5000)] = 100
+    refine: bool = True
+    ramp: Annotated[float, Meta(ge=0, le=10)] = 0.0
+    shrinkage: Share = 1.0
+    candidates: Share = 1.0
+    bootstraps: Annotated[int, Meta(ge=0, le=10)] = 1
+    clutter: bool = True
+
+    grid: Annotated[int, Meta(ge=1, le=32)] = 12
+    smoothing: Annotated[float, Meta(gt=0, le=32)] = 6.0
+    overlap: Share = 0.3
+
+
+DETECTOR_PRESETS = {
+    "default": DetectorSettings(
+        tau=8.0, near=3, rounds=200, ramp=1.5, shrinkage=0.5, candidates=0.125, bootstraps=2, grid=6, smoothing=4.0
+    ),
+    "paper": DetectorSettings(observe=OBSERVE_PRESETS["paper"]),
+}

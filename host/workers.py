@@ -1,0 +1,31 @@
+"""Spreads independent jobs over the machine's cores. OpenCV and the kernels release the GIL, so threads do."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+_THREADS = min(os.cpu_count() or 1, 8)
+
+Progress = Callable[[str], None]
+"""Is told what a long job is doing now."""
+
+
+def silent(_: str) -> None:
+    """The `Progress` that tells nobody."""
+
+
+def in_parallel(work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
+    """Outcomes in the order of their jobs. Few are started ahead, so memory stays flat and Ctrl-C is prompt."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        running: deque[Future[Outcome]] = deque()
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            if len(running) > 2 * _THREADS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -1,0 +1,47 @@
+"""The `occam` command. Commands import what they use when they run, which keeps `--help` quick and the rig lean."""
+
+import logging
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from occam.cli import evaluate, models, pictures, services
+from occam.cli.console import MISTAKE, complain
+from occam.shared.errors import OccamError
+from occam.shared.limits import MAX_PIXELS
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for group in (services, pictures, models, evaluate):
+    app.add_typer(group.commands)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(version("occam-rig"))
+        raise typer.Exit
+
+
+@app.callback()
+def _occam(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show it.")] = False,
+) -> None:
+    """Occluding contours from a multi-flash camera, and object recognition built on them. Try `occam demo`."""
+
+
+def main() -> None:
+    # OpenCV reads these as it loads: refuse a huge picture from its header, and leave the reporting to us.
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_PIXELS))
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("occam").setLevel(logging.INFO)
+    # A service manager's stop unwinds as Ctrl-C does, through every clean-up.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="occam")
+    except (OccamError, OSError) as error:
+        complain(error)
+        sys.exit(MISTAKE)

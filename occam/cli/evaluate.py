@@ -1,0 +1,84 @@
+"""The commands that measure models."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from typer import Argument, Option, Typer
+
+from occam.cli import options
+from occam.cli.console import print_json, timed_progress
+from occam.cli.options import Changes, Json, ModelFile, Scales, Seed
+from occam.shared.errors import OccamError
+from occam.shared.settings import choose
+
+commands = Typer()
+evaluate = Typer(no_args_is_help=True, help="Measure how well models do.")
+commands.add_typer(evaluate, name="eval")
+
+
+class Unit(StrEnum):
+    PICTURE = "picture"
+    OBJECT = "object"
+
+
+@evaluate.command("classifier")
+def evaluate_classifier(
+    data: options.ClassifierData,
+    splits: Annotated[int, Option(min=1, metavar="N", help="How many random half-and-half splits.")] = 10,
+    by: Annotated[Unit | None, Option(help="What stays whole in a split [default: object, where named].")] = None,
+    preset: Annotated[str, Option(metavar="NAME", help="With paper, only the paper's two methods.")] = "default",
+    seed: Seed = 0,
+    as_json: Json = False,
+    changes: Changes = None,
+) -> None:
+    """Compare BOW, the paper's BOW+OC and the default, on the same splits."""
+    from occam.host.classification.data import list_classifier_data
+    from occam.host.classification.evaluation import compare, halves
+    from occam.host.classification.settings import CLASSIFIER_PRESETS, unfiltered
+
+    paper, chosen = (choose(CLASSIFIER_PRESETS, name, changes or ()) for name in ("paper", preset))
+    methods = {"BOW": unfiltered(paper), "BOW+OC": paper} | ({} if preset == "paper" else {preset: chosen})
+    listed = list_classifier_data(data)
+    named = any(each.object for each in listed)
+    if by is Unit.OBJECT and not named:
+        raise OccamError(f"{data}: names no objects; arrange it as LABEL/OBJECT/SAMPLE, or use --by picture")
+    unit = by or (Unit.OBJECT if named else Unit.PICTURE)
+    tests = halves(listed, by_object=unit is Unit.OBJECT, splits=splits, seed=seed)
+    accuracies = list(compare(listed, methods, tests, seed=seed, progress=timed_progress()))
+    if not as_json:
+        print(f"Accuracy in %, mean ± standard deviation of {splits} splits by {unit}")
+    for accuracy in accuracies:
+        if as_json:
+            print_json({"by": unit, **msgspec.structs.asdict(accuracy)})
+        else:
+            print(f"{accuracy.method:8} {accuracy.mean:5.1f} ± {accuracy.spread:.1f}")
+
+
+@evaluate.command("detector")
+def evaluate_detector(
+    model: ModelFile,
+    truth_file: Annotated[Path, Argument(metavar="TRUTH.json", help="The true boxes, as COCO JSON.")],
+    images: Annotated[Path | None, Option(metavar="DIR", help="Its pictures [default: TRUTH/, or beside it].")] = None,
+    scales: Scales = "1:1",
+    as_json: Json = False,
+) -> None:
+    """Give a detector's recall-precision equal error rate and average precision."""
+    from occam.cli.batch import load_as, run_on_samples
+    from occam.host.detection.detector import Detector
+    from occam.host.detection.evaluation import read_truth, score
+
+    detector = load_as(model, Detector)
+    truth = read_truth(truth_file, detector.label)
+    folder = images or (truth_file.with_suffix("") if truth_file.with_suffix("").is_dir() else truth_file.parent)
+    names = {folder / name: name for name in truth.boxes}
+    if missing := [path for path in names if not path.exists()]:
+        raise OccamError(f"{missing[0]}: is listed in {truth_file} but not there; give its folder with --images")
+    search = detector.search(threshold=0, scales=options.parse_scales(scales))
+    outcomes = run_on_samples(list(names), detector.settings.observe, search)
+    scores = score(truth, {names[path]: found for path, found in outcomes if path in names})
+    if as_json:
+        print_json(scores)
+    else:
+        print(f"EER {scores.eer}  AP {scores.ap}  ({len(names)} pictures, hit rule {truth.rule})")

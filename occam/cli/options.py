@@ -1,0 +1,35 @@
+"""The options that several commands share."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from occam.shared.errors import OccamError
+
+Preset = Annotated[str, Option(metavar="NAME", help="default, or paper for the published method.")]
+Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated.")]
+Seed = Annotated[int, Option(min=0, help="The same seed and data give the same outcome.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+Count = Annotated[int | None, Option(min=1, metavar="N", help="Stop after this many results.")]
+State = Annotated[Path | None, Option(metavar="DIR", help="Where state is kept [default: ~/.local/state/occam].")]
+Scales = Annotated[str, Option(metavar="LOW:HIGH", help="Sizes to search, relative to the trained one.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="An .occam file.")]
+ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The .occam file to write.")]
+Samples = Annotated[
+    list[Path], Argument(metavar="SAMPLE...", help="Stacks, photographs, .obs files, or folders of them.")
+]
+ClassifierData = Annotated[Path, Argument(metavar="DATA", help="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")]
+
+
+def state_folder(given: Path | None) -> Path:
+    return given or Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "occam"
+
+
+def parse_scales(text: str) -> tuple[float, float]:
+    low, colon, high = text.partition(":")
+    try:
+        return float(low), float(high if colon else low)
+    except ValueError as error:
+        raise OccamError(f"--scales cannot be {text!r}; write it like 0.8:2") from error

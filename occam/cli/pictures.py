@@ -1,0 +1,83 @@
+"""The commands that make stacks and turn them into contours and observations."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from occam.cli.console import tell
+from occam.cli.options import Changes, Preset, Seed
+from occam.shared.errors import OccamError
+
+commands = Typer()
+
+
+@commands.command()
+def contours(
+    stack: Annotated[Path, Argument(metavar="STACK", help="A folder with one picture for each flash.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="PICTURE", help="The picture to write.")],
+    preset: Preset = "default",
+    changes: Changes = None,
+) -> None:
+    """Draw a stack's occluding contours, white on black."""
+    from occam.shared.contours.finder import find_contours
+    from occam.shared.observe_settings import OBSERVE_PRESETS
+    from occam.shared.pictures import write_picture
+    from occam.shared.quality import ADVICE, judge
+    from occam.shared.settings import choose
+    from occam.shared.stack_files import frame_files, read_stack
+
+    settings = choose(OBSERVE_PRESETS, preset, changes or ())
+    frames = read_stack(stack)
+    if output.exists() and any(map(output.samefile, frame_files(stack))):
+        raise OccamError(f"{output}: is one of the stack's frames; choose another name")
+    write_picture(output, find_contours(frames, settings).mask.astype("uint8") * 255)
+    for flag in judge(frames):
+        tell(f"{stack}: {ADVICE[flag]}")
+
+
+@commands.command()
+def observe(
+    sample: Annotated[Path, Argument(metavar="SAMPLE", help="A stack or a photograph.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.obs", help="The file to write.")],
+    preset: Preset = "default",
+    changes: Changes = None,
+) -> None:
+    """Save what a rig would send for a sample."""
+    from occam.shared.files import write_atomically
+    from occam.shared.observe_settings import OBSERVE_PRESETS
+    from occam.shared.samples import OBSERVATION_SUFFIX, as_observation, read_sample
+    from occam.shared.settings import choose
+
+    if output.suffix.lower() != OBSERVATION_SUFFIX:
+        raise OccamError(f"{output}: an observation's name must end in {OBSERVATION_SUFFIX}")
+    settings = choose(OBSERVE_PRESETS, preset, changes or ())
+    write_atomically(output, as_observation(read_sample(sample, settings), settings).to_bytes())
+
+
+@commands.command()
+def simulate(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the stacks go, as 000, 001 and so on.")],
+    kinds: Annotated[
+        list[str] | None,
+        Argument(metavar="[KIND]...", help="Shown in turn: bottle, car, horse, mug, spanner or empty."),
+    ] = None,
+    count: Annotated[int, Option(min=1, metavar="N", help="How many stacks.")] = 12,
+    seed: Seed = 0,
+) -> None:
+    """Save stacks from the simulated rig, to try the other commands on."""
+    from occam.device.simulator.rig import capture_objects
+    from occam.device.simulator.shapes import KINDS
+    from occam.host.workers import in_parallel
+    from occam.shared.stack_files import write_stack
+
+    shown = kinds or KINDS
+    if unknown := set(shown) - {*KINDS, "empty"}:
+        raise OccamError(f"the simulator has no {min(unknown)!r}; choose from {', '.join(KINDS)} and empty")
+
+    def save(index: int) -> None:
+        kind = shown[index % len(shown)]
+        stack = capture_objects([] if kind == "empty" else [kind], (seed, index, *kind.encode()))
+        write_stack(stack, folder / f"{index:03}")
+
+    tell(f"saved {len(list(in_parallel(save, range(count))))} stacks in {folder}")

@@ -1,0 +1,40 @@
+"""Answers as rows for people. Rows are printed one by one, so a table can be live and still scroll and be piped."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from occam.cli.console import plain, print_json
+from occam.host.answers import Answer
+from occam.host.classification.classifier import LabelledObject
+from occam.host.detection.detector import Detection
+from occam.shared.quality import ADVICE
+
+
+def describe(found: Sequence[Detection | LabelledObject]) -> str:
+    """As in `mug 0.93 [210, 88, 131, 104]`."""
+    return "  ".join(f"{each.label} {each.score:.2f} {[round(value) for value in each.box]}" for each in found) or "-"
+
+
+def _row(answer: Answer) -> Text:
+    labels = "+".join(each.label for each in answer.objects) or answer.label
+    notes = [*answer.errors, *(ADVICE.get(flag, flag) for flag in answer.quality)]
+    return Text.assemble(
+        (plain(f"{answer.rig:8} {answer.seq:4}  {answer.source:24} "), "dim"),
+        (plain(f"{labels or '-':15} "), "bold green"),
+        (plain(describe(answer.detections)), "cyan"),
+        *((plain(f"  ! {note}"), "yellow") for note in notes),
+    )
+
+
+def print_answers(answers: Iterable[Answer], *, as_json: bool) -> None:
+    console = Console(soft_wrap=True)
+    for index, answer in enumerate(answers):
+        if as_json:
+            print_json(answer)
+            continue
+        if index == 0:
+            heading = f"{'rig':8} {'seq':>4}  {'source':24} {'label':15} detections: score [x, y, width, height]"
+            console.print(Text(heading, "bold"))
+        console.print(_row(answer))
