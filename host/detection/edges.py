@@ -68,12 +68,19 @@ class Field:
         return cls(capped, edges.orientation.ravel().take(nearest), tau)
 
     def padded(self, margin_x: int, margin_y: int) -> "Field":
-        """Outside the picture is unknown, not empty: reflecting the inside stands in for it.
-
-        With an empty outside, tight crops would teach that objects have nothing around them.
-        """
-        distance, orientation = (
-            cv2.copyMakeBorder(plane, margin_y, margin_y, margin_x, margin_x, cv2.BORDER_REFLECT_101)
-            for plane in (self.distance, self.orientation)
+        """With no edges outside the picture, so that what cannot be seen is never taken as evidence."""
+        distance, orientation = self._bordered(margin_x, margin_y, cv2.BORDER_REPLICATE)
+        beyond_x, beyond_y = (
+            np.pad(np.zeros(size, np.float32), margin, "linear_ramp", end_values=margin * 255 / self.tau) ** 2
+            for size, margin in zip(self.distance.shape[::-1], (margin_x, margin_y), strict=True)
         )
-        return Field(distance, orientation, self.tau)
+        squared = np.square(distance, dtype=np.float32) + beyond_x + beyond_y[:, None]
+        return Field(cv2.convertScaleAbs(np.sqrt(squared)), orientation, self.tau)
+
+    def reflected(self, margin_x: int, margin_y: int) -> "Field":
+        """With the inside reflected outside, or tight crops would teach that objects have bare surroundings."""
+        return Field(*self._bordered(margin_x, margin_y, cv2.BORDER_REFLECT_101), self.tau)
+
+    def _bordered(self, margin_x: int, margin_y: int, rule: int) -> tuple[np.ndarray, np.ndarray]:
+        border = margin_y, margin_y, margin_x, margin_x, rule
+        return cv2.copyMakeBorder(self.distance, *border), cv2.copyMakeBorder(self.orientation, *border)

@@ -43,7 +43,7 @@ class Examples:
         for sites in pictures:
             centroids = np.rint(sites.centroids).astype(int)
             overhang = np.maximum(-centroids, centroids - sites.field.distance.shape[::-1] + 1).max(initial=0)
-            padded = sites.field.padded(*(reach + overhang).tolist())
+            padded = sites.field.reflected(*(reach + overhang).tolist())
             for x, y in centroids + overhang:
                 for interleaved, plane in zip(planes, (padded.distance, padded.orientation), strict=True):
                     interleaved[index // LANES, ..., index % LANES] = plane[y : y + height, x : x + width]

@@ -32,7 +32,7 @@ class DetectorSettings(Struct, frozen=True):
 
     tau: Annotated[float, Meta(ge=1, le=MAX_TAU)] = 15.0
     sigmas: Annotated[tuple[Sigma, ...], Meta(min_length=1, max_length=8)] = (1.5, 3.0, 6.0)
-    lambdas: Annotated[tuple[Lambda, ...], Meta(min_length=1, max_length=8)] = (2.0, 8.0, 30.0)
+    lambdas: Annotated[tuple[Lambda, ...], Meta(min_length=1, max_length=8)] = (5.0, 12.0, 28.0)
 
     near: Annotated[int, Meta(ge=1, le=20)] = 6
     far: Annotated[int, Meta(ge=8, le=100)] = 40
@@ -46,7 +46,7 @@ class DetectorSettings(Struct, frozen=True):
 
     grid: Annotated[int, Meta(ge=1, le=32)] = 12
     smoothing: Annotated[float, Meta(gt=0, le=32)] = 6.0
-    overlap: Share = 0.3
+    overlap: Share = 0.2
 
 
 DETECTOR_PRESETS = {
