@@ -21,6 +21,7 @@ from occam.shared.pictures import resize
 from occam.shared.samples import Sample
 
 _SEARCH_STEP = 3
+_CLUTTER_SMOOTHING = 2.0
 # How much of its width or height a training object may hang over the picture's border.
 _OVERHANG = 0.1
 
@@ -51,12 +52,11 @@ class _Search:
     settings: DetectorSettings
     box: Box
 
-    def peaks(self, field: Field) -> tuple[np.ndarray, np.ndarray]:
-        grid = self.settings.grid
-        return find_peaks(self.ensemble.classification_map(field, grid), grid, self.settings.smoothing)
+    def _peaks(self, field: Field, step: int, smoothing: float) -> tuple[np.ndarray, np.ndarray]:
+        return find_peaks(self.ensemble.classification_map(field, step), step, smoothing)
 
     def height(self, field: Field) -> float:
-        return float(self.peaks(field)[1][0])
+        return float(self._peaks(field, self.settings.grid, self.settings.smoothing)[1][0])
 
     def _best_whole_view(self, field: Field) -> tuple[float, np.ndarray]:
         confidence = self.ensemble.classification_map(field, _SEARCH_STEP)
@@ -75,7 +75,8 @@ class _Search:
 
     def mistakes(self, facings: list[Field]) -> list[Sites]:
         """Examples at the worst false detections in a background."""
-        found = [self.peaks(field) for field in facings]
+        # A small background has few peaks on the detection grid, and they miss the worst places between its points.
+        found = [self._peaks(field, _SEARCH_STEP, _CLUTTER_SMOOTHING) for field in facings]
         heights = np.concatenate([heights for _, heights in found])
         facing = np.repeat(np.arange(len(found)), [len(heights) for _, heights in found])
         places = np.concatenate([places for places, _ in found])
