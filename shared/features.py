@@ -39,7 +39,9 @@ def find_features(picture: np.ndarray, contours: Contours, settings: FeatureSett
     # SIFT's cost is its pyramid, which a mask does not spare and a crop does. Whole octave cells keep its sampling.
     x0, y0 = (max(math.floor((edge - _CONTEXT) / 16) * 16, 0) for edge in (left, top))
     window = np.s_[y0 : top + height + _CONTEXT, x0 : left + width + _CONTEXT]
-    keypoints, descriptors = cv2.SIFT.create().detectAndCompute(picture[window], within[window].view(np.uint8))
+    # SIFT's usual tests throw out faint keypoints and those along edges, which are the very ones on a contour.
+    sift = cv2.SIFT.create(contrastThreshold=0, edgeThreshold=1000)
+    keypoints, descriptors = sift.detectAndCompute(picture[window], within[window].view(np.uint8))
     if not keypoints:
         return _none()
     points = np.array([keypoint.pt for keypoint in keypoints], np.float32) + np.array([x0, y0], np.float32)
