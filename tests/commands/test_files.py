@@ -1,0 +1,95 @@
+"""The commands that work on files."""
+
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from helpers import agreement, disc, lines, occam, photograph, rim
+
+from occam import write_stack
+
+
+def test_contours_are_white_on_black_at_the_inputs_size(tmp_path):
+    write_stack(photograph(disc()), tmp_path / "stack")
+    occam("contours", tmp_path / "stack", "-o", tmp_path / "lines.png")
+    picture = cv2.imread(tmp_path / "lines.png", cv2.IMREAD_UNCHANGED)
+    assert (picture.shape, picture.dtype, set(picture.flat)) == ((240, 320), np.uint8, {0, 255})
+    assert agreement(picture > 0, rim(disc())) > 0.98
+
+
+def test_contours_never_overwrite_a_frame(shown):
+    frame = shown / "new/000/flash00.png"
+    before = frame.read_bytes()
+    occam("contours", frame.parent, "-o", frame, status=2)
+    assert frame.read_bytes() == before
+
+
+def test_classify_labels_new_stacks_and_saved_observations_alike(shown, tmp_path):
+    occam("observe", shown / "new/000", "-o", tmp_path / "mug.obs")
+    *stacks, saved = lines(occam("classify", shown / "classes.occam", shown / "new", tmp_path / "mug.obs", "--json"))
+    assert [each["label"] for each in stacks] == ["mug", "horse", "empty"]
+    assert saved == stacks[0] | {"file": str(tmp_path / "mug.obs")}
+    (closed,) = lines(occam("classify", shown / "classes.occam", shown / "new/002", "--json", "--closed"))
+    assert closed["label"] in ("mug", "horse")
+
+
+def test_detect_finds_the_object_and_stays_quiet_elsewhere_and_eval_agrees(shown, tmp_path):
+    found = lines(occam("detect", shown / "mug.occam", shown / "new", "--json"))
+    assert [[each["label"] for each in line["detections"]] for line in found] == [["mug"], [], []]
+    (outlined,) = lines(occam("classify", shown / "classes.occam", shown / "new/000", "--json"))
+    truth = {
+        "images": [{"id": index, "file_name": f"00{index}"} for index in range(3)],
+        "annotations": [{"image_id": 0, "bbox": outlined["objects"][0]["box"]}],
+    }
+    (tmp_path / "truth.json").write_text(json.dumps(truth))
+    done = occam("eval", "detector", shown / "mug.occam", tmp_path / "truth.json", "--images", shown / "new", "--json")
+    assert lines(done) == [{"eer": 100, "ap": 100}]
+
+
+def test_eval_classifier_puts_the_methods_side_by_side(shown):
+    rows = lines(occam("eval", "classifier", shown / "classes", "--splits", 2, "--json"))
+    assert [(row["method"], row["by"], len(row["splits"])) for row in rows] == [
+        (method, "picture", 2) for method in ("BOW", "BOW+OC", "default")
+    ]
+    assert rows[-1]["mean"] == 100
+
+
+def test_a_batch_goes_on_past_a_bad_sample(shown, tmp_path):
+    shutil.copytree(shown / "new", tmp_path / "new")
+    (tmp_path / "new/000/flash03.png").write_bytes(b"")
+    done = occam("classify", shown / "classes.occam", tmp_path / "new", "--json", status=2)
+    assert [each["label"] for each in lines(done)] == ["horse", "empty"]
+    assert "000/flash03.png" in done.stderr
+
+
+def test_a_files_name_cannot_steer_the_terminal(shown, tmp_path):
+    (tmp_path / "a\x1b[2J\nb").symlink_to(shown / "new/000")
+    (row,) = occam("classify", shown / "classes.occam", tmp_path).stdout.splitlines()
+    assert r"a\x1b[2J\nb  mug" in row
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("contours {}/nowhere -o {}/out.png", "nowhere"),
+        ("contours {}/new/000 -o {}/out.docx", "out.docx"),
+        ("contours {}/new/000 -o {}/out.png --preset best", "default or paper"),
+        ("classify {}/mug.occam {}/new", "needs a classifier"),
+        ("detect {}/mug.occam {}/new --scales 2:1", "low to high"),
+        ("detect {}/mug.occam {}/new --threshold 7", "from 0 to 1"),
+        ("train classifier {}/new/000 -o {}/out.occam", "at least two classes"),
+        ("train detector {}/classes -o {}/out.occam", "images: no samples"),
+        ("device run", "--simulate or --replay"),
+        ("device run --replay {}/nowhere", "nowhere"),
+        ("host run --rig nonsense", "not an endpoint"),
+        ("results --state {}", "no results are stored"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_status_2(shown, command, message):
+    done = occam(*(word.format(shown) for word in command.split()), status=2)
+    (line,) = done.stderr.splitlines()
+    assert message in line
+    assert not done.stdout
+    assert not list(shown.glob("out.*"))

@@ -1,0 +1,57 @@
+import os
+import re
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from helpers import OCCAM, occam
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_state(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The public benchmark sets, which are not part of the project."""
+    if not os.environ.get("OCCAM_DATA"):
+        pytest.skip("OCCAM_DATA is not set")
+    return Path(os.environ["OCCAM_DATA"])
+
+
+@pytest.fixture(scope="session")
+def shown(tmp_path_factory):
+    """Simulated stacks and models of them, made by the commands that a user would type."""
+    folder = tmp_path_factory.mktemp("shown")
+    for kind in ("mug", "horse"):
+        occam("simulate", folder / "classes" / kind, kind, "--count", 8)
+    occam("simulate", folder / "mugs/backgrounds", "empty", "horse", "bottle", "car", "--count", 8)
+    occam("simulate", folder / "new", "mug", "horse", "empty", "--count", 3, "--seed", 9)
+    (folder / "mugs/images").symlink_to(folder / "classes/mug")
+    occam("train", "classifier", folder / "classes", "-o", folder / "classes.occam")
+    occam("train", "detector", folder / "mugs", "-o", folder / "mug.occam")
+    return folder
+
+
+@pytest.fixture
+def device(tmp_path):
+    """Runs `occam device run` for the length of a block, and gives its process and endpoint."""
+
+    @contextmanager
+    def running(*options, listen="tcp://127.0.0.1:*", python=()):
+        command = [OCCAM[0], *python, *OCCAM[1:], "device", "run", "--listen", listen, "--state", tmp_path / "rig"]
+        log = tmp_path / "device.log"
+        with log.open("w") as errors, subprocess.Popen([*map(str, [*command, *options])], stderr=errors) as process:
+            try:
+                while not (greeting := re.search(r"listening on (\S+)\n", log.read_text())):
+                    with pytest.raises(subprocess.TimeoutExpired):
+                        process.wait(0.05)
+                yield process, greeting[1]
+            finally:
+                process.terminate()
+
+    return running

@@ -1,0 +1,43 @@
+import pytest
+from helpers import ROOT
+
+from occam import OccamError
+from occam.host.classification.settings import CLASSIFIER_PRESETS
+from occam.host.detection.settings import DETECTOR_PRESETS
+from occam.shared.observe_settings import OBSERVE_PRESETS
+from occam.shared.settings import choose, flatten
+
+
+def test_changes_reach_nested_and_listed_settings():
+    settings = choose(DETECTOR_PRESETS, "paper", ["observe.canny.low = 7", "sigmas=1, 2", "refine=false"])
+    assert (settings.observe.canny.low, settings.sigmas, settings.refine) == (7, (1, 2), False)
+    assert settings.rounds == DETECTOR_PRESETS["paper"].rounds
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("round=5", "did you mean rounds"),
+        ("rounds", "needs a value"),
+        ("rounds=0", "rounds cannot be '0'"),
+        ("rounds=many", "rounds cannot be 'many'"),
+        ("tau=nan", "tau"),
+        ("sigmas=1,nan", "sigmas"),
+    ],
+)
+def test_a_bad_change_names_the_setting(change, message):
+    with pytest.raises(OccamError, match=message):
+        choose(DETECTOR_PRESETS, "default", [change])
+
+
+@pytest.mark.parametrize("presets", [OBSERVE_PRESETS, CLASSIFIER_PRESETS, DETECTOR_PRESETS])
+def test_the_manual_lists_every_setting_with_its_values(presets):
+    def shown(value):
+        if isinstance(value, tuple):
+            return ",".join(map(shown, value))
+        return f"{value:g}" if isinstance(value, float) else str(value).lower()
+
+    manual, paper = (ROOT / "docs/settings.md").read_text(), flatten(presets["paper"])
+    for key, value in flatten(presets["default"]).items():
+        if not key.startswith("observe."):
+            assert f"| `{key}` | {shown(value)} | {shown(paper[key])} |" in manual

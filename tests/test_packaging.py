@@ -1,0 +1,44 @@
+import ast
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from helpers import ROOT
+
+import occam
+
+PARTS = ("shared", "device", "host")
+
+
+def sources(folder):
+    return sorted(path.relative_to(ROOT) for path in (ROOT / folder).rglob("*.py"))
+
+
+def test_the_wheel_holds_every_source_file_under_occam_and_runs_from_elsewhere(tmp_path):
+    shutil.copytree(ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "build", "dist", "__pycache__"))
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", tmp_path / "copy"], check=True)
+    with zipfile.ZipFile(next((tmp_path / "copy/dist").iterdir())) as wheel:
+        wheel.extractall(tmp_path / "site")
+        packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    assert packed == {*map(str, sources("occam")), *(f"occam/{path}" for part in PARTS for path in sources(part))}
+
+    show = [sys.executable, "-c", "import occam.demo, occam.device.server as server; print(server.__file__)"]
+    found = subprocess.check_output(show, cwd=tmp_path, env=os.environ | {"PYTHONPATH": "site"}, text=True)
+    assert found.startswith(str(tmp_path / "site"))
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_part_imports_only_itself_and_shared(part):
+    imported = set()
+    for path in sources(part):
+        for node in ast.walk(ast.parse((ROOT / path).read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                imported |= {f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".") for alias in node.names}
+    assert {name.split(".")[1] for name in imported if name.startswith("occam.")} == {part, "shared"}
+
+
+def test_every_public_name_resolves():
+    assert [getattr(occam, name).__name__ for name in occam.__all__] == occam.__all__
