@@ -23,7 +23,8 @@ def test_the_wheel_holds_every_source_file_under_occam_and_runs_from_elsewhere(t
     with zipfile.ZipFile(next((tmp_path / "copy/dist").iterdir())) as wheel:
         wheel.extractall(tmp_path / "site")
         packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
-    assert packed == {*map(str, sources("occam")), *(f"occam/{path}" for part in PARTS for path in sources(part))}
+    mapped = {f"occam/{path}" for part in PARTS for path in sources(part)}
+    assert packed == {"occam/py.typed", *map(str, sources("occam")), *mapped}
 
     show = [sys.executable, "-c", "import occam.demo, occam.device.server as server; print(server.__file__)"]
     found = subprocess.check_output(show, cwd=tmp_path, env=os.environ | {"PYTHONPATH": "site"}, text=True)

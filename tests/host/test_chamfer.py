@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -23,7 +24,7 @@ def random_fragments(random, count=3):
 def acceptable_costs(field, fragment, centroid, weight, sigma):
     """Equations 3 to 7 by exhaustion: the plain costs at the places whose windowed cost is, within rounding, least."""
     plain, windowed = [], []
-    for dx, dy in np.ndindex(25, 25) - np.array(12):
+    for dx, dy in itertools.product(range(-12, 13), repeat=2):
         if math.exp(-(dx**2 + dy**2) / (2 * sigma**2)) / (2 * math.pi * sigma**2) > EPSILON:
             x, y = (fragment.edgels + centroid + (dx, dy)).T
             turn = np.abs(field.orientation[y, x].astype(int) - fragment.orientations) * math.pi / 256
@@ -44,7 +45,7 @@ def test_responses_equal_brute_force_in_detection_and_in_training(seed):
     examples = Examples([Sites(field, cells * step, np.ones(3, bool))], fragments)
     on_patches = examples.responses(fragments, lambdas, sigmas).reshape(3, 3, 3, -1)
 
-    for index, (example, (x, y)) in np.array([(i, e) for i in range(3) for e in enumerate(cells)], object):
+    for index, (example, (x, y)) in itertools.product(range(3), enumerate(cells)):
         costs = acceptable_costs(field, fragments.select([index]), (x * step, y * step), lambdas[index], sigmas[index])
         assert np.abs(costs - on_grid[index, y, x] / UNITS_PER_PIXEL).min() < 0.01
         assert on_patches[index, index, index, example] == on_grid[index, y, x]
