@@ -28,7 +28,7 @@ class Answer(msgspec.Struct):
     score: float | None = None
     objects: list[LabelledObject] = []
     detections: list[Detection] = []
-    quality: tuple[str, ...] = ()
+    quality: dict[str, str] = {}
     errors: list[str] = []
     lost: int = 0
 

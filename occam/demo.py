@@ -18,10 +18,10 @@ from occam.host.detection.data import Shown
 from occam.host.detection.settings import DETECTOR_PRESETS
 from occam.host.detection.training import train_detector
 from occam.host.model_file import Model, save_model
-from occam.host.workers import Progress, in_parallel
 from occam.shared.errors import OccamError
 from occam.shared.observation import Observation
 from occam.shared.observer import observe
+from occam.shared.workers import Progress, in_parallel
 
 _SHOWINGS = 12
 _TRAINING_SEED, _WATCHING_SEED = 1, 2

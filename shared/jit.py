@@ -16,3 +16,8 @@ def kernel(function: Function) -> Function:
     """
     # NumPy's error model drops the test for division by zero, which would stop loops from vectorising.
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def loose_kernel(function: Function) -> Function:
+    """A `kernel` whose floats are all finite, and may be summed in any order: sums and maxima then vectorise too."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function))

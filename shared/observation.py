@@ -1,6 +1,6 @@
 """The observation: all that a rig sends about one stack."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -24,7 +24,7 @@ class _Message(wire.Versioned, frozen=True):
     flashes: tuple[Flash, ...]
     capture: Capture
     settings: ObserveSettings
-    quality: tuple[str, ...]
+    quality: dict[str, str]
     channels: dict[str, msgspec.Raw]
 
 
@@ -35,12 +35,11 @@ def _check_length(content: bytes) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """A channel that the rig did not send is None. `quality` holds keys of `occam.shared.quality.ADVICE`."""
+    """A channel that the rig did not send is None."""
 
     flashes: tuple[Flash, ...]
     capture: Capture
     settings: ObserveSettings
-    quality: tuple[str, ...]
     contours: Contours
     features: Features | None
     preview: bytes | None
@@ -50,6 +49,11 @@ class Observation:
     def shape(self) -> tuple[int, int]:
         """The picture's height and width."""
         return self.contours.shape
+
+    @property
+    def quality(self) -> dict[str, str]:
+        """What was wrong with the capture: advice by flag."""
+        return self.contours.quality
 
     def to_bytes(self) -> bytes:
         channels: dict[str, wire.Versioned] = {"contours": ContourChannel.pack(self.contours)}
@@ -87,8 +91,7 @@ class Observation:
                 message.flashes,
                 message.capture,
                 message.settings,
-                message.quality,
-                contours.unpack(shape),
+                replace(contours.unpack(shape), quality=message.quality),
                 features and features.unpack(shape),
                 preview and preview.jpeg,
                 crop and crop.objects,

@@ -1,23 +1,24 @@
 """The settings that turn a stack into an observation. docs/settings.md explains each."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from occam.shared.limits import MAX_FEATURES
+from occam.shared.limits import MAX_CONTOUR_POINTS, MAX_FEATURES
 
 Level = Annotated[int, Meta(ge=1, le=254)]
 
 
 class ContourSettings(Struct, frozen=True):
     ring: Annotated[int, Meta(ge=0)] = 0
-    equalise: bool = True
-    noise_floor: Annotated[float, Meta(gt=0, le=255)] = 2.0
-    inhibit: bool = True
-    threshold: Level = 40
-    seed_threshold: Level = 100
-    closing: Annotated[int, Meta(ge=1, le=15)] = 2
-    min_area: Annotated[int, Meta(ge=0, le=1_000_000)] = 40
+    adapt: bool = True
+    steady: bool = True
+    full_drop: Annotated[float, Meta(ge=0.05, le=2)] = 1.0
+    threshold: Level = 13
+    ridges: bool = True
+    closing: Annotated[int, Meta(ge=1, le=15)] = 1
+    min_area: Annotated[int, Meta(ge=0, le=1_000_000)] = 6
+    min_evidence: Annotated[int, Meta(ge=0, le=1_000_000)] = 280
 
 
 class CannySettings(Struct, frozen=True):
@@ -27,6 +28,7 @@ class CannySettings(Struct, frozen=True):
 
 
 class FeatureSettings(Struct, frozen=True):
+    at: Literal["contours", "keypoints"] = "contours"
     count: Annotated[int, Meta(ge=0, le=MAX_FEATURES)] = 128
     reach: Annotated[float, Meta(gt=0)] = 16.0
 
@@ -35,6 +37,8 @@ class ObserveSettings(Struct, frozen=True):
     contours: ContourSettings = ContourSettings()
     canny: CannySettings = CannySettings()
     features: FeatureSettings = FeatureSettings()
+    faint_share: Annotated[float, Meta(ge=0, le=1)] = 0.15
+    contour_bytes: Annotated[int, Meta(ge=1000, le=MAX_CONTOUR_POINTS // 2)] = 64_000
     preview: Annotated[int, Meta(ge=0, le=2048)] = 320
     crop: Annotated[int, Meta(ge=0, le=1024)] = 0
 
@@ -42,7 +46,17 @@ class ObserveSettings(Struct, frozen=True):
 OBSERVE_PRESETS = {
     "default": ObserveSettings(),
     "paper": ObserveSettings(
-        contours=ContourSettings(equalise=False, inhibit=False, threshold=100, seed_threshold=100, min_area=100),
-        features=FeatureSettings(count=MAX_FEATURES),
+        contours=ContourSettings(
+            adapt=False,
+            steady=False,
+            full_drop=0.4,
+            threshold=100,
+            ridges=False,
+            closing=2,
+            min_area=100,
+            min_evidence=0,
+        ),
+        features=FeatureSettings(at="keypoints", count=MAX_FEATURES),
+        contour_bytes=MAX_CONTOUR_POINTS // 2,
     ),
 }

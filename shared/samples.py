@@ -41,6 +41,11 @@ def samples_under(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterat
             yield from samples_under(path, above)
 
 
+def stacks_at(path: Path) -> list[Path]:
+    """A stack itself, or every stack below a folder."""
+    return [path] if is_stack(path) or not path.is_dir() else list(filter(Path.is_dir, samples_under(path)))
+
+
 def check_same_size(path: Path, marks: np.ndarray, shape: tuple[int, ...]) -> None:
     if marks.shape != shape:
         sizes = f"is {marks.shape[1]}x{marks.shape[0]}, but its picture is {shape[1]}x{shape[0]}"

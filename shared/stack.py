@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 
 import msgspec
 import numpy as np
@@ -18,6 +18,9 @@ class Flash(msgspec.Struct, frozen=True):
 
     angle: float
     baseline_mm: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.angle:g} degrees" + (f" and {self.baseline_mm:g} mm" if self.baseline_mm else "")
 
 
 class Capture(msgspec.Struct, frozen=True):
@@ -80,6 +83,11 @@ class Stack:
         return white_level(self.frames)
 
     @cached_property
+    def dark(self) -> np.ndarray:
+        """The ambient frame, or black if there is none."""
+        return np.zeros_like(self.frames[0]) if self.ambient is None else self.ambient
+
+    @cached_property
     def picture(self) -> np.ndarray:
         """The scene without shadows, as uint8: a place that one flash misses, another lights."""
-        return to_8_bits(self.frames.max(axis=0), self.white)
+        return to_8_bits(reduce(np.maximum, (self.frames[index] for index in rings_of(self.flashes)[0])), self.white)

@@ -8,7 +8,7 @@ import numpy as np
 
 from occam.device.simulator.optics import Layer, Stage
 from occam.device.simulator.rig import RINGS, capture_stage
-from occam.shared.stack import Flash
+from occam.shared.stack import Flash, Stack
 
 ROOT = Path(__file__).parent.parent
 OCCAM = [sys.executable, "-P", "-m", "occam"]
@@ -42,12 +42,18 @@ def printed(shape, random):
     return cv2.resize(squares, shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
-def photograph(mask, rings=RINGS, *, depth_mm=560.0, ambient=15.0, seed=0):
+def photograph(mask, rings=RINGS, *, depth_mm=560.0, ambient=15.0, seed=0, tray=None):
     """A stack of a printed cut-out before a printed wall."""
     random = np.random.default_rng(seed)
     wall = Layer(np.ones(mask.shape, np.float32), printed(mask.shape, random), 900.0)
     cut_out = Layer(mask.astype(np.float32), printed(mask.shape, random), depth_mm)
-    return capture_stage(Stage([wall, cut_out], ambient), random, rings)
+    return capture_stage(Stage([wall, cut_out], ambient), random, rings, tray)
+
+
+def altered(stack, change):
+    """With `change(frame, index)` applied to each frame; the ambient one is index -1."""
+    frames = np.stack([change(frame.copy(), index) for index, frame in enumerate(stack.frames)])
+    return Stack(frames, stack.flashes, change(stack.ambient.copy(), -1))
 
 
 def agreement(found, true, tolerance=2):

@@ -17,11 +17,14 @@ _READ_NOISE = 0.6
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """A cut-out that faces the camera. `cover` and `albedo` are float32 from 0 to 1, in the picture's pixels."""
+    """A cut-out that faces the camera. `cover` and `albedo` are float32 from 0 to 1, in the picture's pixels.
+
+    The farthest may slope, like a table: its `depth_mm` is then a float32 column with a value for each row.
+    """
 
     cover: np.ndarray
     albedo: np.ndarray
-    depth_mm: float
+    depth_mm: float | np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +52,10 @@ class Stage:
         light: np.ndarray = _FLASH_LEVEL * (1000 / depth) ** 2 / (stretch * np.sqrt(stretch))
         for nearer in self.layers[index + 1 :]:
             # The LED is in the lens's plane, so a flat thing's shadow is its own picture, moved away from the LED.
-            pixels_per_mm = self.focal_px * (1 / nearer.depth_mm - 1 / depth)
-            shift = np.array([[1, 0, -led_x * pixels_per_mm], [0, 1, -led_y * pixels_per_mm]])
-            light *= 1 - cv2.warpAffine(nearer.cover, shift, light.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+            pixels_per_mm = np.float32(self.focal_px * np.maximum(1 / nearer.depth_mm - 1 / depth, 0))
+            rows, columns = np.indices(light.shape, np.float32, sparse=True)
+            source = np.broadcast_arrays(columns + led_x * pixels_per_mm, rows + led_y * pixels_per_mm)
+            light *= 1 - cv2.remap(nearer.cover, source[0], source[1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         return light
 
     def expose(self, flash: Flash | None, random: np.random.Generator) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from occam.device.capture.sequencer import Sequencer
+from occam.device.capture.sequencer import Sequencer, Tray
 from occam.device.flash_controller.controller import FlashController, Rings
 from occam.device.simulator.camera import SimulatedCamera, View
 from occam.device.simulator.circuit import SimulatedCircuit
@@ -16,25 +16,25 @@ RINGS = [[Flash(angle, baseline) for angle in (0.0, 90.0, 180.0, 270.0)] for bas
 _EXPOSURE_US = 4000.0
 
 
-def _capture(view: View, rings: Rings, *, ambient: bool = True, exposure_us: float | None = None) -> Stack:
+def _sequencer(view: View, rings: Rings, *, ambient: bool = True, exposure_us: float | None = None) -> Sequencer:
     circuit = SimulatedCircuit(rings)
     camera = SimulatedCamera(circuit, view, exposure_us=exposure_us)
-    return Sequencer(FlashController(circuit, rings), camera, ambient=ambient).capture()
+    return Sequencer(FlashController(circuit, rings), camera, ambient=ambient)
 
 
-def capture_stage(stage: Stage, random: np.random.Generator, rings: Rings = RINGS) -> Stack:
-    return _capture(lambda flash: stage.expose(flash, random), rings, exposure_us=_EXPOSURE_US)
+def capture_stage(stage: Stage, random: np.random.Generator, rings: Rings = RINGS, tray: Tray | None = None) -> Stack:
+    return _sequencer(lambda flash: stage.expose(flash, random), rings, exposure_us=_EXPOSURE_US).capture(tray)
 
 
-def capture_objects(kinds: Sequence[str], seed: int | Sequence[int]) -> Stack:
+def capture_objects(kinds: Sequence[str], seed: int | Sequence[int], tray: Tray | None = None) -> Stack:
     """A stack of a new scene with objects of these kinds."""
     random = np.random.default_rng(seed)
-    return capture_stage(make_scene(kinds, random).stage, random)
+    return capture_stage(make_scene(kinds, random).stage, random, tray=tray)
 
 
 def capture_saved(saved: Stack) -> Stack:
     """Take a saved stack again, on a rig that is wired as the one that took it."""
     pictures = dict(zip(saved.flashes, saved.frames, strict=True))
-    unlit = np.zeros_like(saved.frames[0]) if saved.ambient is None else saved.ambient
     rings = [[saved.flashes[index] for index in ring] for ring in rings_of(saved.flashes)]
-    return _capture(lambda flash: pictures[flash] if flash else unlit, rings, ambient=saved.ambient is not None)
+    has_ambient = saved.ambient is not None
+    return _sequencer(lambda flash: pictures[flash] if flash else saved.dark, rings, ambient=has_ambient).capture()

@@ -2,7 +2,7 @@
 
 import string
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -63,8 +63,18 @@ def _wall(random: np.random.Generator, shape: tuple[int, int]) -> Layer:
     return Layer(np.ones(shape, np.float32), albedo, _WALL_MM)
 
 
-def make_scene(kinds: Sequence[str], random: np.random.Generator, shape: tuple[int, int] = SHAPE) -> Scene:
-    """New objects of the given kinds, side by side. Three fit without touching."""
+def _on_a_table(wall: Layer, objects: list[Layer]) -> list[Layer]:
+    """The wall's lower part slopes towards the camera, and each object stands on it: its base casts no shadow."""
+    height = len(wall.cover)
+    nearness = 1 / _WALL_MM + np.maximum(np.arange(height, dtype=np.float32) / height - 0.3, 0) / 900
+    standing = [replace(each, depth_mm=1 / float(nearness[each.cover.any(axis=1)].max())) for each in objects]
+    return [replace(wall, depth_mm=1 / nearness[:, None]), *standing]
+
+
+def make_scene(
+    kinds: Sequence[str], random: np.random.Generator, shape: tuple[int, int] = SHAPE, *, table: bool = False
+) -> Scene:
+    """New objects of the given kinds, side by side before a wall or on a table. Three fit without touching."""
     height, width = shape
     margin = 0.56 * _OBJECT_SHARE * min(shape)
     objects = []
@@ -73,5 +83,6 @@ def make_scene(kinds: Sequence[str], random: np.random.Generator, shape: tuple[i
         centre = np.array([(place + 0.5) * width / len(kinds), height / 2]) + random.uniform(-room, room)
         cover = _placed(kind, random, shape, centre)
         objects.append(Layer(cover, _pattern(random, shape, int(random.integers(150))), random.uniform(600, 700)))
-    layers = [_wall(random, shape), *sorted(objects, key=lambda layer: -layer.depth_mm)]
+    layers = _on_a_table(_wall(random, shape), objects) if table else [_wall(random, shape), *objects]
+    layers[1:] = sorted(layers[1:], key=lambda layer: -float(layer.depth_mm))
     return Scene(Stage(layers, random.uniform(10, 40)), kinds, [layer.cover > 0.5 for layer in objects])

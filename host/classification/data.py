@@ -7,10 +7,10 @@ from pathlib import Path
 from occam.host.classification.bags import Bag, bags_of
 from occam.host.classification.classifier import EMPTY
 from occam.host.classification.settings import ClassifierSettings
-from occam.host.workers import in_parallel
 from occam.shared.errors import OccamError, about
 from occam.shared.files import printable, visible_entries
 from occam.shared.samples import as_observation, read_sample, samples_under
+from occam.shared.workers import in_parallel
 
 
 @dataclass(frozen=True)

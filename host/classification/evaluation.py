@@ -9,8 +9,8 @@ from occam.host.classification.data import Listed, read_labelled
 from occam.host.classification.settings import ClassifierSettings
 from occam.host.classification.splits import deal_folds
 from occam.host.classification.training import train_classifier
-from occam.host.workers import Progress, silent
 from occam.shared.errors import OccamError
+from occam.shared.workers import Progress, silent
 
 
 class Accuracy(msgspec.Struct):

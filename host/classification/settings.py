@@ -25,7 +25,7 @@ class ClassifierSettings(Struct, frozen=True):
 
 def unfiltered(settings: ClassifierSettings) -> ClassifierSettings:
     """Plain BOW: the same, with all of the picture's SIFT features."""
-    observe = replace(settings.observe, features=FeatureSettings(count=MAX_FEATURES, reach=math.inf))
+    observe = replace(settings.observe, features=FeatureSettings(at="keypoints", count=MAX_FEATURES, reach=math.inf))
     return replace(settings, observe=observe, describe="sift", tau=math.inf)
 
 

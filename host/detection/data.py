@@ -5,14 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from occam.host.workers import in_parallel
-from occam.shared.contours.objects import object_mask, split_objects
+from occam.shared.contours.masks import object_mask
+from occam.shared.contours.objects import split_objects
 from occam.shared.errors import OccamError
 from occam.shared.files import visible_entries
 from occam.shared.observation import Observation
 from occam.shared.observe_settings import ObserveSettings
 from occam.shared.pictures import is_picture, read_marks
 from occam.shared.samples import Sample, check_same_size, read_sample, samples_under
+from occam.shared.workers import in_parallel
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from occam.host.detection.chamfer import LANES, margins, respond_on_patches
 from occam.host.detection.edges import Field
 from occam.host.detection.fragments import Fragments
 from occam.host.detection.settings import DetectorSettings
-from occam.host.workers import in_parallel
+from occam.shared.workers import in_parallel
 
 _CORNERS = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)])
 _SIDES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])

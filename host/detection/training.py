@@ -14,11 +14,11 @@ from occam.host.detection.examples import EXAMPLES_PER_PICTURE, Examples, Sites,
 from occam.host.detection.fragments import build_dictionary, centroid
 from occam.host.detection.peaks import find_peaks
 from occam.host.detection.settings import DetectorSettings
-from occam.host.workers import Progress, in_parallel, silent
 from occam.shared.contours.objects import Box
 from occam.shared.errors import OccamError
 from occam.shared.pictures import resize
 from occam.shared.samples import Sample
+from occam.shared.workers import Progress, in_parallel, silent
 
 _SEARCH_STEP = 3
 _CLUTTER_SMOOTHING = 2.0

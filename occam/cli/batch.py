@@ -1,30 +1,33 @@
-"""Runs a model over the samples that a user named. A bad one is reported, and the rest are still done."""
+"""Works through the inputs that a user named. A bad one is reported, and the rest are still done."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import typer
 
-from occam.cli.console import MISTAKE, complain
-from occam.host.model_file import load_model
-from occam.host.workers import in_parallel
+from occam.cli.console import MISTAKE, complain, with_bar
 from occam.shared.errors import OccamError, about
 from occam.shared.observe_settings import ObserveSettings
+from occam.shared.pictures import is_picture
 from occam.shared.samples import Sample, is_drawing, is_sample, read_sample, samples_under
+from occam.shared.workers import in_parallel
 
 Kind = TypeVar("Kind")
 Outcome = TypeVar("Outcome")
 
 
 def load_as(path: Path, kind: type[Kind]) -> Kind:
+    from occam.host.model_file import load_model  # Not every batch needs the models' code.
+
     model = load_model(path)
     if not isinstance(model, kind):
         raise OccamError(f"{path}: is a {type(model).__name__.lower()}; this command needs a {kind.__name__.lower()}")
     return model
 
 
-def _expanded(paths: Sequence[Path]) -> Iterator[Path]:
+def expanded(paths: Sequence[Path]) -> Iterator[Path]:
     # A shell's * names drawings along with their photographs.
     photographs = {path.with_suffix("") for path in paths if path.suffix}
     for path in paths:
@@ -35,21 +38,30 @@ def _expanded(paths: Sequence[Path]) -> Iterator[Path]:
             yield path
 
 
-def run_on_samples(
-    paths: Sequence[Path], settings: ObserveSettings, work: Callable[[Sample], Outcome]
+def picture_names(inputs: Sequence[Path], folders: Sequence[Path], *, alone: bool) -> dict[Path, str]:
+    """What to append to an output's path for each input: nothing for one `alone`, or else its place among the rest."""
+    if alone and not any(map(Path.is_dir, folders)):
+        return {inputs[0]: ""}
+    if file := next((folder for folder in folders if folder.is_file() or is_picture(folder)), None):
+        raise OccamError(f"{file}: there are several pictures to write; give a folder")
+    places = [Path(os.path.abspath(path)) for path in inputs]  # noqa: PTH100 (resolving would follow links)
+    common = os.path.commonpath([place.parent for place in places])
+    return {path: f"{place.relative_to(common)}.png" for path, place in zip(inputs, places, strict=True)}
+
+
+def run_on_paths(
+    paths: Sequence[Path], work: Callable[[Path], Outcome], *, show_progress: bool = False
 ) -> Iterator[tuple[Path, Outcome]]:
-    """Each good sample with its outcome, in order. If any was bad, the command then ends as for a mistake."""
+    """Each good path with its outcome, in order. If any was bad, the command then ends as for a mistake."""
 
     def attempt(path: Path) -> tuple[Path, Outcome] | OccamError:
         try:
-            sample = read_sample(path, settings)
-            with about(path):
-                return path, work(sample)
+            return path, work(path)
         except OccamError as error:
             return error
 
-    failed = False
-    for outcome in in_parallel(attempt, _expanded(paths)):
+    failed, outcomes = False, in_parallel(attempt, paths)
+    for outcome in with_bar(outcomes, len(paths)) if show_progress else outcomes:
         if isinstance(outcome, OccamError):
             complain(outcome)
             failed = True
@@ -57,3 +69,14 @@ def run_on_samples(
             yield outcome
     if failed:
         raise typer.Exit(MISTAKE)
+
+
+def run_on_samples(
+    paths: Sequence[Path], settings: ObserveSettings, work: Callable[[Sample], Outcome]
+) -> Iterator[tuple[Path, Outcome]]:
+    def read_and_work(path: Path) -> Outcome:
+        sample = read_sample(path, settings)
+        with about(path):
+            return work(sample)
+
+    return run_on_paths(list(expanded(paths)), read_and_work)

@@ -2,12 +2,13 @@
 
 import sys
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import msgspec
 
 MISTAKE = 2
+Step = TypeVar("Step")
 
 
 def plain(text: object) -> str:
@@ -26,6 +27,16 @@ def tell(message: str) -> None:
 def timed_progress() -> Callable[[str], None]:
     started = time.monotonic()
     return lambda message: tell(f"{time.monotonic() - started:5.1f} s  {message}")
+
+
+def with_bar(steps: Iterable[Step], total: int) -> Iterable[Step]:
+    """With a progress bar, if there are several steps and a terminal to show it on."""
+    if total < 2 or not sys.stderr.isatty():
+        return steps
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(steps, "", total, console=Console(stderr=True))
 
 
 def print_json(record: Any) -> None:

@@ -1,4 +1,4 @@
-"""The commands that make stacks and turn them into contours and observations."""
+"""The commands that make stacks and turn them into observations."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,30 +10,6 @@ from occam.cli.options import Changes, Preset, Seed
 from occam.shared.errors import OccamError
 
 commands = Typer()
-
-
-@commands.command()
-def contours(
-    stack: Annotated[Path, Argument(metavar="STACK", help="A folder with one picture for each flash.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="PICTURE", help="The picture to write.")],
-    preset: Preset = "default",
-    changes: Changes = None,
-) -> None:
-    """Draw a stack's occluding contours, white on black."""
-    from occam.shared.contours.finder import find_contours
-    from occam.shared.observe_settings import OBSERVE_PRESETS
-    from occam.shared.pictures import write_picture
-    from occam.shared.quality import ADVICE, judge
-    from occam.shared.settings import choose
-    from occam.shared.stack_files import frame_files, read_stack
-
-    settings = choose(OBSERVE_PRESETS, preset, changes or ())
-    frames = read_stack(stack)
-    if output.exists() and any(map(output.samefile, frame_files(stack))):
-        raise OccamError(f"{output}: is one of the stack's frames; choose another name")
-    write_picture(output, find_contours(frames, settings).mask.astype("uint8") * 255)
-    for flag in judge(frames):
-        tell(f"{stack}: {ADVICE[flag]}")
 
 
 @commands.command()
@@ -68,8 +44,8 @@ def simulate(
     """Save stacks from the simulated rig, to try the other commands on."""
     from occam.device.simulator.rig import capture_objects
     from occam.device.simulator.shapes import KINDS
-    from occam.host.workers import in_parallel
     from occam.shared.stack_files import write_stack
+    from occam.shared.workers import in_parallel
 
     shown = kinds or KINDS
     if unknown := set(shown) - {*KINDS, "empty"}:

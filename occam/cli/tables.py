@@ -9,7 +9,6 @@ from occam.cli.console import plain, print_json
 from occam.host.answers import Answer
 from occam.host.classification.classifier import LabelledObject
 from occam.host.detection.detector import Detection
-from occam.shared.quality import ADVICE
 
 
 def describe(found: Sequence[Detection | LabelledObject]) -> str:
@@ -19,7 +18,7 @@ def describe(found: Sequence[Detection | LabelledObject]) -> str:
 
 def _row(answer: Answer) -> Text:
     labels = "+".join(each.label for each in answer.objects) or answer.label
-    notes = [*answer.errors, *(ADVICE.get(flag, flag) for flag in answer.quality)]
+    notes = [*answer.errors, *answer.quality.values()]
     return Text.assemble(
         (plain(f"{answer.rig:8} {answer.seq:4}  {answer.source:24} "), "dim"),
         (plain(f"{labels or '-':15} "), "bold green"),

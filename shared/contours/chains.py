@@ -1,6 +1,6 @@
 """Contours as ordered chains of points."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -22,7 +22,8 @@ def unit_vectors(degrees: np.ndarray) -> np.ndarray:
 class Contours:
     """Chain `i` is `points[starts[i]:starts[i + 1]]`: pixels (x, y), each a neighbour of the one before.
 
-    Chains found from shadows have the near surface on their left, so an outline runs anticlockwise.
+    Chains found from shadows have the near surface on their left, so an outline runs anticlockwise. `quality` is
+    advice on what was wrong with the capture, by flag.
     """
 
     shape: tuple[int, int]
@@ -30,6 +31,7 @@ class Contours:
     starts: np.ndarray
     strengths: np.ndarray
     source: EdgeSource
+    quality: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def chain_of(self) -> np.ndarray:
@@ -47,13 +49,17 @@ class Contours:
         return distance_transform(self.mask)[0]
 
     @cached_property
-    def direction(self) -> np.ndarray:
-        """The way that the chain runs at each point, in degrees."""
+    def tangents(self) -> np.ndarray:
+        """At each point, the step (x, y) from a few points behind it to a few ahead."""
         index = np.arange(len(self.points))
         ahead = np.minimum(index + _TANGENT_REACH, self.starts[self.chain_of + 1] - 1)
         behind = np.maximum(index - _TANGENT_REACH, self.starts[self.chain_of])
-        run = self.points[ahead] - self.points[behind]
-        degrees: np.ndarray = np.degrees(np.arctan2(-run[:, 1], run[:, 0])) % 360
+        return np.asarray(self.points.take(ahead, axis=0) - self.points.take(behind, axis=0))
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        """The way that the chain runs at each point, in degrees."""
+        degrees: np.ndarray = np.degrees(np.arctan2(-self.tangents[:, 1], self.tangents[:, 0])) % 360
         return degrees
 
     @property
@@ -85,4 +91,4 @@ class Contours:
         """The same contours, with the chains for which `chains` is true running the other way."""
         index = np.arange(len(self.points))
         opposite = self.starts[self.chain_of] + self.starts[self.chain_of + 1] - 1 - index
-        return replace(self, points=self.points[np.where(chains[self.chain_of], opposite, index)])
+        return replace(self, points=self.points.take(np.where(chains[self.chain_of], opposite, index), axis=0))

@@ -1,21 +1,30 @@
-"""From a confidence map to the bands of pixels that hold contours (section 2.2 of the occluding-contour paper)."""
+"""From a confidence map to the pixels that hold contours (section 2.2 of the occluding-contour paper)."""
 
 import cv2
 import numpy as np
 
+from occam.shared.jit import kernel
 from occam.shared.observe_settings import ContourSettings
 
-_SURROUND = (15, 15)
-# Counting the surround only up to this level keeps strong contours from inhibiting one another.
-_SURROUND_CAP = 100
+# A pixel's evidence is its confidence within these multiples of the threshold. The cap keeps bright specks small.
+_EVIDENCE_RANGE = (1.3, 6.5)
 
 
-def inhibited(confidence: np.ndarray) -> np.ndarray:
-    """Confidence less that of its surround. Glints and noise come as patches and cancel; a line stands alone."""
-    smooth = cv2.GaussianBlur(confidence, (5, 5), 0.8)
-    surround = cv2.blur(cv2.threshold(smooth, _SURROUND_CAP, 0, cv2.THRESH_TRUNC)[1], _SURROUND)
-    on_ridge = smooth >= cv2.dilate(smooth, np.ones((5, 5), np.uint8)) // 2
-    return np.asarray(cv2.subtract(smooth, surround) * on_ridge)
+@kernel
+def _ridges(confidence: np.ndarray, threshold: int) -> np.ndarray:
+    """The pixels above the threshold that are a peak along x or y, if confidence bends about as much that way."""
+    height, width = confidence.shape
+    ridge = np.zeros((height, width), np.uint8)
+    least = np.uint8(threshold)
+    for y in range(1, height - 1):
+        above, level, below, out = confidence[y - 1], confidence[y], confidence[y + 1], ridge[y]
+        for x in range(width - 2):
+            own, left, right, up, down = level[x + 1], level[x], level[x + 2], above[x + 1], below[x + 1]
+            across, along = np.int16(2 * np.int16(own) - left - right), np.int16(2 * np.int16(own) - up - down)
+            peak_x = (own > left) & (own >= right) & (np.int16(across + across) >= along)
+            peak_y = (own > up) & (own >= down) & (np.int16(along + along) >= across)
+            out[x + 1] = (own > least) & (peak_x | peak_y)
+    return ridge
 
 
 def _closed(bands: np.ndarray, size: int) -> np.ndarray:
@@ -25,14 +34,43 @@ def _closed(bands: np.ndarray, size: int) -> np.ndarray:
     return cv2.erode(grown, square, anchor=(size - 1, size - 1))
 
 
+@kernel
+def _drop_weak_pieces(
+    bands: np.ndarray, pixels: np.ndarray, confidence: np.ndarray, evidence: np.ndarray, least: tuple[int, int]
+) -> None:
+    height, width = bands.shape
+    flat, piece = bands.reshape(-1), np.empty((len(pixels), 2), np.int32)
+    for pixel in pixels:
+        if flat[pixel] != 1:
+            continue
+        piece[0, 0], piece[0, 1] = pixel // width, pixel % width
+        bands[piece[0, 0], piece[0, 1]] = 2
+        done, size, total = 0, 1, 0.0
+        while done < size:
+            y, x = piece[done, 0], piece[done, 1]
+            done, total = done + 1, total + evidence[confidence[y, x]]
+            for row in range(max(y - 1, 0), min(y + 2, height)):
+                for column in range(max(x - 1, 0), min(x + 2, width)):
+                    if bands[row, column] == 1:
+                        bands[row, column], piece[size, 0], piece[size, 1] = 2, row, column
+                        size += 1
+        if size < least[0] or total < least[1]:
+            for at in range(size):
+                bands[piece[at, 0], piece[at, 1]] = 0
+
+
+def candidates(confidence: np.ndarray, settings: ContourSettings) -> np.ndarray:
+    """Threshold, and close small breaks. Returns bool."""
+    above = _ridges(confidence, settings.threshold) if settings.ridges else (confidence > settings.threshold).view("u1")
+    return (_closed(above, settings.closing) if settings.closing > 1 else above).view(bool)
+
+
 def clean_up(confidence: np.ndarray, settings: ContourSettings) -> np.ndarray:
-    """Threshold, close small breaks, and drop the pieces that are small or nowhere strong. Returns bool."""
-    above = confidence > settings.threshold
-    bands = _closed(above.view(np.uint8), settings.closing)
-    count, labels = cv2.connectedComponents(bands, connectivity=8)
-    pixels = np.flatnonzero(bands.view(bool))
-    pieces: np.ndarray = labels.ravel()[pixels]
-    large = np.bincount(pieces, minlength=count) >= settings.min_area
-    strong = np.bincount(pieces, confidence.ravel()[pixels] > settings.seed_threshold, count) > 0
-    bands.ravel()[pixels] = (large & strong)[pieces]
-    return bands.view(bool)
+    """The candidates, less the pieces that are small or faint. Returns flat indices, in rising order."""
+    bands = candidates(confidence, settings)
+    low, high = np.multiply(_EVIDENCE_RANGE, settings.threshold)
+    evidence = np.clip(np.arange(256), low, high) - low
+    least = settings.min_area, settings.min_evidence
+    pixels, marks = np.flatnonzero(bands), bands.view(np.uint8)
+    _drop_weak_pieces(marks, pixels, confidence, evidence, least)
+    return np.asarray(pixels[marks.take(pixels) > 0])

@@ -1,94 +1,264 @@
-"""How sure each pixel is to be a depth edge, from one ring's shadows (Raskar et al., SIGGRAPH 2004).
+"""How sure each pixel is to be a depth edge, from the flashes' shadows (after Raskar et al., SIGGRAPH 2004).
 
-Dividing a frame by the brightest of the ring cancels print and texture and leaves that flash's shadows. A depth edge
-is where this ratio drops when walking away from the flash.
+Dividing a frame by the unshadowed brightness cancels print and texture, and leaves that flash's shadows. A depth edge
+is where this ratio drops when walking away from the flash. Each drop is taken as a vector towards its flash, and the
+vectors are summed: noise then cancels, and what remains points at the near surface.
+
+The work is done in 16 bits, in tiles that stay in the cache. A tile is one flat row, so every loop is long and plain.
 """
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from occam.shared.jit import kernel
+from occam.shared.contours.chains import unit_vectors
+from occam.shared.contours.survey import Survey
+from occam.shared.jit import loose_kernel
 from occam.shared.observe_settings import ContourSettings
 from occam.shared.stack import Stack
 
-# The drop in ratio that reads as 255. The paper's threshold of 100 is then a drop of 0.157.
-FULL_DROP = 0.4
+BORDER = 2
+"""So many pixels along each side of the picture have no confidence."""
+FACINGS = np.array([(x * (2 - tall), y * (1 + tall)) for tall in (0, 1) for y in (-1, 1) for x in (-1, 1)])
+"""For each code in `Shadows.facing`, roughly the way (x, y) to the near surface."""
+
+_WIDTH, _HEIGHT = 64, 32
+_AREA = _WIDTH * _HEIGHT
+# What stands for 1 in each fixed-point quantity.
+_WHITE, _SHADE, _DIRECTION, _DROP = 1 << 15, 1 << 8, 1 << 4, 1 << 11
+_ZERO, _ONE = np.float32(0), np.float32(1)
+
+# In standard deviations of the noise: what is added to both sides of a ratio, and what is taken off the confidence.
+_FLOOR, _DISCOUNT = np.float32(2), np.float32(0.4)
+# A wider ring gets this share of the vote, with no more than its longer shadows explain of the narrower ones' drop.
+_WIDER_SHARE, _WIDER_LEEWAY = np.float32(0.2), 1.5
+# The wider rings are read only in tiles where they could lift this many of the narrowest's pixels over the threshold.
+_WORTH_A_LOOK = 24
 
 
-@kernel
-def _ratio_row(
-    frames: np.ndarray,
-    ambient: np.ndarray,
-    ring: np.ndarray,
-    gains: np.ndarray,
-    floor: np.float32,
-    y: int,
-    ratios: np.ndarray,
-    brightest: np.ndarray,
+@dataclass(frozen=True, eq=False)
+class Shadows:
+    """Both are height x width, uint8. `facing` indexes `FACINGS`."""
+
+    confidence: np.ndarray
+    facing: np.ndarray
+
+
+class _Plan(NamedTuple):
+    """Ring `r` is the frames `order[ends[r]:ends[r + 1]]`. `gains` and `towards` go with `order`."""
+
+    order: np.ndarray
+    ends: np.ndarray
+    gains: np.ndarray
+    towards: np.ndarray
+    doubled: np.ndarray
+    leeways: np.ndarray
+    noise: np.ndarray
+    stretch: np.uint16
+    smooth: bool
+    unit: np.float32
+    least_worth_a_look: int
+
+
+@loose_kernel
+def _high_half(these: np.integer, those: np.integer) -> np.int64:
+    return np.int64(these) * np.int64(those) >> 16
+
+
+@loose_kernel
+def _load(frame: np.ndarray, corner: int, stride: int, less: np.ndarray, tile: np.ndarray) -> None:
+    for y in range(_HEIGHT):
+        at = np.uint64(corner + y * stride)
+        for x in range(_WIDTH):
+            tile[y * _WIDTH + x] = max(frame[at + np.uint64(x)], less[y * _WIDTH + x]) - less[y * _WIDTH + x]
+
+
+@loose_kernel
+def _clear(tile: np.ndarray) -> None:
+    for at in range(_AREA):
+        tile[at] = 0
+
+
+@loose_kernel
+def _light(lit: np.ndarray, stretch: np.uint16, gain: np.uint16, first: np.ndarray, second: np.ndarray) -> None:
+    """Even out one flash's light, and keep the brightest two so far."""
+    for at in range(_AREA):
+        light = np.uint16(_high_half(np.uint16(lit[at] * stretch), gain))
+        lit[at], second[at], first[at] = light, max(second[at], min(first[at], light)), max(first[at], light)
+
+
+@loose_kernel
+def _scales(full: np.ndarray, dark: np.ndarray, noise: np.ndarray, scale: np.ndarray, doubt: np.ndarray) -> None:
+    """What turns missing light into shade, and how much of a drop may be noise."""
+    base, per_light, per_dark = noise[0], noise[1], noise[2]
+    for at in range(_AREA):
+        deviation = np.sqrt(base + per_light * np.float32(full[at]) + per_dark * np.float32(dark[at]))
+        inverse = _ONE / max(np.float32(full[at]) + _FLOOR * deviation, np.float32(_SHADE + 1))
+        scale[at] = np.int32(inverse * np.float32(_SHADE << 16))
+        doubt[at] = np.int32(inverse * deviation * np.float32(_DISCOUNT * _DROP))
+
+
+@loose_kernel
+def _add_drops(
+    lit: np.ndarray, full: np.ndarray, scale: np.ndarray, towards: np.ndarray, sum_x: np.ndarray, sum_y: np.ndarray
 ) -> None:
-    dark = ambient[y]
-    brightest[:] = 0
-    for flash in range(len(ring)):
-        frame, lit, gain = frames[ring[flash], y], ratios[flash], gains[flash]
-        for x in range(len(dark)):
-            lit[x] = max(np.float32(frame[x]) - np.float32(dark[x]), np.float32(0)) * gain + floor
-            brightest[x] = max(brightest[x], lit[x])
-    for flash in range(len(ring)):
-        lit = ratios[flash]
-        for x in range(len(dark)):
-            lit[x] /= brightest[x]
+    for at in range(_AREA):
+        lit[at] = _high_half(np.uint16(max(full[at], lit[at]) - lit[at]), scale[at])
+    x, y, share_x, share_y = towards[0], towards[1], towards[2], towards[3]
+    # Sobel's operator, turned to face away from the flash.
+    falling, rising, across, down = x + y, x - y, x + x, y + y
+    for at in range(_AREA - 2 * _WIDTH - 2):
+        corners = falling * np.int16(lit[at] - lit[at + 2 * _WIDTH + 2])
+        corners += rising * np.int16(lit[at + 2 * _WIDTH] - lit[at + 2])
+        sides = across * np.int16(lit[at + _WIDTH] - lit[at + _WIDTH + 2])
+        sides += down * np.int16(lit[at + 1] - lit[at + 2 * _WIDTH + 1])
+        drop = max(np.int16(corners + sides), np.int16(0))
+        sum_x[at + _WIDTH + 1] += _high_half(drop, share_x)
+        sum_y[at + _WIDTH + 1] += _high_half(drop, share_y)
 
 
-@kernel
-def _strongest_drops(
-    frames: np.ndarray, ambient: np.ndarray, ring: np.ndarray, gains: np.ndarray, floor: np.float32, towards: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+@loose_kernel
+def _smooth(tile: np.ndarray, spare: np.ndarray) -> None:
+    for at in range(_AREA - 2):
+        spare[at + 1] = np.int16(tile[at] + 2 * tile[at + 1] + tile[at + 2]) >> 2
+    for at in range(_AREA - 2 * _WIDTH):
+        tile[at + _WIDTH] = np.int16(spare[at] + 2 * spare[at + _WIDTH] + spare[at + 2 * _WIDTH] + 3) >> 2
+
+
+@loose_kernel
+def _join(sum_x: np.ndarray, sum_y: np.ndarray, wider_x: np.ndarray, wider_y: np.ndarray, leeway: np.float32) -> None:
+    """A detached shadow begins where the narrower rings saw no drop, and so counts for nothing."""
+    for at in range(_AREA):
+        x, y, u, v = np.float32(sum_x[at]), np.float32(sum_y[at]), np.float32(wider_x[at]), np.float32(wider_y[at])
+        trust = _WIDER_SHARE * min(max(leeway * (x * u + y * v) / (u * u + v * v + _ONE), _ZERO), _ONE)
+        sum_x[at] = np.int32((_ONE - _WIDER_SHARE) * x + trust * u)
+        sum_y[at] = np.int32((_ONE - _WIDER_SHARE) * y + trust * v)
+
+
+@loose_kernel
+def _confide(sum_x: np.ndarray, sum_y: np.ndarray, doubt: np.ndarray, unit: np.float32, sure: np.ndarray) -> None:
+    for at in range(_AREA):
+        x, y = np.float32(sum_x[at]), np.float32(sum_y[at])
+        sure[at] = min(max(np.int32((np.sqrt(x * x + y * y) - np.float32(doubt[at])) * unit), np.int32(0)), 255)
+
+
+@loose_kernel
+def _count_above(sure: np.ndarray, inside: np.ndarray, least: np.uint8) -> np.int16:
+    count = np.int16(0)
+    for at in range(_AREA):
+        count = np.int16(count + (np.uint8(sure[at] & inside[at]) > least))
+    return count
+
+
+@loose_kernel
+def _face(sum_x: np.ndarray, sum_y: np.ndarray, facing: np.ndarray) -> None:
+    for at in range(_AREA):
+        facing[at] = (sum_x[at] > 0) + 2 * (sum_y[at] > 0) + 4 * (np.int16(abs(sum_y[at])) > np.int16(abs(sum_x[at])))
+
+
+@loose_kernel
+def _store(tile: np.ndarray, inside: np.ndarray, corner: int, stride: int, plane: np.ndarray) -> None:
+    for y in range(BORDER, _HEIGHT - BORDER):
+        at = np.uint64(corner + y * stride)
+        for x in range(_WIDTH):
+            own = inside[y * _WIDTH + x]
+            plane[at + np.uint64(x)] = tile[y * _WIDTH + x] & own | plane[at + np.uint64(x)] & ~own
+
+
+@loose_kernel
+def _tiles(count: int) -> np.ndarray:
+    """Each starts on a cache line, and at another place in its page than its neighbours, or they evict each other."""
+    memory = np.zeros(count * (_AREA + 96) + 32, np.uint16)
+    skip = np.int64(32 - memory.ctypes.data % np.uint64(64) // np.uint64(2))
+    return memory[skip : skip + count * (_AREA + 96)].reshape(count, _AREA + 96)
+
+
+@loose_kernel
+def _scan(frames: np.ndarray, ambient: np.ndarray, plan: _Plan, out: np.ndarray) -> None:
     height, width = ambient.shape
-    confidence, winner = np.zeros((height, width), np.uint8), np.zeros((height, width), np.uint8)
-    # Three rows of ratios at a time, so that they stay in the cache.
-    ratios = np.empty((3, len(ring), width), np.float32)
-    best = np.empty(width, np.float32)
-    for y in range(height):
-        _ratio_row(frames, ambient, ring, gains, floor, y, ratios[y % 3], best)
-        if y < 2:
-            continue
-        best[:] = 0
-        sure, won = confidence[y - 1, 1:], winner[y - 1, 1:]
-        for flash in range(len(ring)):
-            above, level, below = ratios[(y - 2) % 3, flash], ratios[(y - 1) % 3, flash], ratios[y % 3, flash]
-            along_x, along_y = towards[flash, 0], towards[flash, 1]
-            for x in range(width - 2):
-                falling, rising = below[x + 2] - above[x], above[x + 2] - below[x]
-                across, down = level[x + 2] - level[x], below[x + 1] - above[x + 1]
-                drop = along_x * (falling + rising + across + across) + along_y * (falling - rising + down + down)
-                won[x] = flash if drop > best[x] else won[x]
-                best[x] = max(best[x], drop)
-        for x in range(width - 2):
-            sure[x] = np.uint8(min(best[x], np.float32(255)))
-    return confidence, winner
+    frames, unlit, ends = frames.reshape(len(frames), -1), ambient.reshape(-1), plan.ends
+    lit, light, sums = _tiles(len(plan.order)), _tiles(5), _tiles(6).view(np.int16)
+    black, dark, first, second, scale = light[0], light[1], light[2], light[3], light[4]
+    sum_x, sum_y, wider_x, wider_y, doubt, spare = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5]
+    inside, sure, facing = np.zeros(_AREA, np.uint8), np.empty(_AREA, np.uint8), np.empty(_AREA, np.uint8)
+    inside.reshape(_HEIGHT, _WIDTH)[BORDER:-BORDER, BORDER:-BORDER] = 255
+    for top in range(0, height - 2 * BORDER, _HEIGHT - 2 * BORDER):
+        for left in range(0, width - 2 * BORDER, _WIDTH - 2 * BORDER):
+            corner = min(top, height - _HEIGHT) * width + min(left, width - _WIDTH)
+            _load(unlit, corner, width, black, dark)
+            for ring in range(len(ends) - 1):
+                own_x, own_y = (wider_x, wider_y) if ring else (sum_x, sum_y)
+                _clear(first)
+                _clear(second)
+                for at in range(ends[ring], ends[ring + 1]):
+                    _load(frames[plan.order[at]], corner, width, dark, lit[at - ends[ring]])
+                    _light(lit[at - ends[ring]], plan.stretch, plan.gains[at], first, second)
+                full = second if plan.doubled[ring] else first
+                _scales(full, dark, plan.noise, scale, doubt if plan.smooth and not ring else spare)
+                _clear(own_x)
+                _clear(own_y)
+                for at in range(ends[ring], ends[ring + 1]):
+                    _add_drops(lit[at - ends[ring]], full, scale, plan.towards[at], own_x, own_y)
+                if plan.smooth:
+                    _smooth(own_x, spare)
+                    _smooth(own_y, spare)
+                if ring:
+                    _join(sum_x, sum_y, wider_x, wider_y, plan.leeways[ring])
+                    continue
+                _smooth(doubt, spare)
+                _confide(sum_x, sum_y, doubt, plan.unit, sure)
+                if _count_above(sure, inside, np.uint8(plan.least_worth_a_look)) < _WORTH_A_LOOK:
+                    break
+            if ring:
+                _confide(sum_x, sum_y, doubt, plan.unit, sure)
+            _face(sum_x, sum_y, facing)
+            _store(sure, inside, corner, width, out[0])
+            _store(facing, inside, corner, width, out[1])
 
 
-def _gains(stack: Stack, ring: list[int], ambient: np.ndarray) -> np.ndarray:
-    """What makes the ring's LEDs equally bright."""
-    step = max(min(stack.shape) // 64, 1)
-    lit = stack.frames[ring, ::step, ::step].astype(np.float32) - ambient[::step, ::step]
-    levels = np.maximum(lit.mean(axis=(1, 2)), 1e-3)
-    # A dead LED is not made good by amplifying its noise.
-    gains: np.ndarray = np.clip(np.median(levels) / levels, 0.5, 2)
-    return gains
+def _lights_every_edge_twice(angles: np.ndarray) -> bool:
+    """If so, the second brightest frame is unshadowed, and one frame's highlight need not fake shadows in the rest."""
+    return len(angles) > 3 and bool(((np.roll(angles, -2) - angles) % 360).max() < 200)
 
 
-def shadow_edges(stack: Stack, ring: list[int], settings: ContourSettings) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's confidence from 0 to 255, and the place in `ring` of the flash that gave it."""
-    ambient = np.zeros_like(stack.frames[0]) if stack.ambient is None else stack.ambient
-    gains = _gains(stack, ring, ambient) if settings.equalise else np.ones(len(ring))
-    angles = np.radians([stack.flashes[index].angle for index in ring])
-    # Sobel's weights sum to 4 on each side, and y runs down.
-    towards = np.column_stack([np.cos(angles), -np.sin(angles)]) * 255 / (4 * FULL_DROP)
-    return _strongest_drops(
-        np.ascontiguousarray(stack.frames),
-        np.ascontiguousarray(ambient),
-        np.array(ring),
-        gains.astype(np.float32),
-        np.float32(settings.noise_floor * stack.white / 255),
-        towards.astype(np.float32),
+def _plan(stack: Stack, survey: Survey, settings: ContourSettings) -> _Plan:
+    order, sizes = np.concatenate(survey.rings), np.array([len(ring) for ring in survey.rings])
+    ends = np.append(0, sizes.cumsum())
+    angles = np.array([stack.flashes[index].angle for index in order])
+    baselines = np.array([stack.flashes[ring[0]].baseline_mm or np.nan for ring in survey.rings])
+    leeways = _WIDER_LEEWAY * np.nan_to_num(baselines / np.roll(baselines, 1), nan=2)
+    lift = np.prod(1 - _WIDER_SHARE + _WIDER_SHARE * leeways[1:])
+    # Sobel's weights sum to 4, and the drops along an edge's normal sum to a quarter of the ring's flashes.
+    shares = (_DROP << 16) / (_SHADE * _DIRECTION * np.maximum(sizes, 3).repeat(sizes))
+    directions = unit_vectors(angles)
+    gains = survey.gains[order]
+    white = _WHITE * min(1.99 / gains.max(), 1)
+    per_level, (base, slope) = white / stack.white, survey.noise
+    return _Plan(
+        order,
+        ends,
+        gains=(gains * white).astype(np.uint16),
+        towards=np.rint(np.hstack([_DIRECTION * directions, shares[:, None] * directions])).astype(np.int16),
+        doubled=np.array([settings.adapt and _lights_every_edge_twice(ring) for ring in np.split(angles, ends[1:-1])]),
+        leeways=leeways.astype(np.float32),
+        noise=np.array([base * per_level**2, slope * per_level, slope * per_level**2], np.float32),
+        stretch=np.uint16(65535 // stack.white),
+        smooth=settings.adapt,
+        unit=np.float32(255 / (_DROP * settings.full_drop)),
+        least_worth_a_look=int(settings.threshold / np.sqrt(lift)),
     )
+
+
+def _at_least_one_tile(pixels: np.ndarray) -> np.ndarray:
+    missing = [max(least - size, 0) for least, size in zip((_HEIGHT, _WIDTH), pixels.shape[-2:], strict=True)]
+    padding = [(0, 0)] * (pixels.ndim - 2) + [(0, count) for count in missing]
+    return np.pad(pixels, padding, "edge") if any(missing) else np.ascontiguousarray(pixels)
+
+
+def find_shadows(stack: Stack, survey: Survey, settings: ContourSettings) -> Shadows:
+    """The depth edges that the survey's rings show."""
+    frames, dark = _at_least_one_tile(stack.frames), _at_least_one_tile(stack.dark)
+    out = np.zeros((2, dark.size), np.uint8)
+    _scan(frames, dark, _plan(stack, survey, settings), out)
+    return Shadows(*out.reshape(2, *dark.shape)[:, : stack.shape[0], : stack.shape[1]])

@@ -89,18 +89,38 @@ def _chains(line: np.ndarray, pixels: np.ndarray, steps: np.ndarray) -> tuple[np
     return path[: starts[count]], starts[: count + 1]
 
 
-def trace(bands: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Thin a bool map to the ridge of `strength`, keeping its connections, and cut it into chains at its junctions.
+@kernel
+def _trace(pixels: np.ndarray, strengths: np.ndarray, line: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """`line` is a blank picture with a border of one pixel."""
+    stride, row = width + 2, 0
+    places, weakest_first, ranks = np.empty_like(pixels), np.empty_like(pixels), np.zeros(257, np.int64)
+    for index, pixel in enumerate(pixels):
+        while pixel >= (row + 1) * width:
+            row += 1
+        places[index] = pixel + stride + 2 * row + 1
+        line[places[index]] = 1
+        ranks[strengths[index] + 1] += 1
+    ranks = ranks.cumsum()
+    for index, strength in enumerate(strengths):
+        weakest_first[ranks[strength]] = places[index]
+        ranks[strength] += 1
+    steps = STEPS[:, 0] + STEPS[:, 1] * stride
+    _thin(line, weakest_first, steps)
+    _prune(line, places, steps)
+    _thin(line, weakest_first, steps)
+    path, starts = _chains(line, places, steps)
+    points = np.empty((len(path), 2), np.int32)
+    for index, place in enumerate(path):
+        y = np.uint32(place) // np.uint32(stride)
+        points[index, 0], points[index, 1] = place - y * stride - 1, y - 1
+    return points, starts
 
-    Returns the points (x, y) of all chains in a row, and where each chain starts, with the total appended.
+
+def trace(pixels: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Thin bands to the ridge of a uint8 picture, keeping their connections, and cut them into chains at junctions.
+
+    `pixels` are the bands' flat indices, in rising order. Returns the points (x, y) of all chains in a row, and where
+    each chain starts, with the total appended.
     """
-    stride = bands.shape[1] + 2
-    padded = np.pad(bands, 1).ravel()
-    pixels = np.flatnonzero(padded)
-    line, steps = padded.view(np.uint8), STEPS @ (1, stride)
-    weakest_first = pixels[np.argsort(strength[pixels // stride - 1, pixels % stride - 1], kind="stable")]
-    _thin(line, weakest_first, steps)
-    _prune(line, pixels, steps)
-    _thin(line, weakest_first, steps)
-    path, starts = _chains(line, pixels, steps)
-    return np.column_stack([path % stride - 1, path // stride - 1]).astype(np.int32), starts
+    height, width = strength.shape
+    return _trace(pixels, strength.take(pixels), np.zeros((height + 2) * (width + 2), np.uint8), width)

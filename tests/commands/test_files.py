@@ -19,6 +19,18 @@ def test_contours_are_white_on_black_at_the_inputs_size(tmp_path):
     assert agreement(picture > 0, rim(disc())) > 0.98
 
 
+def test_contours_of_many_stacks_keep_their_places_and_go_on_past_a_bad_one(shown, tmp_path):
+    for name in ("a/same", "b/same", "b/torn"):
+        shutil.copytree(shown / "new/000", tmp_path / "in" / name)
+    (tmp_path / "in/b/torn/flash00.png").unlink()
+    targets = "-o", tmp_path / "lines", "--overlay", tmp_path / "overlays", "--sheet", tmp_path / "sheets"
+    assert "torn/flash00.png" in occam("contours", tmp_path / "in", *targets, status=2).stderr
+    for folder in targets[1::2]:
+        assert sorted(str(path.relative_to(folder)) for path in folder.rglob("*.*")) == ["a/same.png", "b/same.png"]
+    lines, overlay = (cv2.imread(tmp_path / name / "a/same.png") for name in ("lines", "overlays"))
+    assert np.array_equal(np.ptp(overlay, axis=2) > 0, lines[..., 0] > 0)
+
+
 def test_contours_never_overwrite_a_frame(shown):
     frame = shown / "new/000/flash00.png"
     before = frame.read_bytes()
@@ -76,6 +88,8 @@ def test_a_files_name_cannot_steer_the_terminal(shown, tmp_path):
         ("contours {}/nowhere -o {}/out.png", "nowhere"),
         ("contours {}/new/000 -o {}/out.docx", "out.docx"),
         ("contours {}/new/000 -o {}/out.png --preset best", "default or paper"),
+        ("contours {}/new -o {}/out.png", "give a folder"),
+        ("contours {}/new/000", "give -o"),
         ("classify {}/mug.occam {}/new", "needs a classifier"),
         ("detect {}/mug.occam {}/new --scales 2:1", "low to high"),
         ("detect {}/mug.occam {}/new --threshold 7", "from 0 to 1"),

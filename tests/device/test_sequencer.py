@@ -1,13 +1,16 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
-from helpers import ring
+from helpers import disc, photograph, ring
 
-from occam.device.capture.sequencer import CaptureError, Sequencer
+from occam.device.capture.baseline import needs_wider_ring
+from occam.device.capture.sequencer import CaptureError, Sequencer, Tray
 from occam.device.flash_controller.controller import FlashController
 from occam.device.simulator.camera import SimulatedCamera
 from occam.device.simulator.circuit import SimulatedCircuit
+from occam.shared.observe_settings import OBSERVE_PRESETS
 
 RINGS = [ring(3, 10), ring(5, 20)]
 FLASHES = [*RINGS[0], *RINGS[1]]
@@ -60,3 +63,17 @@ def test_a_fault_costs_one_stack_and_leaves_the_leds_off(fault, message, number)
         rig.capture()
     assert rig.circuit.lit is None
     assert_whole(rig.capture())
+
+
+def test_a_trays_memory_is_used_again():
+    rig, tray = Rig(), Tray()
+    assert np.shares_memory(rig.capture(tray).frames, rig.capture(tray).frames)
+
+
+@pytest.mark.parametrize(
+    ("preset", "depth_mm", "frames"), [("default", 500, 4), ("default", 880, 12), ("paper", 500, 4)]
+)
+def test_wider_rings_are_fired_only_for_shallow_steps(preset, depth_mm, frames):
+    tray = Tray(partial(needs_wider_ring, OBSERVE_PRESETS[preset]))
+    stack = photograph(disc(), [ring(4, 12), ring(4, 30), ring(4, 75)], depth_mm=depth_mm, tray=tray)
+    assert len(stack.frames) == frames

@@ -1,35 +1,71 @@
 import cv2
 import numpy as np
 import pytest
-from helpers import agreement, disc, photograph, rim, ring
+from helpers import agreement, altered, disc, photograph, rim, ring
 
 import occam
+from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.rig import capture_stage
 from occam.shared.contours.chains import unit_vectors
 from occam.shared.contours.cleanup import clean_up
-from occam.shared.contours.objects import box_around, object_mask, split_objects
-from occam.shared.contours.shadows import FULL_DROP, shadow_edges
+from occam.shared.contours.shadows import find_shadows
+from occam.shared.contours.survey import Survey, survey
 from occam.shared.observe_settings import OBSERVE_PRESETS
+from occam.shared.settings import choose
 
 PAPER = OBSERVE_PRESETS["paper"].contours
 both_presets = pytest.mark.parametrize("preset", list(OBSERVE_PRESETS))
 
 
+def plain_confidence(stack, found, settings):
+    """The method in floating point, on whole frames."""
+
+    def smooth(plane):
+        return cv2.GaussianBlur(plane, (3, 3), 0) if settings.adapt else plane
+
+    for index, own in enumerate(found.rings):
+        lit = np.maximum(stack.frames[own] - stack.dark.astype(float), 0) * found.gains[own, None, None]
+        full = np.sort(lit, axis=0)[-2 if settings.adapt and len(own) > 3 else -1]
+        noise = np.sqrt(found.noise[0] + found.noise[1] * (full + stack.dark))
+        ratios = np.minimum((lit + 2 * noise) / (full + 2 * noise), 1)
+        vectors = 0
+        for ratio, towards in zip(ratios, unit_vectors(np.array([stack.flashes[i].angle for i in own])), strict=True):
+            drop = np.dstack([cv2.Sobel(ratio, -1, 1, 0), cv2.Sobel(ratio, -1, 0, 1)]) @ towards
+            vectors = vectors + smooth(np.maximum(drop, 0))[..., None] * towards / max(len(own), 3)
+        if index == 0:
+            total, doubt = vectors, settings.adapt * 0.4 * smooth(noise / (full + 2 * noise))
+        else:
+            leeway = 1.5 * stack.flashes[own[0]].baseline_mm / stack.flashes[found.rings[index - 1][0]].baseline_mm
+            trust = np.clip(leeway * (total * vectors).sum(axis=2) / ((vectors**2).sum(axis=2) + 1e-9), 0, 1)
+            total = 0.8 * total + 0.2 * trust[..., None] * vectors
+    return np.clip((np.linalg.norm(total, axis=2) - doubt) / settings.full_drop * 255, 0, 255)
+
+
+@both_presets
 @pytest.mark.parametrize("seed", range(10))
-def test_confidence_equals_the_method_written_plainly(seed):
-    random = np.random.default_rng(seed)
-    flashes = ring(int(random.integers(2, 9)), first=random.uniform(0, 90))
-    frames = random.integers(100, 140, (len(flashes), *random.integers(3, 70, 2)), np.uint8)
-    stack = occam.Stack(frames, flashes, random.integers(0, 110, frames.shape[1:], np.uint8))
-    lit = np.maximum(frames - stack.ambient.astype(float), 0) + PAPER.noise_floor
-    drops = [
-        cv2.Sobel(ratio, -1, 1, 0) * np.cos(angle) - cv2.Sobel(ratio, -1, 0, 1) * np.sin(angle)
-        for ratio, angle in zip(lit / lit.max(axis=0), np.radians([flash.angle for flash in flashes]), strict=True)
-    ]
-    expected = np.clip(np.max(drops, axis=0) / 4 / FULL_DROP * 255, 0, 255)
+def test_the_tiled_fixed_point_kernel_equals_the_method_written_plainly(preset, seed):
+    random, settings = np.random.default_rng(seed), OBSERVE_PRESETS[preset].contours
+    rings = [ring(random.integers(2, 17), 10 * 2**index, random.uniform(0, 90)) for index in range(1 + seed % 3)]
+    flashes, shape, stretch = sum(rings, []), random.integers(20, 150, 2), random.choice([1, 257])  # noqa: RUF017
+    kind = np.uint8 if stretch == 1 else np.uint16
+    frames = (random.integers(60, 256, (len(flashes), *shape)) * stretch).astype(kind)
+    stack = occam.Stack(frames, flashes, (random.integers(0, 80, shape) * stretch).astype(kind))
+    gains = random.uniform(0.8, 1.2, len(flashes))
+    found = Survey(gains, Survey.assumed(stack).rings, (2.0 * stretch**2, 0.05 * stretch), [])
 
-    confidence, _ = shadow_edges(stack, list(range(len(flashes))), PAPER)
+    confidence = find_shadows(stack, found, settings).confidence
 
-    assert confidence[1:-1, 1:-1] == pytest.approx(expected[1:-1, 1:-1], abs=1.01)
+    error = np.abs(confidence - plain_confidence(stack, found, settings))[2:-2, 2:-2] * settings.full_drop
+    assert confidence.mean() > 3
+    assert error.mean() < 2
+    assert error.max() < 10
+
+
+def test_the_survey_measures_the_sensors_noise_and_the_leds():
+    stack = altered(photograph(disc(), [ring()], ambient=0), lambda frame, index: frame // (2 if index == 3 else 1))
+    found = survey(stack)
+    assert found.noise[0] + 60 * found.noise[1] == pytest.approx(0.6**2 + 60 / 40, rel=0.25)
+    assert found.gains == pytest.approx([1, 1, 1, 2], rel=0.05)
 
 
 def test_the_papers_clean_up_thresholds_closes_and_drops_small_pieces():
@@ -37,7 +73,7 @@ def test_the_papers_clean_up_thresholds_closes_and_drops_small_pieces():
     confidence[2, 5:125], confidence[2, 60] = 101, 0
     confidence[8, 5:125] = 100
     confidence[14, 5:104] = 255
-    assert np.argwhere(clean_up(confidence, PAPER)).tolist() == [[2, x] for x in range(5, 125)]
+    assert clean_up(confidence, PAPER).tolist() == [2 * 130 + x for x in range(5, 125)]
 
 
 @both_presets
@@ -59,8 +95,6 @@ def test_the_near_side_faces_the_object_at_its_outline_and_at_its_hole(preset):
     contours = occam.find_contours(photograph(washer), preset)
     x, y = np.rint(contours.points + 5 * unit_vectors(contours.near_side)).astype(int).T
     assert washer[y, x].mean() > 0.98
-    mask = object_mask(contours)
-    assert (mask & washer).sum() / (mask | washer).sum() > 0.93
 
 
 def test_a_step_too_shallow_for_the_inner_ring_is_found_with_the_outer():
@@ -68,10 +102,46 @@ def test_a_step_too_shallow_for_the_inner_ring_is_found_with_the_outer():
     assert agreement(occam.find_contours(stack).mask, rim(disc())) > 0.95
 
 
-def test_separate_objects_are_split_largest_first():
-    small, large = disc(centre=(60, 60), radius=30), disc(centre=(220, 150), radius=60)
-    boxes = [box_around(found.points) for found in split_objects(occam.find_contours(photograph(small | large)))]
-    assert np.array(boxes) == pytest.approx(np.array([(160, 90, 121, 121), (30, 30, 61, 61)]), abs=3)
+def test_all_rings_keep_the_shallow_step_and_leave_out_the_wires_detached_shadow():
+    white, wire = np.ones((240, 320), np.float32), np.zeros((240, 320), bool)
+    wire[:, 40:49] = True
+    layers = [Layer(white, white, 900), Layer(disc() * white, white, 860), Layer(wire * white, white * 0.3, 500)]
+    stack = capture_stage(Stage(layers, 10), np.random.default_rng(0), [ring(4, 6), ring(4, 24), ring(4, 90)])
+    true = rim(disc()) | rim(wire)
+    together, *alone = (
+        agreement(occam.find_contours(stack, choose(OBSERVE_PRESETS, "default", [f"contours.ring={n}"])).mask, true)
+        for n in range(4)
+    )
+    assert together > 0.98
+    assert max(alone[0], alone[2]) < 0.9
+
+
+def test_the_order_of_the_frames_does_not_matter():
+    stack, order = photograph(disc()), np.random.default_rng(0).permutation(8)
+    shuffled = occam.Stack(stack.frames[order], [stack.flashes[index] for index in order], stack.ambient)
+    assert np.array_equal(occam.find_contours(shuffled).points, occam.find_contours(stack).points)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frame, index: cv2.circle(frame, (30 + 35 * index, 30), 9, 255, -1) if index >= 0 else frame,
+        lambda frame, index: cv2.multiply(frame, 0.6) if index % 3 == 0 else frame,
+        lambda frame, index: frame // 6,
+        lambda frame, index: np.rint(255 * (frame / 255) ** (1 / 2.2)).astype(np.uint8),
+    ],
+    ids=["highlights", "uneven-leds", "dark", "gamma"],
+)
+def test_hard_light_leaves_the_contours_alone(change):
+    assert agreement(occam.find_contours(altered(photograph(disc(), ambient=3), change)).mask, rim(disc())) > 0.97
+
+
+def test_soft_shadows_in_a_large_picture_give_one_thin_line_in_the_right_place():
+    stack = altered(photograph(disc()), lambda frame, _: cv2.resize(frame, (2563, 1922))[:1921, :2561])
+    contours = occam.find_contours(stack)
+    assert contours.mask.shape == (1921, 2561)
+    assert np.linalg.norm(contours.points - (1285, 965), axis=1) == pytest.approx(482, abs=12)
+    assert 0.85 < len(contours.points) / (2 * np.pi * 482) < 1.05
 
 
 @both_presets
@@ -81,16 +151,19 @@ def test_tiny_and_odd_sizes_give_a_result(preset, shape):
     assert occam.observe(occam.Stack(frames, ring()), preset).contours.mask.shape == shape
 
 
-@pytest.mark.parametrize(
-    ("spoil", "flags"),
-    [
-        (lambda frame: frame, ()),
-        (lambda frame: cv2.multiply(frame, 5), ("clipped",)),
-        (lambda frame: frame // 20, ("too_dark",)),
-        (lambda frame: frame // 10 + 150, ("weak_flash",)),
-    ],
-)
-def test_a_poor_capture_says_so(spoil, flags):
+def test_a_poor_capture_says_so():
     stack = photograph(disc())
-    spoilt = occam.Stack(np.stack([spoil(frame) for frame in stack.frames]), stack.flashes, spoil(stack.ambient))
-    assert occam.observe(spoilt).quality == flags
+    for flags, spoil in {
+        (): lambda frame, _: frame,
+        ("clipped",): lambda frame, _: cv2.multiply(frame, 5),
+        ("too_dark",): lambda frame, _: frame // 20,
+        ("weak_flash",): lambda frame, _: frame // 10 + 150,
+    }.items():
+        assert tuple(occam.observe(altered(stack, spoil)).quality) == flags
+
+
+def test_a_dead_led_is_named_and_done_without():
+    stack = photograph(disc())
+    contours = occam.find_contours(altered(stack, lambda frame, index: stack.ambient if index == 1 else frame))
+    assert "90 degrees and 12 mm" in contours.quality["dead_led"]
+    assert agreement(contours.mask, rim(disc())) > 0.9

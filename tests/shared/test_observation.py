@@ -1,7 +1,7 @@
 import msgpack
 import numpy as np
 import pytest
-from helpers import disc, photograph
+from helpers import disc, photograph, ring
 
 import occam
 from occam.shared.observe_settings import OBSERVE_PRESETS
@@ -10,7 +10,7 @@ from occam.shared.settings import choose
 
 @pytest.fixture(scope="module")
 def observation():
-    return occam.observe(photograph(disc()), choose(OBSERVE_PRESETS, "default", ["crop=64"]))
+    return occam.observe(photograph(disc()), choose(OBSERVE_PRESETS, "default", ["crop=64", "features.at=keypoints"]))
 
 
 def assert_same(copy, original):
@@ -40,6 +40,23 @@ def test_features_carry_their_distance_from_the_contours(observation):
     assert len(true) > 10
     assert features.distances == pytest.approx(true, abs=1)
     assert features.distances.max() <= observation.settings.features.reach
+
+
+def test_features_on_contours_describe_their_own_surroundings():
+    picture = np.zeros((200, 200), np.uint8)
+    picture[50:150, 50:150] = 200
+    features = occam.observe(picture).features
+    x, y = features.points.T
+    for side, direction in ((x < 52) & (abs(y - 100) < 20), 0), ((x > 147) & (abs(y - 100) < 20), 4):
+        assert set(features.descriptors[side].reshape(-1, 16, 8).sum(axis=1).argmax(axis=1)) == {direction}
+
+
+def test_clutter_and_noise_stay_within_the_cap():
+    noise = np.random.default_rng(0).integers(256, size=(5, 1080, 1440), dtype=np.uint8)
+    cluttered = occam.observe(noise[0])
+    assert "truncated" in cluttered.quality
+    for observation in (cluttered, occam.observe(occam.Stack(noise[1:], ring(), noise[0] // 9))):
+        assert len(observation.to_bytes()) < 128_000
 
 
 def test_an_unknown_channel_is_passed_over(observation):

@@ -16,7 +16,7 @@ def test_chains_are_unbroken_and_keep_the_bands_topology(seed):
     shape = tuple(random.integers(1, 60, 2))
     bands = cv2.blur(random.random(shape), (3, 3)) > random.uniform(0.45, 0.6)
 
-    points, starts = trace(bands.copy(), random.integers(256, size=shape).astype(np.uint8))
+    points, starts = trace(np.flatnonzero(bands), random.integers(256, size=shape).astype(np.uint8))
 
     line = np.zeros(shape, bool)
     line[points[:, 1], points[:, 0]] = True
@@ -32,7 +32,7 @@ def test_a_band_thins_to_its_strongest_row():
     bands[3:8] = True
     strength[3:8] = np.array([10, 200, 90, 50, 20])[:, None]
 
-    points, starts = trace(bands, strength)
+    points, starts = trace(np.flatnonzero(bands), strength)
 
     assert len(starts) == 2
     assert {y for x, y in points if 4 < x < 35} == {4}

@@ -9,7 +9,7 @@ from typing import TypeVar
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
-_THREADS = min(os.cpu_count() or 1, 8)
+THREADS = min(os.cpu_count() or 1, 8)
 
 Progress = Callable[[str], None]
 """Is told what a long job is doing now."""
@@ -21,11 +21,11 @@ def silent(_: str) -> None:
 
 def in_parallel(work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
     """Outcomes in the order of their jobs. Few are started ahead, so memory stays flat and Ctrl-C is prompt."""
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         running: deque[Future[Outcome]] = deque()
         for job in jobs:
             running.append(pool.submit(work, job))
-            if len(running) > 2 * _THREADS:
+            if len(running) > 2 * THREADS:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
