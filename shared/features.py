@@ -55,7 +55,7 @@ def _at_keypoints(picture: np.ndarray, contours: Contours, settings: FeatureSett
 
 
 def _along_contours(picture: np.ndarray, contours: Contours, count: int) -> Features:
-    """Upright descriptors of evenly spaced points. Only their patches go to SIFT, so the picture's size costs little."""
+    """Upright descriptors of evenly spaced points. Only their patches go to SIFT, not the whole picture."""
     if not len(contours.points):
         return _none()
     points = contours.points[:: math.ceil(len(contours.points) / count)]

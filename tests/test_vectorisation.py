@@ -21,7 +21,8 @@ llvm.initialize_all_asmprinters()
 machine = llvm.Target.from_triple("aarch64-linux-gnu").create_target_machine(cpu="cortex-a72", opt=3)
 names = "_load _light _scales _add_drops _smooth _join _confide _count_above _face _store"
 for kernel in [*(getattr(shadows, name) for name in names.split()), cleanup._ridges]:
-    module = llvm.parse_assembly(kernel.inspect_llvm(kernel.signatures[0]))
+    # Reference counting has been lowered to x86 built-ins, which become ordinary calls.
+    module = llvm.parse_assembly(kernel.inspect_llvm(kernel.signatures[0]).replace("@llvm.x86.", "@x86."))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = True
@@ -36,7 +37,7 @@ def test_each_dense_loop_becomes_neon_instructions(tmp_path):
     scalar = {
         "NUMBA_LOOP_VECTORIZE": "0",
         "NUMBA_SLP_VECTORIZE": "0",
-        "NUMBA_OPT": "1",
+        "NUMBA_OPT": "0",
         "NUMBA_CACHE_DIR": str(tmp_path),
     }
     output = subprocess.check_output([sys.executable, "-c", COMPILE_FOR_A_PI], env=os.environ | scalar, text=True)

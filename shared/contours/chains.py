@@ -84,8 +84,10 @@ class Contours:
 
     def select(self, chains: np.ndarray) -> "Contours":
         """The chains for which `chains` is true."""
+        if chains.all():
+            return self
         starts = np.concatenate([[0], np.cumsum(np.diff(self.starts)[chains])])
-        return replace(self, points=self.points[chains[self.chain_of]], starts=starts, strengths=self.strengths[chains])
+        return replace(self, points=self.points.compress(chains[self.chain_of], axis=0), starts=starts, strengths=self.strengths[chains])
 
     def reverse(self, chains: np.ndarray) -> "Contours":
         """The same contours, with the chains for which `chains` is true running the other way."""

@@ -8,15 +8,21 @@ import numpy as np
 
 from occam.shared.contours.chains import Contours, EdgeSource
 from occam.shared.contours.cleanup import clean_up
+from occam.shared.contours.plausibility import check
 from occam.shared.contours.quality import judge
+from occam.shared.contours.reduction import enlarged, reduced
 from occam.shared.contours.shadows import BORDER, FACINGS, Shadows, find_shadows
-from occam.shared.contours.shake import Steadied, steadied
-from occam.shared.contours.survey import Survey, halvings, survey
+from occam.shared.contours.shake import steadied
+from occam.shared.contours.survey import Survey, survey
 from occam.shared.contours.tracing import trace
 from occam.shared.errors import OccamError
 from occam.shared.observe_settings import OBSERVE_PRESETS, CannySettings, ContourSettings, ObserveSettings
 from occam.shared.settings import choose
 from occam.shared.stack import Stack
+
+_HARMLESS = 0.01
+FAINT_DROP = 0.2
+"""Below this drop in brightness, a shadow is under a pixel wide or is nearly lost in noise."""
 
 
 def _chains(pixels: np.ndarray, strength: np.ndarray, source: EdgeSource) -> Contours:
@@ -35,24 +41,7 @@ class Stages:
     reduction: int
     shadows: Shadows
     contours: Contours
-
-
-def _halved(stack: Stack) -> Stack:
-    height, width = stack.shape[0] // 2, stack.shape[1] // 2
-    halves = np.empty((len(stack.frames) + 1, height, width), stack.frames.dtype)
-    for frame, half in zip([*stack.frames, stack.dark], halves, strict=True):
-        cv2.resize(frame[: 2 * height, : 2 * width], (width, height), half, interpolation=cv2.INTER_AREA)
-    return replace(stack, frames=halves[:-1], ambient=halves[-1])
-
-
-def _enlarged(pixels: np.ndarray, confidence: np.ndarray, factor: int) -> tuple[np.ndarray, np.ndarray]:
-    """Lines found in a reduced stack, as bands at full size; and the confidence whose ridge they are thinned to."""
-    if factor == 1:
-        return pixels, confidence
-    lines = np.zeros_like(confidence)
-    lines.put(pixels, 255)
-    bands, strength = (cv2.resize(picture, None, None, factor, factor) for picture in (lines, confidence))
-    return np.flatnonzero(bands > 100), strength
+    impossible: float
 
 
 def _surveyed(stack: Stack, settings: ContourSettings) -> Survey:
@@ -62,25 +51,41 @@ def _surveyed(stack: Stack, settings: ContourSettings) -> Survey:
     return replace(found, rings=[found.rings[settings.ring - 1]]) if settings.ring else found
 
 
-def find_stages(stack: Stack, settings: ContourSettings) -> Stages:
-    shape, factor = stack.shape, 1
-    for _ in range(halvings(stack) if settings.adapt else 0):
-        stack, factor = _halved(stack), 2 * factor
-    found = _surveyed(stack, settings)
-    stack, shake, settled = steadied(stack, found) if settings.steady else Steadied(stack)
-    if shake:
-        # Print that was out of line will have passed for noise.
-        found = _surveyed(stack, settings)
-    shadows = find_shadows(stack, found, settings)
-    if rim := math.ceil(shake):
-        # Along the border, some frames show what others do not.
-        cv2.rectangle(shadows.confidence, (0, 0), stack.shape[::-1], 0, 2 * rim + BORDER)
-    pixels = clean_up(shadows.confidence, settings)
-    contours = replace(_chains(*_enlarged(pixels, shadows.confidence, factor), "shadows"), shape=shape)
+def _stages(
+    stack: Stack, found: Survey, settings: ContourSettings, shape: tuple[int, int], rim: int = 0
+) -> Stages:
+    """For a stack that was `shape` before it was reduced, less `rim` px along its border."""
+    # A ring that shows nothing clearly is too narrow for this scene, and would only hold the wider ones back.
+    for narrowest in range(len(found.rings)):
+        shadows = find_shadows(stack, replace(found, rings=found.rings[narrowest:]), settings)
+        if rim:
+            cv2.rectangle(shadows.confidence, (0, 0), stack.shape[::-1], 0, 2 * rim + BORDER)
+        pixels = clean_up(shadows.confidence, settings)
+        if shadows.confidence.take(pixels).max(initial=0) > 255 * FAINT_DROP / settings.full_drop:
+            break
+    factor = shape[0] // stack.shape[0]
+    contours = replace(_chains(*enlarged(pixels, shadows.confidence, factor), "shadows"), shape=shape)
     x, y = (contours.points // factor).T
     (to_x, to_y), (run_x, run_y) = FACINGS.take(shadows.facing[y, x], axis=0).T, contours.tangents.T
     contours = contours.reverse(contours.sum_by_chain(to_x * run_y - to_y * run_x) < 0)
-    return Stages(stack, factor, shadows, replace(contours, quality=judge(stack, found, contours, settled=settled)))
+    checked = check(stack, found, contours, factor)
+    contours = contours.select(checked.sound) if settings.adapt else contours
+    quality = judge(stack, found, checked.impossible)
+    return Stages(stack, factor, shadows, replace(contours, quality=quality), checked.impossible)
+
+
+def find_stages(stack: Stack, settings: ContourSettings) -> Stages:
+    shape, stack = stack.shape, reduced(stack) if settings.adapt else stack
+    found = _surveyed(stack, settings)
+    as_taken = _stages(stack, found, settings, shape)
+    steady, shake = steadied(stack, found) if settings.steady else (stack, 0)
+    if not shake:
+        return as_taken
+    # Print that was out of line passed for noise; and along the border, some frames show what others do not.
+    in_line = _stages(steady, _surveyed(steady, settings), settings, shape, math.ceil(shake))
+    # A black part and its shadow look like one thing that moves with the flash. Undoing that removes nothing false.
+    removed = len(in_line.contours.points) < 0.9 * len(as_taken.contours.points)
+    return in_line if removed or as_taken.impossible > _HARMLESS else as_taken
 
 
 def find_contours(stack: Stack, preset: str | ObserveSettings = "default") -> Contours:

@@ -30,7 +30,7 @@ def _without_scenery(contours: Contours) -> Contours:
     for chain in suspects:
         x, y = (contours.points[contours.starts[chain] : contours.starts[chain + 1]] - first[chain]).T
         keep[chain] = np.abs(x * span[chain, 1] - y * span[chain, 0]).max() > length[chain] * (2 + 0.02 * length[chain])
-    return contours if keep.all() else contours.select(keep)
+    return contours.select(keep)
 
 
 def split_objects(contours: Contours) -> list[Contours]:

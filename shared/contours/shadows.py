@@ -34,7 +34,7 @@ _FLOOR, _DISCOUNT = np.float32(2), np.float32(0.4)
 # A wider ring gets this share of the vote, with no more than its longer shadows explain of the narrower ones' drop.
 _WIDER_SHARE, _WIDER_LEEWAY = np.float32(0.2), 1.5
 # The wider rings are read only in tiles where they could lift this many of the narrowest's pixels over the threshold.
-_WORTH_A_LOOK = 24
+_WORTH_A_LOOK = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,6 @@ class _Plan(NamedTuple):
     ends: np.ndarray
     gains: np.ndarray
     towards: np.ndarray
-    doubled: np.ndarray
     leeways: np.ndarray
     noise: np.ndarray
     stretch: np.uint16
@@ -81,11 +80,11 @@ def _clear(tile: np.ndarray) -> None:
 
 
 @loose_kernel
-def _light(lit: np.ndarray, stretch: np.uint16, gain: np.uint16, first: np.ndarray, second: np.ndarray) -> None:
-    """Even out one flash's light, and keep the brightest two so far."""
+def _light(lit: np.ndarray, stretch: np.uint16, gain: np.uint16, full: np.ndarray) -> None:
+    """Even out one flash's light, and keep the brightest so far."""
     for at in range(_AREA):
         light = np.uint16(_high_half(np.uint16(lit[at] * stretch), gain))
-        lit[at], second[at], first[at] = light, max(second[at], min(first[at], light)), max(first[at], light)
+        lit[at], full[at] = light, max(full[at], light)
 
 
 @loose_kernel
@@ -104,7 +103,7 @@ def _add_drops(
     lit: np.ndarray, full: np.ndarray, scale: np.ndarray, towards: np.ndarray, sum_x: np.ndarray, sum_y: np.ndarray
 ) -> None:
     for at in range(_AREA):
-        lit[at] = _high_half(np.uint16(max(full[at], lit[at]) - lit[at]), scale[at])
+        lit[at] = _high_half(np.uint16(full[at] - lit[at]), scale[at])
     x, y, share_x, share_y = towards[0], towards[1], towards[2], towards[3]
     # Sobel's operator, turned to face away from the flash.
     falling, rising, across, down = x + y, x - y, x + x, y + y
@@ -178,8 +177,8 @@ def _tiles(count: int) -> np.ndarray:
 def _scan(frames: np.ndarray, ambient: np.ndarray, plan: _Plan, out: np.ndarray) -> None:
     height, width = ambient.shape
     frames, unlit, ends = frames.reshape(len(frames), -1), ambient.reshape(-1), plan.ends
-    lit, light, sums = _tiles(len(plan.order)), _tiles(5), _tiles(6).view(np.int16)
-    black, dark, first, second, scale = light[0], light[1], light[2], light[3], light[4]
+    lit, light, sums = _tiles(len(plan.order)), _tiles(4), _tiles(6).view(np.int16)
+    black, dark, full, scale = light[0], light[1], light[2], light[3]
     sum_x, sum_y, wider_x, wider_y, doubt, spare = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5]
     inside, sure, facing = np.zeros(_AREA, np.uint8), np.empty(_AREA, np.uint8), np.empty(_AREA, np.uint8)
     inside.reshape(_HEIGHT, _WIDTH)[BORDER:-BORDER, BORDER:-BORDER] = 255
@@ -189,12 +188,10 @@ def _scan(frames: np.ndarray, ambient: np.ndarray, plan: _Plan, out: np.ndarray)
             _load(unlit, corner, width, black, dark)
             for ring in range(len(ends) - 1):
                 own_x, own_y = (wider_x, wider_y) if ring else (sum_x, sum_y)
-                _clear(first)
-                _clear(second)
+                _clear(full)
                 for at in range(ends[ring], ends[ring + 1]):
                     _load(frames[plan.order[at]], corner, width, dark, lit[at - ends[ring]])
-                    _light(lit[at - ends[ring]], plan.stretch, plan.gains[at], first, second)
-                full = second if plan.doubled[ring] else first
+                    _light(lit[at - ends[ring]], plan.stretch, plan.gains[at], full)
                 _scales(full, dark, plan.noise, scale, doubt if plan.smooth and not ring else spare)
                 _clear(own_x)
                 _clear(own_y)
@@ -217,14 +214,8 @@ def _scan(frames: np.ndarray, ambient: np.ndarray, plan: _Plan, out: np.ndarray)
             _store(facing, inside, corner, width, out[1])
 
 
-def _lights_every_edge_twice(angles: np.ndarray) -> bool:
-    """If so, the second brightest frame is unshadowed, and one frame's highlight need not fake shadows in the rest."""
-    return len(angles) > 3 and bool(((np.roll(angles, -2) - angles) % 360).max() < 200)
-
-
 def _plan(stack: Stack, survey: Survey, settings: ContourSettings) -> _Plan:
     order, sizes = np.concatenate(survey.rings), np.array([len(ring) for ring in survey.rings])
-    ends = np.append(0, sizes.cumsum())
     angles = np.array([stack.flashes[index].angle for index in order])
     baselines = np.array([stack.flashes[ring[0]].baseline_mm or np.nan for ring in survey.rings])
     leeways = _WIDER_LEEWAY * np.nan_to_num(baselines / np.roll(baselines, 1), nan=2)
@@ -237,16 +228,15 @@ def _plan(stack: Stack, survey: Survey, settings: ContourSettings) -> _Plan:
     per_level, (base, slope) = white / stack.white, survey.noise
     return _Plan(
         order,
-        ends,
+        ends=np.append(0, sizes.cumsum()),
         gains=(gains * white).astype(np.uint16),
         towards=np.rint(np.hstack([_DIRECTION * directions, shares[:, None] * directions])).astype(np.int16),
-        doubled=np.array([settings.adapt and _lights_every_edge_twice(ring) for ring in np.split(angles, ends[1:-1])]),
         leeways=leeways.astype(np.float32),
         noise=np.array([base * per_level**2, slope * per_level, slope * per_level**2], np.float32),
         stretch=np.uint16(65535 // stack.white),
         smooth=settings.adapt,
         unit=np.float32(255 / (_DROP * settings.full_drop)),
-        least_worth_a_look=int(settings.threshold / np.sqrt(lift)),
+        least_worth_a_look=int(settings.threshold / lift**0.75),
     )
 
 

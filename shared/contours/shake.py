@@ -8,7 +8,6 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -26,6 +25,7 @@ _MARGIN = _PATCH + REACH + 2
 _LOOSE, _TIGHT = 0.7, 0.3
 _STILL_PX, _STILL_SUPPORT, _SURE_SUPPORT = 0.1, 0.12, 0.75
 _LEAST_GAIN = 0.1
+_MOST_NOISE = (2.0, 0.08)
 _SHIFTS = sorted(itertools.product(range(-REACH, REACH + 1), repeat=2), key=lambda shift: np.hypot(*shift))
 
 
@@ -131,9 +131,9 @@ class _Pair:
         normal, wanted, support = _vote(*self._frames, motion, tolerance, self._noise)
         return motion + np.linalg.solve(normal + np.diag([0.1, 0.1, 0.3]), wanted), support
 
-    def fits(self, motion: np.ndarray) -> bool:
-        better, support = self._step(motion, _TIGHT)
-        x, y, turn = (better - motion).tolist()
+    def is_still(self) -> bool:
+        motion, support = self._step(np.zeros(3), _TIGHT)
+        x, y, turn = motion.tolist()
         return support < 0 or (support > _STILL_SUPPORT and math.hypot(x, y) + abs(turn) / 4 < _STILL_PX)
 
     def _settle(self, motion: np.ndarray) -> tuple[np.ndarray, float]:
@@ -153,10 +153,9 @@ class _Pair:
         return motion if support > self._step(np.zeros(3), _TIGHT)[1] + _LEAST_GAIN else np.zeros(3)
 
 
-def _neighbours(stack: Stack, rings: list[list[int]]) -> Iterator[tuple[int, int]]:
+def _neighbours(directions: np.ndarray, rings: list[list[int]]) -> Iterator[tuple[int, int]]:
     """Each flash after the first, second in a pair with a near one that came before: their shadows differ least."""
     yield from itertools.pairwise(rings[0])
-    directions = unit_vectors(np.array([flash.angle for flash in stack.flashes]))
     for inner, outer in itertools.pairwise(rings):
         yield from zip(np.take(inner, (directions[outer] @ directions[inner].T).argmax(axis=1)), outer, strict=True)
 
@@ -169,39 +168,29 @@ def _moved_back(frame: np.ndarray, motion: np.ndarray) -> np.ndarray:
     return cv2.warpAffine(frame, warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-class Steadied(NamedTuple):
-    """`moved` is the furthest that a frame was moved, in px. `settled` says that the frames were seen to agree."""
-
-    stack: Stack
-    moved: float = 0
-    settled: bool = True
-
-
-def steadied(stack: Stack, survey: Survey) -> Steadied:
-    """The stack with its frames in line. A still stack is not copied."""
+def steadied(stack: Stack, survey: Survey) -> tuple[Stack, float]:
+    """The stack with its frames in line, and the furthest that one was moved, in px. A still stack is not copied."""
     if min(stack.shape) < 3 * _MARGIN:
-        return Steadied(stack)
-    inner, frames, noise = survey.rings[0], stack.frames, np.array(survey.noise, float)
+        return stack, 0
+    inner, frames, level = survey.rings[0], stack.frames, stack.white / 255
+    # Shake itself is measured as noise, and must not be excused as such.
+    noise = np.minimum(survey.noise, np.multiply(_MOST_NOISE, (level**2, level)))
+    directions = unit_vectors(np.array([flash.angle for flash in stack.flashes]))
     corners, contrasts = _corners(frames[inner[0]], frames[inner[len(inner) // 2]])
     corners = corners[np.argsort(-contrasts)[:_PATCHES]]
-    pairs = {pair: _Pair(frames[pair[0]], frames[pair[1]], corners, noise) for pair in _neighbours(stack, survey.rings)}
+    pairs = {pair: _Pair(frames[pair[0]], frames[pair[1]], corners, noise) for pair in _neighbours(directions, survey.rings)}
     # A wider ring can only add to edges that the narrowest shows, so shake in it alone does little harm.
-    if all(pairs[pair].fits(np.zeros(3)) for pair in itertools.pairwise(inner)):
-        return Steadied(stack)
+    if all(pairs[pair].is_still() for pair in itertools.pairwise(inner)):
+        return stack, 0
     motions = np.zeros((len(frames) + 1, 3))
-    settled = True
     for (fixed, moved), pair in pairs.items():
-        motion = pair.motion()
-        motions[moved] = motions[fixed] + motion
-        settled &= moved not in inner or pair.fits(motion)
+        motions[moved] = motions[fixed] + pair.motion()
     if np.abs(motions).max() < 2 * _STILL_PX:
-        return Steadied(stack, 0, settled)
+        return stack, 0
     motions[-1] = _Pair(frames[inner[0]], stack.dark, corners, noise).motion()
     # The picture's coordinates are those of the frames that stayed together, or else of them all on average.
     median = np.median(motions[:-1], axis=0)
     together = np.abs(motions[:-1] - median).max(axis=1) < 0.3
     motions -= median if together.mean() > 0.5 else motions.mean(axis=0)
     *lit, dark = (_moved_back(frame, motion) for frame, motion in zip([*frames, stack.dark], motions, strict=True))
-    return Steadied(
-        replace(stack, frames=np.stack(lit), ambient=dark), float(np.abs(motions).sum(axis=1).max()), settled
-    )
+    return replace(stack, frames=np.stack(lit), ambient=dark), float(np.abs(motions).sum(axis=1).max())

@@ -1,4 +1,4 @@
-"""What a few thousand pixels tell about a stack: its LEDs' brightness, its noise, and how soft its shadows are."""
+"""What a few thousand pixels tell about a stack: its LEDs' brightness, and its noise."""
 
 from dataclasses import dataclass
 
@@ -11,15 +11,14 @@ _GRID = 64
 # Beside the others, an LED that is dimmer than this is dead: making it good would only amplify noise.
 _DEAD_SHARE = 0.2
 # In 8-bit levels. JPEG hides noise in flat places and leaves it about edges, so none is trusted to be cleaner.
-_LEAST_VARIANCE = 0.3
-_FINEST_BINNED_SIDE = 480
-_SOFTNESS_REACH = 12
-_SHARP_WIDTH = 3.0
+_LEAST_VARIANCE = 0.8
+# Compression and resampling make close neighbours share their noise.
+_LAG = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """`gains` even out the LEDs, and `rings` lists the live ones. A pixel's variance is `noise[0] + noise[1] * level`."""
+    """`gains` even out the LEDs, and `rings` lists the live ones. Variance is `noise[0] + noise[1] * level`."""
 
     gains: np.ndarray
     rings: list[list[int]]
@@ -36,12 +35,12 @@ class Survey:
 def _noise(first: np.ndarray, second: np.ndarray, gain: float, least: float) -> tuple[float, float]:
     """Fit a line to variance against level. Two frames' steps between the same two pixels differ by noise alone."""
     rows = range(0, first.shape[0], max(first.shape[0] // 24, 1))
-    columns = range(0, first.shape[1] - 2, max(first.shape[1] // 160, 1))
+    columns = range(0, first.shape[1] - _LAG, max(first.shape[1] // 160, 1))
     levels, variances = np.empty((2, len(rows) * len(columns)))
     at = 0
     for y in rows:
         for x in columns:
-            a, b, c, d = float(first[y, x]), float(first[y, x + 2]), float(second[y, x]), float(second[y, x + 2])
+            a, b, c, d = float(first[y, x]), float(first[y, x + _LAG]), float(second[y, x]), float(second[y, x + _LAG])
             levels[at], variances[at] = (a + b + c + d) / 4, (a - b - gain * (c - d)) ** 2 / (2 + 2 * gain**2)
             at += 1
     if at == 0:
@@ -74,32 +73,3 @@ def survey(stack: Stack) -> Survey:
     gain = float(np.clip(stack.frames[first][grid].mean() / max(stack.frames[second][grid].mean(), 1e-3), 0.2, 5))
     noise = _noise(stack.frames[first], stack.frames[second], gain, _LEAST_VARIANCE * (stack.white / 255) ** 2)
     return Survey(np.clip(usual / levels, _DEAD_SHARE, 1 / _DEAD_SHARE), rings, noise, dead)
-
-
-@kernel
-def _steps_across_shadows(first: np.ndarray, second: np.ndarray, floor: float) -> np.ndarray:
-    """For stretches of a few rows: the frames' greatest contrast with each other across 2 px, and across many."""
-    reach, length = _SOFTNESS_REACH, 8 * _SOFTNESS_REACH
-    rows, count = range(5, first.shape[0], first.shape[0] // 40), first.shape[1] // length
-    steps, contrast = np.zeros((len(rows) * count, 2), np.float32), np.empty(first.shape[1], np.float32)
-    for row, y in enumerate(rows):
-        for x in range(len(contrast)):
-            a, b = np.float32(first[y, x]), np.float32(second[y, x])
-            contrast[x] = (a - b) / (a + b + np.float32(floor))
-        for x in range(reach, count * length - reach):
-            own = row * count + x // length
-            steps[own, 0] = max(steps[own, 0], abs(contrast[x + 1] - contrast[x - 1]))
-            steps[own, 1] = max(steps[own, 1], abs(contrast[x + reach] - contrast[x - reach]))
-    return steps
-
-
-def halvings(stack: Stack) -> int:
-    """How often to halve the frames so that a shadow's edge is under three pixels wide, as the finder expects."""
-    most = (min(stack.shape) // _FINEST_BINNED_SIDE).bit_length() - 1
-    if most < 1 or stack.shape[1] < 8 * _SOFTNESS_REACH:
-        return 0
-    ring = sorted(rings_of(stack.flashes)[0], key=lambda index: np.cos(np.radians(stack.flashes[index].angle)))
-    steps = _steps_across_shadows(stack.frames[ring[0]], stack.frames[ring[-1]], stack.white / 8)
-    narrow, wide = steps[np.argsort(steps[:, 1])[-max(len(steps) // 25, 8) :]].T
-    width = 2 * float(np.median(wide / np.maximum(narrow, 1e-6)))
-    return int(np.clip(np.ceil(np.log2(max(width, 1) / _SHARP_WIDTH)), 0, most))

@@ -6,8 +6,8 @@ from helpers import agreement, altered, disc, photograph, rim, ring
 import occam
 from occam.device.simulator.optics import Layer, Stage
 from occam.device.simulator.rig import capture_stage
-from occam.shared.contours.shake import steadied
-from occam.shared.contours.survey import survey
+from occam.shared.contours.finder import find_stages
+from occam.shared.observe_settings import ContourSettings
 
 
 def shaken(stack, random, most, turn=0.0):
@@ -40,7 +40,7 @@ def test_a_black_parts_shadows_are_not_taken_for_shake(count):
     white = np.ones((240, 320), np.float32)
     stage = Stage([Layer(white, white, 900), Layer(disc() * white, white * 0.03, 560)], 2)
     stack = capture_stage(stage, np.random.default_rng(0), [ring(count)])
-    assert steadied(stack, survey(stack)).stack is stack
+    assert find_stages(stack, ContourSettings()).stack is stack
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,0 +1,134 @@
+"""The contour finder beside the textbook method."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from measure import milliseconds, race, table
+from rivals import textbook_contours, textbook_observation
+from skimage.morphology import thin
+
+import occam
+from occam import Flash, Stack
+from occam.device.capture.baseline import needs_wider_ring
+from occam.device.simulator.rig import capture_stage
+from occam.device.simulator.scenes import make_scene
+from occam.device.simulator.shapes import KINDS
+from occam.shared.contours.masks import object_mask
+from occam.shared.contours.objects import split_objects
+from occam.shared.observe_settings import ObserveSettings
+from occam.shared.stack import rings_of
+
+RINGS = [[Flash(angle, baseline) for angle in (0.0, 90.0, 180.0, 270.0)] for baseline in (12.0, 30.0, 75.0)]
+
+
+def _near(lines: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform((~lines).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) <= 2
+
+
+def _counts(found: np.ndarray, truth: np.ndarray) -> list[int]:
+    """Right, predicted, found and true pixels. Truth of 128 is too shallow to count either way."""
+    line, true = thin(found), truth == 255
+    right = (line & _near(true)).sum()
+    return [right, right + (line & ~_near(truth > 0)).sum(), (true & _near(line)).sum(), true.sum()]
+
+
+def _f(counts: Sequence[int]) -> str:
+    precision, recall = counts[0] / max(counts[1], 1), counts[2] / max(counts[3], 1)
+    return f"{2 * precision * recall / max(precision + recall, 1e-9):.3f}" if counts[3] else f"{counts[1]} px"
+
+
+def _rings(stack: Stack, which: slice) -> Stack:
+    order = np.concatenate(rings_of(stack.flashes)[which])
+    return Stack(stack.frames[order], [stack.flashes[index] for index in order], stack.ambient)
+
+
+def _altered(stack: Stack, change: Callable[[np.ndarray], np.ndarray]) -> Stack:
+    return Stack(np.stack([change(frame) for frame in stack.frames]), stack.flashes, change(stack.dark))
+
+
+def _shaken(stack: Stack) -> Stack:
+    random = np.random.default_rng(0)
+
+    def shift(frame: np.ndarray) -> np.ndarray:
+        warp = np.column_stack([np.eye(2), random.uniform(-3, 3, 2)])
+        return cv2.warpAffine(frame, warp, frame.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+
+    return _altered(stack, shift)
+
+
+def _as_jpeg(stack: Stack) -> Stack:
+    return _altered(stack, lambda frame: cv2.imdecode(cv2.imencode(".jpg", frame)[1], cv2.IMREAD_GRAYSCALE))
+
+
+def _as_the_device_would(stack: Stack) -> Stack:
+    shorter = (_rings(stack, slice(count)) for count in range(1, len(rings_of(stack.flashes))))
+    return next((each for each in shorter if not needs_wider_ring(ObserveSettings(), each)), stack)
+
+
+def _quality(folders: Sequence[Path]) -> Iterator[list[str]]:
+    stacks = [occam.read_stack(folder) for folder in folders]
+    truths = [cv2.imread(folder / "truth/contours.png", cv2.IMREAD_GRAYSCALE) for folder in folders]
+    fewest = [_as_the_device_would(stack) for stack in stacks]
+    frames = np.mean([len(stack.frames) + 1 for stack in fewest])
+    inputs = {
+        "**Default**": stacks,
+        **{f"Ring {ring + 1} alone": [_rings(stack, slice(ring, ring + 1)) for stack in stacks] for ring in range(3)},
+        f"Rings chosen by the device ({frames:.1f} of 13 frames)": fewest,
+        "Shaken": list(map(_shaken, stacks)),
+    }
+    maps = {name: [occam.find_contours(stack).mask for stack in each] for name, each in inputs.items()}
+    maps["Paper preset"] = [occam.find_contours(stack, "paper").mask for stack in stacks]
+    maps["Textbook, at its best"] = [textbook_contours(stack) for stack in inputs["Ring 1 alone"]]
+    for name, found in maps.items():
+        counts = list(map(_counts, found, truths))
+        yield [name, _f(np.sum(counts, axis=0)), *map(_f, counts)]
+    counts = [
+        _counts(occam.find_contours(_as_jpeg(stack)).mask, clean * np.uint8(255))
+        for stack, clean in zip(stacks, maps["**Default**"], strict=True)
+    ]
+    yield ["JPEG, against the clean stack's", _f(np.sum(counts, axis=0)), *map(_f, counts)]
+
+
+def _speed(rendered: Stack) -> Iterator[list[str]]:
+    random = np.random.default_rng(0)
+    for size in ((640, 480), (1440, 1080), (4000, 3000)):
+        scenes = {
+            "simulated": capture_stage(make_scene(["mug", "horse"], random, size[::-1]).stage, random, RINGS),
+            "rendered, enlarged": _altered(rendered, lambda frame, size=size: cv2.resize(frame, size)),
+        }
+        for name, whole in scenes.items():
+            for stack in (_rings(whole, slice(1)), whole):
+                yield [f"{size[0]}x{size[1]}", name, len(stack.frames) + 1, *_times(stack)]
+
+
+def _times(stack: Stack) -> list[str]:
+    """Each call gets a new `Stack`, so that nothing is cached between calls."""
+    repeats, shaken = 3 if stack.shape[0] > 2000 else 15, _shaken(stack)
+    return [
+        race(lambda: occam.find_contours(replace(stack)), lambda: textbook_contours(stack), repeats=repeats),
+        race(lambda: occam.observe(replace(stack)), lambda: textbook_observation(stack), repeats=repeats // 3),
+        f"{milliseconds(lambda: occam.find_contours(replace(shaken)), repeats=1)[0]:.0f} ms",
+        f"{len(occam.observe(stack).to_bytes()) / 1000:.0f}",
+    ]
+
+
+def _masks() -> Iterator[list[str]]:
+    for place, on_table in (("Before a wall", False), ("Standing on a table", True)):
+        overlaps = []
+        for seed in range(50):
+            random = np.random.default_rng([1, seed])
+            scene = make_scene([KINDS[seed % len(KINDS)]], random, table=on_table)
+            mask = object_mask(split_objects(occam.find_contours(capture_stage(scene.stage, random)))[0])
+            overlaps.append((mask & scene.masks[0]).sum() / (mask | scene.masks[0]).sum())
+        yield [place, f"{np.mean(overlaps):.2f}", f"{min(overlaps):.2f}"]
+
+
+def run(data: Path) -> None:
+    folders = sorted((data / "stacks/rendered").iterdir())
+    table("F-measure", ["", "Pooled", *(folder.name.split("-")[0] for folder in folders)], _quality(folders))
+    heading = ["Size", "Scene", "Frames", "`find_contours` / textbook", "`observe` / textbook and SIFT", "Shaken", "KB"]
+    table("Speed and size", heading, _speed(occam.read_stack(data / "stacks/rendered/table-100")))
+    table("Masks", ["Object", "Mean overlap", "Least"], _masks())

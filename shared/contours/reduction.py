@@ -1,0 +1,69 @@
+"""Large, soft photographs are halved until their shadows' edges are sharp, and the lines found there are enlarged."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from occam.shared.jit import kernel, loose_kernel
+from occam.shared.stack import Stack, rings_of
+
+_LEAST_SIDE, _STRETCH = 360, 96
+_SHARP_WIDTH = 2.6
+
+
+@loose_kernel
+def _steps_across_shadows(first: np.ndarray, second: np.ndarray, floor: np.float32) -> np.ndarray:
+    """For stretches of a few rows: the most that the frames' contrast changes across 2 px, and its deepest shadow."""
+    rows, count = range(5, first.shape[0], first.shape[0] // 40), (first.shape[1] - 2) // _STRETCH
+    steps, contrast = np.zeros((len(rows) * count, 2), np.float32), np.empty(first.shape[1], np.float32)
+    for row, y in enumerate(rows):
+        for x in range(len(contrast)):
+            a, b = np.float32(first[y, x]), np.float32(second[y, x])
+            contrast[x] = (a - b) / (a + b + floor)
+        usual = contrast.mean()
+        for stretch in range(count):
+            own, steepest, deepest = contrast[stretch * _STRETCH :], np.float32(0), 0.0
+            for x in range(_STRETCH):
+                steepest, deepest = max(steepest, abs(own[x + 2] - own[x])), max(deepest, abs(own[x + 1] - usual))
+            steps[row * count + stretch, 0], steps[row * count + stretch, 1] = steepest, deepest
+    return steps
+
+
+def _halvings(stack: Stack) -> int:
+    most = (min(stack.shape) // _LEAST_SIDE).bit_length() - 1
+    if most < 1:
+        return 0
+    ring = sorted(rings_of(stack.flashes)[0], key=lambda index: np.cos(np.radians(stack.flashes[index].angle)))
+    steps = _steps_across_shadows(stack.frames[ring[0]], stack.frames[ring[-1]], np.float32(stack.white / 8))
+    steepest, deepest = steps[np.argsort(steps[:, 1])[-max(len(steps) // 25, 8) :]].T
+    width = 2 * float(np.median(deepest / np.maximum(steepest, 1e-6)))
+    return int(np.clip(np.ceil(np.log2(max(width, 1) / _SHARP_WIDTH)), 0, most))
+
+
+@kernel
+def _halve(frame: np.ndarray, half: np.ndarray) -> None:
+    for y in range(len(half)):
+        upper, lower, out = frame[2 * y], frame[2 * y + 1], half[y]
+        for x in range(len(out)):
+            out[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + np.uint8(2)) >> np.uint8(2)
+
+
+def reduced(stack: Stack) -> Stack:
+    """A sharp or small stack is returned as it is."""
+    for _ in range(_halvings(stack)):
+        halves = np.empty((len(stack.frames) + 1, stack.shape[0] // 2, stack.shape[1] // 2), stack.frames.dtype)
+        for frame, half in zip([*stack.frames, stack.dark], halves, strict=True):
+            _halve(np.ascontiguousarray(frame), half)
+        stack = replace(stack, frames=halves[:-1], ambient=halves[-1])
+    return stack
+
+
+def enlarged(pixels: np.ndarray, confidence: np.ndarray, factor: int) -> tuple[np.ndarray, np.ndarray]:
+    """Lines found in a reduced stack, as bands at full size; and the confidence whose ridge they are thinned to."""
+    if factor == 1:
+        return pixels, confidence
+    lines = np.zeros_like(confidence)
+    lines.put(pixels, 255)
+    bands, strength = (cv2.resize(picture, None, None, factor, factor) for picture in (lines, confidence))
+    return np.flatnonzero(bands > 100), strength
