@@ -1,5 +1,8 @@
 """The contour finder beside the textbook method."""
 
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -126,9 +129,27 @@ def _masks() -> Iterator[list[str]]:
         yield [place, f"{np.mean(overlaps):.2f}", f"{min(overlaps):.2f}"]
 
 
+def _device() -> Iterator[list[str]]:
+    random = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        stack = capture_stage(make_scene(["mug", "horse"], random, (1080, 1440)).stage, random, RINGS)
+        occam.write_stack(stack, Path(folder, "stack"))
+        endpoint = f"ipc://{folder}/rig"
+        options = ["--replay", folder, "--count", "150", "--listen", endpoint, "--state", folder]
+        with subprocess.Popen([sys.executable, "-P", "-m", "occam", "device", "run", *options]) as device:
+            try:
+                with occam.subscribe(endpoint, timeout=60) as results:
+                    next(result for result in results if result.seq == 150)
+                status = Path(f"/proc/{device.pid}/status").read_text()
+            finally:
+                device.terminate()
+    yield ["1440x1080, 13 frames, 150 stacks", f"{int(status.split('VmHWM:')[1].split()[0]) * 1024 / 1e6:.0f} MB"]
+
+
 def run(data: Path) -> None:
     folders = sorted((data / "stacks/rendered").iterdir())
     table("F-measure", ["", "Pooled", *(folder.name.split("-")[0] for folder in folders)], _quality(folders))
     heading = ["Size", "Scene", "Frames", "`find_contours` / textbook", "`observe` / textbook and SIFT", "Shaken", "KB"]
     table("Speed and size", heading, _speed(occam.read_stack(data / "stacks/rendered/table-100")))
     table("Masks", ["Object", "Mean overlap", "Least"], _masks())
+    table("The device's memory", ["Replaying", "Peak"], _device())

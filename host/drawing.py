@@ -63,8 +63,8 @@ def stages_sheet(stages: Stages, settings: ContourSettings) -> np.ndarray:
     steps = {
         "ambient": to_8_bits(stack.dark, stack.white),
         "without shadows": stack.picture,
-        "confidence": cv2.convertScaleAbs(stages.shadows.confidence, alpha=2 * settings.full_drop),
-        "candidates": candidates(stages.shadows.confidence, settings) * np.uint8(255),
+        "confidence": cv2.convertScaleAbs(stages.confidence, alpha=2 * settings.full_drop),
+        "candidates": candidates(stages.confidence, settings) * np.uint8(255),
         "contours": contours.mask * np.uint8(255),
         "near sides": overlay(picture, contours, width=math.ceil(max(contours.shape) / side)),
         "distance map": cv2.convertScaleAbs(np.minimum(contours.distance * 2048 / max(contours.shape), 255)),

@@ -7,7 +7,6 @@ from occam.shared.observe_settings import ObserveSettings
 from occam.shared.stack import Stack, rings_of
 
 
-
 def needs_wider_ring(settings: ObserveSettings, so_far: Stack) -> bool:
     """Whether too many of the contours so far are faint. With none at all, every step may be too shallow."""
     if not settings.faint_share:
@@ -17,5 +16,5 @@ def needs_wider_ring(settings: ObserveSettings, so_far: Stack) -> bool:
     # The scene is waiting for its next frame, so there is no time to undo shake.
     stages = find_stages(so_far, replace(settings.contours, steady=False))
     x, y = (stages.contours.points // stages.reduction).T
-    faint = stages.shadows.confidence[y, x] < 255 * FAINT_DROP / settings.contours.full_drop
+    faint = stages.confidence[y, x] < 255 * FAINT_DROP / settings.contours.full_drop
     return "dead_led" in stages.contours.quality or bool(faint.sum() >= settings.faint_share * len(faint))

@@ -66,7 +66,7 @@ def _wall(random: np.random.Generator, shape: tuple[int, int]) -> Layer:
 def _on_a_table(wall: Layer, objects: list[Layer]) -> list[Layer]:
     """The wall's lower part slopes towards the camera, and each object stands on it: its base casts no shadow."""
     height = len(wall.cover)
-    nearness = 1 / _WALL_MM + np.maximum(np.arange(height, dtype=np.float32) / height - 0.3, 0) / 900
+    nearness = 1 / _WALL_MM + np.maximum(np.arange(height, dtype=np.float32) / height - 0.1, 0) / 900
     standing = [replace(each, depth_mm=1 / float(nearness[each.cover.any(axis=1)].max())) for each in objects]
     return [replace(wall, depth_mm=1 / nearness[:, None]), *standing]
 

@@ -87,7 +87,23 @@ class Contours:
         if chains.all():
             return self
         starts = np.concatenate([[0], np.cumsum(np.diff(self.starts)[chains])])
-        return replace(self, points=self.points.compress(chains[self.chain_of], axis=0), starts=starts, strengths=self.strengths[chains])
+        return replace(
+            self,
+            points=self.points.compress(chains[self.chain_of], axis=0),
+            starts=starts,
+            strengths=self.strengths[chains],
+        )
+
+    def cut_to(self, points: np.ndarray) -> "Contours":
+        """The points for which `points` is true. A chain that loses some in its middle becomes two."""
+        if points.all():
+            return self
+        kept = np.flatnonzero(points)
+        firsts = np.flatnonzero(np.diff(kept + self.chain_of[kept], prepend=-2) > 1)
+        strengths = self.strengths[self.chain_of[kept[firsts]]]
+        return replace(
+            self, points=self.points.take(kept, axis=0), starts=np.append(firsts, len(kept)), strengths=strengths
+        )
 
     def reverse(self, chains: np.ndarray) -> "Contours":
         """The same contours, with the chains for which `chains` is true running the other way."""

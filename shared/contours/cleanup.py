@@ -5,16 +5,16 @@ import numpy as np
 
 from occam.shared.jit import kernel
 from occam.shared.observe_settings import ContourSettings
+from occam.shared.scratch import blank
 
 # A pixel's evidence is its confidence within these multiples of the threshold. The cap keeps bright specks small.
 _EVIDENCE_RANGE = (1.3, 6.5)
 
 
 @kernel
-def _ridges(confidence: np.ndarray, threshold: int) -> np.ndarray:
+def _ridges(confidence: np.ndarray, threshold: int, ridge: np.ndarray) -> np.ndarray:
     """The pixels above the threshold that are a peak along x or y, if confidence bends about as much that way."""
     height, width = confidence.shape
-    ridge = np.zeros((height, width), np.uint8)
     least = np.uint8(threshold)
     for y in range(1, height - 1):
         above, level, below, out = confidence[y - 1], confidence[y], confidence[y + 1], ridge[y]
@@ -60,8 +60,11 @@ def _drop_weak_pieces(
 
 
 def candidates(confidence: np.ndarray, settings: ContourSettings) -> np.ndarray:
-    """Threshold, and close small breaks. Returns bool."""
-    above = _ridges(confidence, settings.threshold) if settings.ridges else (confidence > settings.threshold).view("u1")
+    """Threshold, and close small breaks. Returns bool, which is good until the next call."""
+    if settings.ridges:
+        above = _ridges(confidence, settings.threshold, blank("ridges", confidence.size).reshape(confidence.shape))
+    else:
+        above = (confidence > settings.threshold).view(np.uint8)
     return (_closed(above, settings.closing) if settings.closing > 1 else above).view(bool)
 
 

@@ -11,7 +11,7 @@ from occam.shared.contours.cleanup import clean_up
 from occam.shared.contours.plausibility import check
 from occam.shared.contours.quality import judge
 from occam.shared.contours.reduction import enlarged, reduced
-from occam.shared.contours.shadows import BORDER, FACINGS, Shadows, find_shadows
+from occam.shared.contours.shadows import BORDER, FACINGS, find_shadows
 from occam.shared.contours.shake import steadied
 from occam.shared.contours.survey import Survey, survey
 from occam.shared.contours.tracing import trace
@@ -35,11 +35,11 @@ def _chains(pixels: np.ndarray, strength: np.ndarray, source: EdgeSource) -> Con
 
 @dataclass(frozen=True, eq=False)
 class Stages:
-    """The contours, and the steps that led to them. `stack` and `shadows` are smaller than the input by `reduction`."""
+    """The contours, and the steps that led to them. `stack` and `confidence` are smaller by `reduction`."""
 
     stack: Stack
     reduction: int
-    shadows: Shadows
+    confidence: np.ndarray
     contours: Contours
     impossible: float
 
@@ -51,9 +51,7 @@ def _surveyed(stack: Stack, settings: ContourSettings) -> Survey:
     return replace(found, rings=[found.rings[settings.ring - 1]]) if settings.ring else found
 
 
-def _stages(
-    stack: Stack, found: Survey, settings: ContourSettings, shape: tuple[int, int], rim: int = 0
-) -> Stages:
+def _stages(stack: Stack, found: Survey, settings: ContourSettings, shape: tuple[int, int], rim: int = 0) -> Stages:
     """For a stack that was `shape` before it was reduced, less `rim` px along its border."""
     # A ring that shows nothing clearly is too narrow for this scene, and would only hold the wider ones back.
     for narrowest in range(len(found.rings)):
@@ -69,9 +67,9 @@ def _stages(
     (to_x, to_y), (run_x, run_y) = FACINGS.take(shadows.facing[y, x], axis=0).T, contours.tangents.T
     contours = contours.reverse(contours.sum_by_chain(to_x * run_y - to_y * run_x) < 0)
     checked = check(stack, found, contours, factor)
-    contours = contours.select(checked.sound) if settings.adapt else contours
+    contours = contours.cut_to(checked.sound) if settings.adapt else contours
     quality = judge(stack, found, checked.impossible)
-    return Stages(stack, factor, shadows, replace(contours, quality=quality), checked.impossible)
+    return Stages(stack, factor, shadows.confidence, replace(contours, quality=quality), checked.impossible)
 
 
 def find_stages(stack: Stack, settings: ContourSettings) -> Stages:

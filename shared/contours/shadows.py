@@ -16,6 +16,7 @@ from occam.shared.contours.chains import unit_vectors
 from occam.shared.contours.survey import Survey
 from occam.shared.jit import loose_kernel
 from occam.shared.observe_settings import ContourSettings
+from occam.shared.scratch import blank
 from occam.shared.stack import Stack
 
 BORDER = 2
@@ -39,7 +40,7 @@ _WORTH_A_LOOK = 40
 
 @dataclass(frozen=True, eq=False)
 class Shadows:
-    """Both are height x width, uint8. `facing` indexes `FACINGS`."""
+    """Both are height x width, uint8. `facing` indexes `FACINGS`, and is good until the next stack's is found."""
 
     confidence: np.ndarray
     facing: np.ndarray
@@ -174,7 +175,7 @@ def _tiles(count: int) -> np.ndarray:
 
 
 @loose_kernel
-def _scan(frames: np.ndarray, ambient: np.ndarray, plan: _Plan, out: np.ndarray) -> None:
+def _scan(frames: np.ndarray, ambient: np.ndarray, plan: _Plan, confidence: np.ndarray, facings: np.ndarray) -> None:
     height, width = ambient.shape
     frames, unlit, ends = frames.reshape(len(frames), -1), ambient.reshape(-1), plan.ends
     lit, light, sums = _tiles(len(plan.order)), _tiles(4), _tiles(6).view(np.int16)
@@ -210,8 +211,8 @@ def _scan(frames: np.ndarray, ambient: np.ndarray, plan: _Plan, out: np.ndarray)
             if ring:
                 _confide(sum_x, sum_y, doubt, plan.unit, sure)
             _face(sum_x, sum_y, facing)
-            _store(sure, inside, corner, width, out[0])
-            _store(facing, inside, corner, width, out[1])
+            _store(sure, inside, corner, width, confidence)
+            _store(facing, inside, corner, width, facings)
 
 
 def _plan(stack: Stack, survey: Survey, settings: ContourSettings) -> _Plan:
@@ -249,6 +250,6 @@ def _at_least_one_tile(pixels: np.ndarray) -> np.ndarray:
 def find_shadows(stack: Stack, survey: Survey, settings: ContourSettings) -> Shadows:
     """The depth edges that the survey's rings show."""
     frames, dark = _at_least_one_tile(stack.frames), _at_least_one_tile(stack.dark)
-    out = np.zeros((2, dark.size), np.uint8)
-    _scan(frames, dark, _plan(stack, survey, settings), out)
-    return Shadows(*out.reshape(2, *dark.shape)[:, : stack.shape[0], : stack.shape[1]])
+    planes = np.zeros(dark.size, np.uint8), blank("facings", dark.size)
+    _scan(frames, dark, _plan(stack, survey, settings), *planes)
+    return Shadows(*(plane.reshape(dark.shape)[: stack.shape[0], : stack.shape[1]] for plane in planes))

@@ -178,7 +178,9 @@ def steadied(stack: Stack, survey: Survey) -> tuple[Stack, float]:
     directions = unit_vectors(np.array([flash.angle for flash in stack.flashes]))
     corners, contrasts = _corners(frames[inner[0]], frames[inner[len(inner) // 2]])
     corners = corners[np.argsort(-contrasts)[:_PATCHES]]
-    pairs = {pair: _Pair(frames[pair[0]], frames[pair[1]], corners, noise) for pair in _neighbours(directions, survey.rings)}
+    pairs = {
+        pair: _Pair(frames[pair[0]], frames[pair[1]], corners, noise) for pair in _neighbours(directions, survey.rings)
+    }
     # A wider ring can only add to edges that the narrowest shows, so shake in it alone does little harm.
     if all(pairs[pair].is_still() for pair in itertools.pairwise(inner)):
         return stack, 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from occam.shared.jit import kernel
+from occam.shared.scratch import blank
 
 # The eight steps (x, y), anticlockwise in the picture from its right. Their indices are the wire's chain codes.
 STEPS = np.array([(1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1)])
@@ -123,4 +124,4 @@ def trace(pixels: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndar
     each chain starts, with the total appended.
     """
     height, width = strength.shape
-    return _trace(pixels, strength.take(pixels), np.zeros((height + 2) * (width + 2), np.uint8), width)
+    return _trace(pixels, strength.take(pixels), blank("lines", (height + 2) * (width + 2)), width)

@@ -116,6 +116,18 @@ def test_all_rings_keep_the_shallow_step_and_leave_out_the_wires_detached_shadow
     assert max(alone[0], alone[2]) < 0.9
 
 
+def test_a_crease_is_not_a_depth_edge():
+    def turn_the_right_half_away(frame, index):
+        flash = stack.flashes[index]
+        frame[:, 160:] = frame[:, 160:] * (
+            1 + (index >= 0) * 0.003 * flash.baseline_mm * np.cos(np.radians(flash.angle))
+        )
+        return frame
+
+    stack = photograph(disc(centre=(70, 120)), [ring(4, 12), ring(4, 30), ring(4, 75)], ambient=0)
+    assert not occam.find_contours(altered(stack, turn_the_right_half_away)).mask[:, 150:].any()
+
+
 def test_the_order_of_the_frames_does_not_matter():
     stack, order = photograph(disc()), np.random.default_rng(0).permutation(8)
     shuffled = occam.Stack(stack.frames[order], [stack.flashes[index] for index in order], stack.ambient)
