@@ -61,7 +61,8 @@ def _along_contours(picture: np.ndarray, contours: Contours, count: int) -> Feat
     points = contours.points[:: math.ceil(len(contours.points) / count)]
     # Patches grow with the object: each is about as wide as its points are far from their middle.
     small = resize(picture, 2.0 ** -max(round(math.log2(max(points.std(axis=0).mean(), 1) / _PATCH)), 0))
-    padded = cv2.copyMakeBorder(small, *[_PATCH // 2] * 4, cv2.BORDER_REFLECT_101)
+    half = _PATCH // 2
+    padded = cv2.copyMakeBorder(small, half, half, half, half, cv2.BORDER_REFLECT_101)
     x, y = np.resize(
         points * small.shape[::-1] // picture.shape[::-1], (len(points) + -len(points) % _PATCHES_ACROSS, 2)
     ).T

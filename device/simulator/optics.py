@@ -53,7 +53,7 @@ class Stage:
         for nearer in self.layers[index + 1 :]:
             # The LED is in the lens's plane, so a flat thing's shadow is its own picture, moved away from the LED.
             pixels_per_mm = np.float32(self.focal_px * np.maximum(1 / nearer.depth_mm - 1 / depth, 0))
-            rows, columns = np.indices(light.shape, np.float32, sparse=True)
+            rows, columns = np.indices((y.size, x.size), np.float32, sparse=True)
             source = np.broadcast_arrays(columns + led_x * pixels_per_mm, rows + led_y * pixels_per_mm)
             light *= 1 - cv2.remap(nearer.cover, source[0], source[1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         return light

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from occam.shared.contours.chains import Contours
+from occam.shared.contours.chains import Contours, unit_vectors
 from occam.shared.distance import distance_transform
 
 _WINDING_SIDE = 384
@@ -35,6 +35,23 @@ def _winding(contours: Contours) -> np.ndarray:
     return cv2.warpAffine(winding, np.eye(2, 3) / zoom, size.tolist())
 
 
+def _without_spill(inside: np.ndarray, contours: Contours) -> np.ndarray:
+    """Many inner contours that face one way also wind about the ground beside the outline, which only far sides face."""
+    points = contours.points - contours.points.min(axis=0)
+    lines = np.zeros(inside.shape, np.uint8)
+    lines[points[:, 1], points[:, 0]] = 1
+    open_ground = inside & (cv2.dilate(lines, np.ones((3, 3), np.uint8)) == 0)
+    count, parts = cv2.connectedComponents(open_ground.view(np.uint8), connectivity=4)
+    inwards, votes = np.rint(3 * unit_vectors(contours.near_side)).astype(int), []
+    for beside in (points + inwards, points - inwards):
+        x, y = np.clip(beside, 0, np.array(inside.shape[::-1]) - 1).T
+        votes.append(np.bincount(parts[y, x], minlength=count))
+    spilt = (votes[1] > 3 * votes[0]) & (np.arange(count) > 0)
+    return np.asarray(
+        inside & (cv2.dilate(spilt.take(np.asarray(parts)).view(np.uint8), np.ones((3, 3), np.uint8)) == 0)
+    )
+
+
 def _sealed(contours: Contours) -> np.ndarray:
     """For lines with no near side: what cannot be reached from the border, with the narrowest gaps that help sealed."""
     for radius in _GAP_RADII:
@@ -50,7 +67,7 @@ def object_mask(contours: Contours) -> np.ndarray:
     """Height x width, true on one object. Gaps are bridged, even its whole base where it stands on a table."""
     if contours.source != "shadows" or not len(contours.points):
         return _sealed(contours)
-    mask, inside = np.zeros(contours.shape, bool), _winding(contours) > 0.5
+    mask, inside = np.zeros(contours.shape, bool), _without_spill(_winding(contours) > 0.5, contours)
     left, top = contours.points.min(axis=0)
     mask[top : top + inside.shape[0], left : left + inside.shape[1]] = inside
     return mask

@@ -26,7 +26,7 @@ _LOOSE, _TIGHT = 0.7, 0.3
 _STILL_PX, _STILL_SUPPORT, _SURE_SUPPORT = 0.1, 0.12, 0.75
 _LEAST_GAIN = 0.1
 _MOST_NOISE = (2.0, 0.08)
-_SHIFTS = sorted(itertools.product(range(-REACH, REACH + 1), repeat=2), key=lambda shift: np.hypot(*shift))
+_SHIFTS = sorted(itertools.product(range(-REACH, REACH + 1), repeat=2), key=lambda shift: math.hypot(*shift))
 
 
 @kernel
