@@ -103,7 +103,18 @@ def to_jpeg(picture: np.ndarray, *, longest_side: int, quality: int) -> bytes:
     return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
-def write_picture(path: Path, picture: np.ndarray) -> None:
+def from_jpeg(content: bytes) -> np.ndarray:
+    picture = cv2.imdecode(np.frombuffer(content or b"?", np.uint8), cv2.IMREAD_GRAYSCALE)
+    if picture is None:
+        raise OccamError("the observation is damaged (one of its pictures cannot be read)")
+    return picture
+
+
+def check_writable(path: Path) -> None:
     if not cv2.haveImageWriter(f"picture{path.suffix}"):
         raise OccamError(f"{path}: no picture format has that ending; use .png")
+
+
+def write_picture(path: Path, picture: np.ndarray) -> None:
+    check_writable(path)
     write_atomically(path, cv2.imencode(path.suffix, picture)[1].tobytes())

@@ -42,11 +42,11 @@ def printed(shape, random):
     return cv2.resize(squares, shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
-def photograph(mask, rings=RINGS, *, depth_mm=560.0, ambient=15.0, seed=0, tray=None):
+def photograph(mask, rings=RINGS, *, depth_mm=560.0, ambient=15.0, seed=0, tray=None, plain=False):
     """A stack of a printed cut-out before a printed wall."""
     random = np.random.default_rng(seed)
     wall = Layer(np.ones(mask.shape, np.float32), printed(mask.shape, random), 900.0)
-    cut_out = Layer(mask.astype(np.float32), printed(mask.shape, random), depth_mm)
+    cut_out = Layer(mask.astype(np.float32), np.float32(0.6) if plain else printed(mask.shape, random), depth_mm)
     return capture_stage(Stage([wall, cut_out], ambient), random, rings, tray)
 
 

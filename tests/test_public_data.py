@@ -22,9 +22,10 @@ def test_replay_of_category5_gives_the_labels_of_classify(data, device, tmp_path
     assert [(str(folder / line["source"]), line["label"]) for line in lines(done)] == expected
 
 
-def test_the_contour_filter_lifts_bow_on_category5(data):
-    bow, filtered = lines(occam("eval", "classifier", data / "classification/category5", "--preset", "paper", "--json"))
+def test_the_contour_filter_lifts_bow_on_category5_and_shape_words_lift_it_further(data):
+    bow, filtered, default = lines(occam("eval", "classifier", data / "classification/category5", "--json"))
     assert filtered["mean"] >= max(45, bow["mean"] + 10)
+    assert default["mean"] >= 88
 
 
 @pytest.mark.parametrize(("name", "least"), [("horses", 90), ("cars", 90), ("faces", 94), ("motorbikes", 92.4)])

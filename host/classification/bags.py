@@ -1,43 +1,58 @@
-"""The bag of descriptors for each object in an observation."""
+"""What a classifier is given of each object in an observation."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from occam.host.classification import shape_context
+from occam.host.classification.backbone import CROP_SIDE, Backbone
+from occam.host.classification.portrait import Portrait
 from occam.host.classification.settings import ClassifierSettings
 from occam.shared.contours.objects import Box, box_around, split_objects
 from occam.shared.errors import OccamError
-from occam.shared.features import DESCRIPTOR_LENGTH
+from occam.shared.features import Features
 from occam.shared.observation import Observation
-
-DESCRIPTOR_LENGTHS = {"shape": shape_context.LENGTH, "sift": DESCRIPTOR_LENGTH}
+from occam.shared.pictures import from_jpeg
 
 
 @dataclass(frozen=True, eq=False)
 class Bag:
-    """`descriptors` is float32, one a row. `box` is None where the scene has no contours."""
+    """`box` is None where the scene is empty. SIFT words are read from `features`, and shape words from the rest."""
 
-    descriptors: np.ndarray
     box: Box | None
+    portrait: Portrait
+    features: Features | None = None
+    embedding: np.ndarray | None = None
 
 
-def _filtered_sift(observation: Observation, tau: float) -> np.ndarray:
-    """Equation 2 of the paper: the features that are closer than `tau` to a contour."""
-    features, reach = observation.features, observation.settings.features.reach
-    if features is None:
-        raise OccamError("the model needs the features channel; run the rig with --set features.count=128 or more")
-    if reach < tau:
-        raise OccamError(f"the model needs features to {tau:g} px out; run the rig with --set features.reach={tau:g}")
-    kept = features.select(features.distances < tau) if np.isfinite(tau) else features
-    return kept.descriptors.astype(np.float32)
+def _missing(channel: str, setting: str) -> OccamError:
+    return OccamError(f"the model needs {channel}; run the rig with --set {setting}")
 
 
-def bags_of(observation: Observation, settings: ClassifierSettings) -> list[Bag]:
+def _embeddings(observation: Observation, backbone: Backbone, count: int) -> list[np.ndarray]:
+    if observation.crop is None or len(observation.crop) != count:
+        raise _missing("the crop channel", f"crop={CROP_SIDE}")
+    pictures = [from_jpeg(crop.jpeg) for crop in observation.crop] or [np.zeros((1, 1), np.uint8)]
+    return list(map(backbone.embed, pictures))
+
+
+def bags_of(observation: Observation, settings: ClassifierSettings, backbone: Backbone | None = None) -> list[Bag]:
     """At least one bag, the largest object's first. SIFT words, as in the paper, take the whole scene as one object."""
-    contours = observation.contours
-    if settings.describe == "sift":
-        box = box_around(contours.points) if len(contours.points) else None
-        return [Bag(_filtered_sift(observation, settings.tau), box)]
-    bags = [Bag(shape_context.shape_contexts(found), box_around(found.points)) for found in split_objects(contours)]
-    return bags or [Bag(shape_context.shape_contexts(contours), None)]
+    contours, as_paper = observation.contours, settings.describe == "sift"
+    if as_paper and observation.features is None:
+        raise _missing("the features channel", f"features.count={settings.observe.features.count}")
+    if as_paper and observation.settings.features.reach < settings.tau:
+        raise _missing(f"features to {settings.tau:g} px out", f"features.reach={settings.tau:g}")
+    if settings.appearance and not as_paper and observation.preview is None:
+        raise _missing("the preview channel", f"preview={settings.observe.preview}")
+    objects = [contours][: len(contours.points)] if as_paper else split_objects(contours)
+    scene = from_jpeg(observation.preview) if objects and observation.preview else None
+    embeddings = _embeddings(observation, backbone, len(objects)) if backbone else None
+    return [
+        Bag(
+            box_around(found.points) if objects else None,
+            Portrait.of(found, scene, any_way_up=settings.rotation),
+            observation.features if as_paper else None,
+            embeddings[index] if embeddings else None,
+        )
+        for index, found in enumerate(objects or [contours.select(np.zeros(len(contours.strengths), bool))])
+    ]

@@ -1,18 +1,17 @@
 """A trained classifier."""
 
-import math
-
 import msgspec
-import numpy as np
 
-from occam.host.classification.bags import DESCRIPTOR_LENGTHS, Bag, bags_of
+from occam.host.classification.backbone import Backbone
+from occam.host.classification.bags import Bag, bags_of
 from occam.host.classification.settings import ClassifierSettings
-from occam.host.classification.svm import Svm
-from occam.host.classification.vocabulary import histogram
+from occam.host.classification.shape_words import ShapeWords
+from occam.host.classification.sift_words import SiftWords
+from occam.host.classification.verdicts import Calibration
 from occam.shared.contours.objects import Box
 from occam.shared.samples import Sample, as_observation
 
-EMPTY = "empty"
+EMPTY, UNKNOWN = "empty", "unknown"
 
 
 class LabelledObject(msgspec.Struct, frozen=True):
@@ -22,7 +21,11 @@ class LabelledObject(msgspec.Struct, frozen=True):
 
 
 class Classification(msgspec.Struct, frozen=True):
-    """`label` and `score` are the largest object's. A score ranks answers from 0 to 1; it is not a probability."""
+    """`label` and `score` are the largest object's.
+
+    A score is the probability that the label is right, given that the object is of a trained class. For `unknown` it
+    is the share of known objects that look more familiar.
+    """
 
     label: str
     score: float
@@ -30,33 +33,43 @@ class Classification(msgspec.Struct, frozen=True):
 
 
 class Classifier(msgspec.Struct, frozen=True, tag="classifier"):
-    """`accuracy` is that of cross-validation on the training samples."""
+    """For each label: how many `samples` it was trained on, and their `accuracies` in cross-validation."""
 
     labels: list[str]
     settings: ClassifierSettings
-    vocabulary: np.ndarray
-    svm: Svm
-    accuracy: float
+    method: ShapeWords | SiftWords
+    calibration: Calibration
+    backbone: Backbone | None
+    samples: list[int]
+    accuracies: list[float]
 
     def __post_init__(self) -> None:
-        expected = self.svm.vectors.shape[1], DESCRIPTOR_LENGTHS[self.settings.describe]
-        if self.vocabulary.shape != expected or len(self.labels) != len(self.svm.counts):
-            raise ValueError("the classifier's arrays do not agree")
+        counts = {len(self.labels), len(self.samples), len(self.accuracies), self.method.classes}
+        if len(counts) > 1 or isinstance(self.method, SiftWords) != (self.settings.describe == "sift"):
+            raise ValueError("the classifier's parts do not agree")
+
+    @property
+    def accuracy(self) -> float:
+        return sum(count * share for count, share in zip(self.samples, self.accuracies, strict=True)) / sum(
+            self.samples
+        )
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return ("contours", "features") if self.settings.describe == "sift" else ("contours",)
+        pictures = ("preview",) * bool(self.settings.appearance) + ("crop",) * bool(self.backbone)
+        return ("contours", *(("features",) if isinstance(self.method, SiftWords) else pictures))
 
-    def name(self, bag: Bag) -> tuple[str, float]:
-        """The trained class that fits a bag best, and its score."""
-        winner, margin = self.svm.predict(histogram(bag.descriptors, self.vocabulary))
-        return self.labels[winner], round(0.5 + 0.5 * math.tanh(1.5 * margin), 4)
+    def name(self, bag: Bag, *, closed: bool) -> tuple[str, float]:
+        verdict = self.method.judge(bag)
+        if verdict.familiarity < self.calibration.least_familiarity and not closed:
+            return UNKNOWN, self.calibration.strangeness(verdict)
+        return self.labels[verdict.winner], round(self.calibration.probability(verdict), 4)
 
     def classify(self, sample: Sample, *, closed: bool = False) -> Classification:
-        """Label an observation or a grey uint8 photograph. One with no contours is `empty`, unless `closed`."""
-        bags = bags_of(as_observation(sample, self.settings.observe), self.settings)
+        """Label each object in an observation or a grey uint8 photograph. With `closed`, always as a trained class."""
+        bags = bags_of(as_observation(sample, self.settings.observe), self.settings, self.backbone)
         if bags[0].box is None and not closed:
             return Classification(EMPTY, 1.0, [])
-        names = [self.name(bag) for bag in bags]
+        names = [self.name(bag, closed=closed) for bag in bags]
         objects = [LabelledObject(*name, bag.box) for name, bag in zip(names, bags, strict=True) if bag.box]
         return Classification(*names[0], objects)

@@ -1,16 +1,20 @@
 """What a classifier is trained on, and the folder that holds it."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from occam.host.classification.backbone import Backbone
 from occam.host.classification.bags import Bag, bags_of
-from occam.host.classification.classifier import EMPTY
+from occam.host.classification.classifier import EMPTY, UNKNOWN
 from occam.host.classification.settings import ClassifierSettings
 from occam.shared.errors import OccamError, about
 from occam.shared.files import printable, visible_entries
 from occam.shared.samples import as_observation, read_sample, samples_under
 from occam.shared.workers import in_parallel
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,9 @@ def list_classifier_data(folder: Path) -> list[Listed]:
     """The samples of `LABEL/SAMPLE` and `LABEL/OBJECT/SAMPLE`."""
     listed = []
     for label in filter(Path.is_dir, visible_entries(folder)):
+        if label.name in (EMPTY, UNKNOWN):
+            log.info("%s is left out: a classifier says %s by itself", label, label.name)
+            continue
         for path in samples_under(label):
             parts = path.relative_to(label).parts
             listed.append(Listed(path, printable(label.name), parts[0] if len(parts) > 1 else None))
@@ -43,12 +50,14 @@ def list_classifier_data(folder: Path) -> list[Listed]:
     return listed
 
 
-def read_labelled(listed: Sequence[Listed], settings: ClassifierSettings) -> list[Labelled]:
+def read_labelled(
+    listed: Sequence[Listed], settings: ClassifierSettings, backbone: Backbone | None = None
+) -> list[Labelled]:
     def read(each: Listed) -> Labelled:
         sample = read_sample(each.path, settings.observe)
         with about(each.path):
-            bag = bags_of(as_observation(sample, settings.observe), settings)[0]
-            if bag.box is None and each.label != EMPTY:
+            bag = bags_of(as_observation(sample, settings.observe), settings, backbone)[0]
+            if bag.box is None:
                 raise OccamError("shows no contours, so there is no object to learn from; remove it")
         return Labelled(bag, each.label, each.object or each.path.name)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from occam.host.classification.splits import deal_folds
+from occam.host.classification.verdicts import Verdict
 from occam.host.classification.vocabulary import squared_distances
 
 _COSTS = (1.0, 10.0, 100.0)
@@ -38,7 +39,7 @@ class Svm:
         ):
             raise ValueError("the SVM's arrays do not agree")
 
-    def predict(self, histogram: np.ndarray) -> tuple[int, float]:
+    def predict(self, histogram: np.ndarray) -> Verdict:
         """The class that wins most pairs, and its smallest margin over another."""
         kernel = np.exp(-self.gamma * squared_distances(histogram[None], self.vectors))
         pulls = np.add.reduceat(self.coefficients * kernel, self.counts.cumsum() - self.counts, axis=1)
@@ -47,7 +48,7 @@ class Svm:
         margins[first, second] = pulls[second - 1, first] + pulls[first, second] + self.intercepts
         margins[second, first] = -margins[first, second]
         winner = int((margins > 0).sum(axis=1).argmax())
-        return winner, float(margins[winner].min())
+        return Verdict(winner, float(margins[winner].min()))
 
 
 def _fitted(kernel: np.ndarray, classes: np.ndarray, cost: float) -> Any:
@@ -68,8 +69,8 @@ def _held_out_hits(kernel: np.ndarray, classes: np.ndarray, folds: np.ndarray, c
 
 def fit_svm(
     histograms: np.ndarray, classes: np.ndarray, groups: np.ndarray, folds: int, random: np.random.Generator
-) -> tuple[Svm, float]:
-    """The SVM whose cost and kernel width do best in cross-validation, and its accuracy there."""
+) -> tuple[Svm, dict[int, Verdict]]:
+    """The SVM whose cost and kernel width do best in cross-validation, and the verdicts on samples there."""
     distances = squared_distances(histograms, histograms)
     tried = random.permutation(len(classes))[:_MOST_CROSS_VALIDATED]
     fold_of = deal_folds(classes[tried], groups[tried], folds, random)
@@ -79,9 +80,20 @@ def fit_svm(
     # Small sets give many ties. The middle one is further from the settings that fail than the first or last.
     best = np.flatnonzero(np.equal(hits, max(hits)))
     gamma, cost = list(itertools.product(gammas.tolist(), _COSTS))[best[len(best) // 2]]
-    machine = _fitted(np.exp(-gamma * distances), classes, cost)
-    # scikit-learn turns LIBSVM's signs round when there are two classes.
-    sign = -1 if len(machine.classes_) == 2 else 1
-    support = histograms[machine.support_]
-    svm = Svm(support, machine.n_support_, sign * machine.dual_coef_, sign * machine.intercept_, gamma, cost)
-    return svm, max(hits) / len(tried)
+
+    def trained(rows: np.ndarray) -> Svm:
+        machine = _fitted(np.exp(-gamma * distances[np.ix_(rows, rows)]), classes[rows], cost)
+        # scikit-learn turns LIBSVM's signs round when there are two classes.
+        sign = -1 if len(machine.classes_) == 2 else 1
+        support = histograms[rows[machine.support_]]
+        return Svm(support, machine.n_support_, sign * machine.dual_coef_, sign * machine.intercept_, gamma, cost)
+
+    held_out = {}
+    for fold in np.unique(fold_of):
+        rest = tried[fold_of != fold]
+        if len(known := np.unique(classes[rest])) > 1:
+            svm = trained(rest)
+            for sample in tried[fold_of == fold].tolist():
+                verdict = svm.predict(histograms[sample])
+                held_out[sample] = verdict._replace(winner=int(known[verdict.winner]))
+    return trained(np.arange(len(classes))), held_out

@@ -1,4 +1,4 @@
-"""Visual words by k-means, and histograms of them."""
+"""Visual words by k-means, and two ways to sum up a bag of descriptors in them."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ import numpy as np
 from occam.shared.errors import OccamError
 
 _DESCRIPTORS_PER_WORD = 150
+_SHARPNESS = np.float32(45)
 
 
 def learn_vocabulary(bags: Sequence[np.ndarray], words: int, random: np.random.Generator) -> np.ndarray:
@@ -15,7 +16,7 @@ def learn_vocabulary(bags: Sequence[np.ndarray], words: int, random: np.random.G
 
     descriptors = np.concatenate(bags)
     sample = np.unique(descriptors[random.permutation(len(descriptors))[: _DESCRIPTORS_PER_WORD * words]], axis=0)
-    if len(sample) < 2:
+    if not len(sample):
         raise OccamError("the samples have no contours with features near them; check them with `occam contours`")
     kmeans = KMeans(min(words, len(sample)), init="random", n_init=1, max_iter=30, random_state=random.integers(2**31))
     return np.asarray(kmeans.fit(sample).cluster_centers_, np.float32)
@@ -30,3 +31,13 @@ def histogram(descriptors: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
     """The square roots of the words' frequencies, so that a word repeated in a texture does not drown the rest."""
     counts = np.bincount(squared_distances(descriptors, vocabulary).argmin(axis=1), minlength=len(vocabulary))
     return np.sqrt(counts / max(len(descriptors), 1))
+
+
+def residuals(descriptors: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
+    """How the descriptors differ from the words that they are near (VLAD; Jegou et al., 2010), as a unit vector."""
+    nearness = descriptors @ vocabulary.T - 0.5 * (vocabulary**2).sum(axis=1)
+    shares = np.exp(_SHARPNESS * (nearness - nearness.max(axis=1, keepdims=True)))
+    shares /= shares.sum(axis=1, keepdims=True)
+    sums = (shares.T @ descriptors - shares.sum(axis=0)[:, None] * vocabulary).ravel()
+    roots = np.copysign(np.sqrt(np.abs(sums)), sums)
+    return np.asarray(roots / max(float(np.linalg.norm(roots)), 1e-6))

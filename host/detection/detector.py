@@ -59,6 +59,7 @@ class Detector(msgspec.Struct, frozen=True, tag="detector"):
     box: Box
     level: float
     spread: Annotated[float, Meta(gt=0)]
+    training: dict[str, int]
 
     def _field(self, sample: Sample, scale: float) -> Field:
         return Field.of(edges_of(sample, self.zoom / scale, self.settings.observe.canny), self.settings.tau)

@@ -143,7 +143,12 @@ def train_detector(
         search = _Search(boost(examples, dictionary, settings, random), settings, box)
 
     progress("setting the threshold")
-    typical = float(np.median(list(in_parallel(search.height, [sites.field for sites in known + located]))))
-    worst = float(np.percentile(list(in_parallel(search.height, [field for fields in empty for field in fields])), 95))
+    shown = np.array(list(in_parallel(search.height, [sites.field for sites in known + located])))
+    bare = np.array(list(in_parallel(lambda fields: max(map(search.height, fields)), empty)))
+    typical, worst = float(np.median(shown)), float(np.percentile(bare, 95))
     level = worst + 0.25 * (typical - worst)
-    return Detector(label, settings, search.ensemble, mirror, zoom, box, level, max((typical - level) / 4, 1e-3))
+    record = {"objects": len(objects), "masks": len(masks), "backgrounds": len(backgrounds)}
+    record |= {"objects found": int((shown >= level).sum()), "backgrounds mistaken": int((bare >= level).sum())}
+    return Detector(
+        label, settings, search.ensemble, mirror, zoom, box, level, max((typical - level) / 4, 1e-3), record
+    )

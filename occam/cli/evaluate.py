@@ -8,7 +8,7 @@ import msgspec
 from typer import Argument, Option, Typer
 
 from occam.cli import options
-from occam.cli.console import print_json, timed_progress
+from occam.cli.console import print_json, timed_progress, with_bar
 from occam.cli.options import Changes, Json, ModelFile, Scales, Seed
 from occam.shared.errors import OccamError
 from occam.shared.settings import choose
@@ -29,31 +29,52 @@ def evaluate_classifier(
     splits: Annotated[int, Option(min=1, metavar="N", help="How many random half-and-half splits.")] = 10,
     by: Annotated[Unit | None, Option(help="What stays whole in a split [default: object, where named].")] = None,
     preset: Annotated[str, Option(metavar="NAME", help="With paper, only the paper's two methods.")] = "default",
+    examples: Annotated[int | None, Option(min=2, metavar="N", help="Train on only so many of each class.")] = None,
+    backbone: options.Backbone = None,
+    mistakes: Annotated[Path | None, Option(metavar="PICTURE", help="Draw the last method's mistakes.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
     changes: Changes = None,
 ) -> None:
-    """Compare BOW, the paper's BOW+OC and the default, on the same splits."""
-    from occam.host.classification.data import list_classifier_data
-    from occam.host.classification.evaluation import compare, halves
+    """Compare BOW, the paper's BOW+OC and the default, on the same splits. --set changes the preset's method."""
+    from occam.cli.tables import print_accuracies
+    from occam.host.classification import evaluation
+    from occam.host.classification.backbone import Backbone
+    from occam.host.classification.data import list_classifier_data, read_labelled
     from occam.host.classification.settings import CLASSIFIER_PRESETS, unfiltered
+    from occam.host.classification.training import with_crops
+    from occam.shared.pictures import check_writable, write_picture
 
-    paper, chosen = (choose(CLASSIFIER_PRESETS, name, changes or ()) for name in ("paper", preset))
+    chosen = choose(CLASSIFIER_PRESETS, preset, changes or ())
+    paper = chosen if preset == "paper" else CLASSIFIER_PRESETS["paper"]
     methods = {"BOW": unfiltered(paper), "BOW+OC": paper} | ({} if preset == "paper" else {preset: chosen})
+    network = Backbone.read(backbone) if backbone else None
+    methods |= {"backbone": with_crops(chosen)} if network else {}
+    if mistakes:
+        check_writable(mistakes)
     listed = list_classifier_data(data)
     named = any(each.object for each in listed)
     if by is Unit.OBJECT and not named:
         raise OccamError(f"{data}: names no objects; arrange it as LABEL/OBJECT/SAMPLE, or use --by picture")
     unit = by or (Unit.OBJECT if named else Unit.PICTURE)
-    tests = halves(listed, by_object=unit is Unit.OBJECT, splits=splits, seed=seed)
-    accuracies = list(compare(listed, methods, tests, seed=seed, progress=timed_progress()))
-    if not as_json:
+    tests = evaluation.halves(listed, by_object=unit is Unit.OBJECT, splits=splits, seed=seed)
+    accuracies, progress = {}, timed_progress()
+    for method, settings in methods.items():
+        progress(f"{method}: {len(listed)} samples, {splits} splits")
+        samples = read_labelled(listed, settings, network if method == "backbone" else None)
+        answers = [
+            evaluation.answer_split(samples, is_test, settings, seed + split, examples)
+            for split, is_test in enumerate(with_bar(tests, splits))
+        ]
+        accuracies[method] = evaluation.accuracy_of(samples, answers)
+    if mistakes:
+        write_picture(mistakes, evaluation.mistakes_sheet(samples, answers))
+    if as_json:
+        for method, accuracy in accuracies.items():
+            print_json({"by": unit, "method": method, **msgspec.structs.asdict(accuracy)})
+    else:
         print(f"Accuracy in %, mean ± standard deviation of {splits} splits by {unit}")
-    for accuracy in accuracies:
-        if as_json:
-            print_json({"by": unit, **msgspec.structs.asdict(accuracy)})
-        else:
-            print(f"{accuracy.method:8} {accuracy.mean:5.1f} ± {accuracy.spread:.1f}")
+        print_accuracies(accuracies)
 
 
 @evaluate.command("detector")

@@ -24,18 +24,25 @@ def train_classifier(
     output: ModelOutput,
     preset: Preset = "default",
     seed: Seed = 0,
+    rotation: Annotated[bool, Option("--rotation", help="Objects may lie any way up.")] = False,
+    backbone: options.Backbone = None,
     changes: Changes = None,
 ) -> None:
     """Learn to say what an object is."""
     from occam.host.classification import training
+    from occam.host.classification.backbone import Backbone
     from occam.host.classification.data import list_classifier_data, read_labelled
     from occam.host.classification.settings import CLASSIFIER_PRESETS
     from occam.host.model_file import save_model
 
-    settings, progress = choose(CLASSIFIER_PRESETS, preset, changes or ()), timed_progress()
-    samples = read_labelled(list_classifier_data(data), settings)
+    settings, progress = (
+        choose(CLASSIFIER_PRESETS, preset, [*(changes or ()), *["rotation=true"] * rotation]),
+        timed_progress(),
+    )
+    settings, network = (training.with_crops(settings), Backbone.read(backbone)) if backbone else (settings, None)
+    samples = read_labelled(list_classifier_data(data), settings, network)
     progress(f"learning from {len(samples)} samples")
-    model = training.train_classifier(samples, settings, seed=seed)
+    model = training.train_classifier(samples, settings, backbone=network, seed=seed)
     save_model(model, output)
     progress(f"saved {output}: {len(model.labels)} classes, {model.accuracy:.0%} right in cross-validation")
 
@@ -73,7 +80,7 @@ def classify(
     model: ModelFile,
     samples: Samples,
     as_json: Json = False,
-    closed: Annotated[bool, Option("--closed", help="Always name a trained class, never empty.")] = False,
+    closed: Annotated[bool, Option("--closed", help="Always name a trained class, never unknown or empty.")] = False,
 ) -> None:
     """Say what is in each sample."""
     from occam.cli.batch import load_as, run_on_samples

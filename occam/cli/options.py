@@ -20,6 +20,7 @@ ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Th
 Samples = Annotated[
     list[Path], Argument(metavar="SAMPLE...", help="Stacks, photographs, .obs files, or folders of them.")
 ]
+Backbone = Annotated[Path | None, Option(metavar="FILE.onnx", help="A network whose embedding is added.")]
 ClassifierData = Annotated[Path, Argument(metavar="DATA", help="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")]
 
 

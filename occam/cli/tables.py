@@ -1,6 +1,6 @@
 """Answers as rows for people. Rows are printed one by one, so a table can be live and still scroll and be piped."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.console import Console
 from rich.text import Text
@@ -8,6 +8,7 @@ from rich.text import Text
 from occam.cli.console import plain, print_json
 from occam.host.answers import Answer
 from occam.host.classification.classifier import LabelledObject
+from occam.host.classification.evaluation import Accuracy
 from occam.host.detection.detector import Detection
 
 
@@ -37,3 +38,14 @@ def print_answers(answers: Iterable[Answer], *, as_json: bool) -> None:
             heading = f"{'rig':8} {'seq':>4}  {'source':24} {'label':15} detections: score [x, y, width, height]"
             console.print(Text(heading, "bold"))
         console.print(_row(answer))
+
+
+def print_accuracies(accuracies: Mapping[str, Accuracy]) -> None:
+    for method, accuracy in accuracies.items():
+        print(f"{method:8} {accuracy.mean:5.1f} ± {accuracy.spread:.1f}")
+    print(f"\nWhat {method} said (columns, by number) of each class (rows), over all splits")
+    names = [f"{number:2} {plain(label)}" for number, label in enumerate(accuracy.confusion, 1)]
+    width = max(map(len, names))
+    print(" " * width + "".join(f"{number + 1:5}" for number in range(len(names))))
+    for name, row in zip(names, accuracy.confusion.values(), strict=True):
+        print(name.ljust(width) + "".join(f" {count or '.':>4}" for count in row.values()))

@@ -3,71 +3,78 @@
 import cv2
 import numpy as np
 
-from occam.shared.contours.chains import Contours, unit_vectors
+from occam.shared.contours.chains import Contours
 from occam.shared.distance import distance_transform
 
-_WINDING_SIDE = 384
-_GAP_RADII = (2, 4, 8, 16)
+_MASK_SIDE = 512
+_GAP_RADII = (1, 2, 4, 8)
+_SQUARE = np.ones((3, 3), np.uint8)
 
 
-def _winding(contours: Contours) -> np.ndarray:
-    """How many times the chains wind about each pixel of their box (Jacobson, Kavan and Sorkine-Hornung, 2013).
+def _winding(points: np.ndarray, joined: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """How many times the chains wind about each pixel (Jacobson, Kavan and Sorkine-Hornung, 2013).
 
     That is 1 within a closed outline and 0 outside it, and it passes one half along the straight line across a gap.
     It steps up towards each contour's near side and is smooth elsewhere, which is Poisson's equation.
     """
-    points = contours.points - contours.points.min(axis=0)
-    size = points.max(axis=0) + 1
-    zoom = min(_WINDING_SIDE / size.max(), 1)
-    joined = np.diff(contours.chain_of) == 0
-    steps, middles = np.diff(points, axis=0)[joined] * zoom, (points[1:] + points[:-1])[joined] * zoom / 2
+    steps, middles = np.diff(points, axis=0)[joined], (points[1:] + points[:-1])[joined] / 2
     # The transform wraps around, so the outline needs room on every side.
-    side = cv2.getOptimalDFTSize(int(2 * zoom * size.max()) + 4)
-    rises = np.zeros((2, side, side), np.float32)
+    side = cv2.getOptimalDFTSize(7 * max(shape) // 4 + 4)
+    sources = np.zeros((side, side), np.float32)
     for axis, rise in enumerate((steps[:, 1], -steps[:, 0])):
         x, y = (middles + 0.5 * (np.arange(2) != axis)).astype(int).T
-        np.add.at(rises[axis], (y, x), rise)
-    sources = rises[0] - np.roll(rises[0], 1, axis=1) + rises[1] - np.roll(rises[1], 1, axis=0)
+        np.add.at(sources, (y, x), rise.astype(np.float32))
+        np.add.at(sources, (y + axis, x + 1 - axis), -rise.astype(np.float32))
     curvature = 2 * np.cos(2 * np.pi * np.arange(side, dtype=np.float32) / side) - 2
     laplacian = np.minimum(curvature[:, None] + curvature[: side // 2 + 1], -1e-6)
     winding = np.fft.irfft2(np.fft.rfft2(sources) / laplacian, (side, side))
-    winding -= winding[3 * side // 4, 3 * side // 4]
-    return cv2.warpAffine(winding, np.eye(2, 3) / zoom, size.tolist())
+    return np.asarray(winding[: shape[0], : shape[1]] - winding[4 * side // 5, 4 * side // 5])
 
 
-def _without_spill(inside: np.ndarray, contours: Contours) -> np.ndarray:
-    """Many inner contours that face one way also wind about the ground beside the outline, which only far sides face."""
-    points = contours.points - contours.points.min(axis=0)
-    lines = np.zeros(inside.shape, np.uint8)
-    lines[points[:, 1], points[:, 0]] = 1
-    open_ground = inside & (cv2.dilate(lines, np.ones((3, 3), np.uint8)) == 0)
+def _without_spill(inside: np.ndarray, lines: np.ndarray, points: np.ndarray, tangents: np.ndarray) -> np.ndarray:
+    """Inner contours that face one way also wind about the ground in a hollow, which only far sides face."""
+    open_ground = inside & (cv2.dilate(lines, _SQUARE) == 0)
     count, parts = cv2.connectedComponents(open_ground.view(np.uint8), connectivity=4)
-    inwards, votes = np.rint(3 * unit_vectors(contours.near_side)).astype(int), []
+    inwards, votes = tangents[:, ::-1] * (2.5, -2.5) / np.maximum(np.hypot(*tangents.T), 1)[:, None], []
     for beside in (points + inwards, points - inwards):
-        x, y = np.clip(beside, 0, np.array(inside.shape[::-1]) - 1).T
+        x, y = np.clip(beside + 0.5, 0, np.array(inside.shape[::-1]) - 1).astype(int).T
         votes.append(np.bincount(parts[y, x], minlength=count))
-    spilt = (votes[1] > 3 * votes[0]) & (np.arange(count) > 0)
-    return np.asarray(
-        inside & (cv2.dilate(spilt.take(np.asarray(parts)).view(np.uint8), np.ones((3, 3), np.uint8)) == 0)
-    )
+    spilt = (votes[1] > 3 * votes[0] + 8) & (np.arange(count) > 0)
+    return np.asarray(inside & (cv2.dilate(spilt.take(np.asarray(parts)).view(np.uint8), _SQUARE) == 0))
 
 
-def _sealed(contours: Contours) -> np.ndarray:
-    """For lines with no near side: what cannot be reached from the border, with the narrowest gaps that help sealed."""
+def _sealed(lines: np.ndarray) -> np.ndarray:
+    """For lines with no near side: what cannot be reached from outside, once the narrowest gaps are shut."""
+    margin = _GAP_RADII[-1] + 1
+    distance = distance_transform(np.pad(lines, margin) > 0)[0]
     for radius in _GAP_RADII:
-        count, regions = cv2.connectedComponents((contours.distance > radius).view(np.uint8), connectivity=4)
-        outside = np.isin(np.arange(count), np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]]))
-        if not outside[1:].all():
-            outside[0] = False
-            return distance_transform(outside.take(np.asarray(regions)))[0] > radius
-    return np.zeros(contours.shape, bool)
+        count, regions = cv2.connectedComponents((distance > radius).view(np.uint8), connectivity=4)
+        outside = regions == regions[0, 0]
+        if count > 2 and np.count_nonzero(regions[~outside]) > 0.05 * lines.size:
+            return np.asarray(distance_transform(outside)[0] > radius + 0.5)[margin:-margin, margin:-margin]
+    hull = cv2.convexHull(np.argwhere(lines)[:, ::-1])
+    return cv2.fillConvexPoly(np.zeros_like(lines), hull, 1) > 0
+
+
+def enclosed(contours: Contours, zoom: float) -> np.ndarray:
+    """One object's mask as bool, from the corner of its box and shrunk by `zoom`, which is at most 1.
+
+    Gaps are bridged, even the whole base of an object that stands on a table.
+    """
+    points = (contours.points - contours.points.min(axis=0)) * zoom
+    x, y = (points + 0.5).astype(int).T
+    lines = np.zeros((y.max() + 1, x.max() + 1), np.uint8)
+    lines[y, x] = 1
+    if contours.source != "shadows":
+        return _sealed(lines)
+    inside = _winding(points, np.diff(contours.chain_of) == 0, lines.shape) > 0.5
+    return _without_spill(inside, lines, points, contours.tangents)
 
 
 def object_mask(contours: Contours) -> np.ndarray:
-    """Height x width, true on one object. Gaps are bridged, even its whole base where it stands on a table."""
-    if contours.source != "shadows" or not len(contours.points):
-        return _sealed(contours)
-    mask, inside = np.zeros(contours.shape, bool), _without_spill(_winding(contours) > 0.5, contours)
-    left, top = contours.points.min(axis=0)
-    mask[top : top + inside.shape[0], left : left + inside.shape[1]] = inside
-    return mask
+    """Height x width, true on one object."""
+    if not len(contours.points):
+        return np.zeros(contours.shape, bool)
+    zoom = min(_MASK_SIDE / (np.ptp(contours.points, axis=0).max() + 1), 1)
+    place = np.column_stack([np.eye(2) / zoom, contours.points.min(axis=0)])
+    return cv2.warpAffine(enclosed(contours, zoom) * np.uint8(255), place, contours.shape[::-1]) > 127

@@ -11,7 +11,7 @@ Box = tuple[float, float, float, float]
 MAX_OBJECTS = 64
 _GROUPING_CELL = 4
 # Beside the longest outline, one shorter than this share is debris.
-_LEAST_SHARE = 0.15
+_LEAST_SHARE, _FEWEST_POINTS = 0.15, 24
 
 
 def box_around(points: np.ndarray) -> Box:
@@ -45,6 +45,7 @@ def split_objects(contours: Contours) -> list[Contours]:
     _, labels = cv2.connectedComponents(cv2.drawContours(cells, outlines, -1, 1, cv2.FILLED))
     group_of = labels[y, x]
     sizes = np.bincount(group_of)
-    groups = [group for group in np.argsort(-sizes, kind="stable") if sizes[group] >= _LEAST_SHARE * sizes.max()]
+    least = max(_LEAST_SHARE * sizes.max(), _FEWEST_POINTS)
+    groups = [group for group in np.argsort(-sizes, kind="stable") if sizes[group] >= least]
     objects = [contours.select(group_of[contours.starts[:-1]] == group) for group in groups[:MAX_OBJECTS]]
     return sorted(objects, key=lambda found: -float(np.prod(box_around(found.points)[2:])))

@@ -60,12 +60,15 @@ def test_detect_finds_the_object_and_stays_quiet_elsewhere_and_eval_agrees(shown
     assert lines(done) == [{"eer": 100, "ap": 100}]
 
 
-def test_eval_classifier_puts_the_methods_side_by_side(shown):
-    rows = lines(occam("eval", "classifier", shown / "classes", "--splits", 2, "--json"))
+def test_eval_classifier_puts_the_methods_side_by_side(shown, tmp_path):
+    rows = lines(
+        occam("eval", "classifier", shown / "classes", "--splits", 2, "--json", "--mistakes", tmp_path / "m.png")
+    )
     assert [(row["method"], row["by"], len(row["splits"])) for row in rows] == [
         (method, "picture", 2) for method in ("BOW", "BOW+OC", "default")
     ]
-    assert rows[-1]["mean"] == 100
+    assert rows[-1]["confusion"] == {"horse": {"horse": 8, "mug": 0}, "mug": {"horse": 0, "mug": 8}}
+    assert cv2.imread(tmp_path / "m.png").any()
 
 
 def test_a_batch_goes_on_past_a_bad_sample(shown, tmp_path):
@@ -95,6 +98,9 @@ def test_a_files_name_cannot_steer_the_terminal(shown, tmp_path):
         ("detect {}/mug.occam {}/new --threshold 7", "from 0 to 1"),
         ("train classifier {}/new/000 -o {}/out.occam", "at least two classes"),
         ("train detector {}/classes -o {}/out.occam", "images: no samples"),
+        ("train classifier {0}/classes -o {0}/out.occam --backbone {0}/mug.occam", "mug.occam: not an ONNX"),
+        ("export {}/classes.occam -o {}/out.d", "--preset paper"),
+        ("inspect {}/new/000/stack.toml", "not an OC-Cam model"),
         ("device run", "--simulate or --replay"),
         ("device run --replay {}/nowhere", "nowhere"),
         ("host run --rig nonsense", "not an endpoint"),

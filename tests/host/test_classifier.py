@@ -8,10 +8,12 @@ from sklearn.svm import SVC
 import occam
 from occam.device.simulator.rig import capture_objects
 from occam.host.classification.bags import bags_of
-from occam.host.classification.data import Listed
+from occam.host.classification.data import Labelled, Listed
 from occam.host.classification.evaluation import halves
 from occam.host.classification.settings import CLASSIFIER_PRESETS, unfiltered
+from occam.host.classification.sift_words import filtered
 from occam.host.classification.svm import fit_svm
+from occam.host.classification.training import train_classifier
 from occam.shared.observe_settings import OBSERVE_PRESETS
 from occam.shared.settings import choose
 
@@ -25,15 +27,24 @@ def test_the_stored_svm_predicts_as_libsvm_does(count):
     points = random.normal(size=(count, 4))[classes] + random.normal(size=(200, 4))
     svm, _ = fit_svm(points[:90], classes[:90], np.arange(90), 3, random)
     reference = SVC(C=svm.cost, gamma=svm.gamma, class_weight="balanced").fit(points[:90], classes[:90])
-    assert [svm.predict(point)[0] for point in points[90:]] == reference.predict(points[90:]).tolist()
+    assert [svm.predict(point).winner for point in points[90:]] == reference.predict(points[90:]).tolist()
 
 
 def test_the_papers_filter_keeps_the_features_within_tau_and_plain_bow_keeps_all():
     stack = photograph(disc())
     everything = occam.observe(stack, unfiltered(PAPER).observe)
-    near = int((everything.features.distances < PAPER.tau).sum())
-    assert len(bags_of(everything, PAPER)[0].descriptors) == near > 0
-    assert len(bags_of(everything, unfiltered(PAPER))[0].descriptors) == len(everything.features.points) > 3 * near
+    (bag,), distances = bags_of(everything, PAPER), everything.features.distances
+    assert len(filtered(bag, PAPER.tau)) == (distances <= 5).sum() > 0
+    assert len(filtered(bag, unfiltered(PAPER).tau)) == len(distances) > 3 * (distances <= 5).sum()
+
+
+def test_tau_is_widened_where_it_would_leave_too_few_features():
+    observations = [occam.observe(photograph(disc(radius=25 + seed), seed=seed), "paper") for seed in range(6)]
+    settings = choose(CLASSIFIER_PRESETS, "paper", ["tau=0.1"])
+    samples = [Labelled(bags_of(o, settings)[0], str(i % 2), str(i)) for i, o in enumerate(observations)]
+    tau = train_classifier(samples, settings).settings.tau
+    assert max(len(filtered(each.bag, 0.1)) for each in samples) < 16
+    assert min(len(filtered(each.bag, tau)) for each in samples) >= 16
 
 
 def test_a_missing_channel_names_the_rig_setting():

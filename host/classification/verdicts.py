@@ -1,0 +1,52 @@
+"""What a method says of one bag, and how that becomes a probability."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+# A tie is right about half of the time. Saying so keeps the curve steep where held-out answers were all right.
+_TIES = 2.0
+_UNKNOWN_SHARE = 0.04
+# However alike the training samples were, a known object may be this much less familiar than usual.
+_LEAST_LEEWAY = 0.65
+
+
+class Verdict(NamedTuple):
+    """`margin` is the winner's lead over the next class. `familiarity` is 1 at most, for a training sample."""
+
+    winner: int
+    margin: float
+    familiarity: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Fitted to the verdicts of cross-validation. `familiarities` are their percentiles."""
+
+    slope: float
+    offset: float
+    least_familiarity: float
+    familiarities: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, verdicts: list[Verdict], right: np.ndarray) -> "Calibration":
+        """Platt's method: a logistic curve of the margin, with targets that stop short of certainty."""
+        _, margins, familiarities = np.array(verdicts).T
+        inputs = np.column_stack([np.append(margins, 0), np.ones(len(margins) + 1)])
+        targets = np.append(np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2)), 0.5)
+        weights, line = np.append(np.ones(len(margins)), _TIES), np.zeros(2)
+        for _ in range(25):
+            chance = 1 / (1 + np.exp(-inputs @ line))
+            curvature = inputs.T * weights * chance * (1 - chance) @ inputs + 1e-3 * np.eye(2)
+            line += np.linalg.solve(curvature, inputs.T @ (weights * (targets - chance)) - 1e-3 * line)
+        least = min(np.quantile(familiarities, _UNKNOWN_SHARE), np.median(familiarities) - _LEAST_LEEWAY)
+        percentiles = tuple(np.percentile(familiarities, np.arange(100)).tolist())
+        return cls(float(line[0]), float(line[1]), float(least), percentiles)
+
+    def probability(self, verdict: Verdict) -> float:
+        return float(0.5 + 0.5 * np.tanh((self.slope * verdict.margin + self.offset) / 2))
+
+    def strangeness(self, verdict: Verdict) -> float:
+        """The share of known objects that look more familiar."""
+        return float(np.mean(np.greater(self.familiarities, verdict.familiarity)))
