@@ -51,4 +51,4 @@ class Backbone(msgspec.Struct, frozen=True, dict=True):
         except Exception as error:  # onnxruntime's errors have no narrower base.
             raise OccamError(f"not an ONNX network, in one file, for one colour picture ({error})") from error
         vector: np.ndarray = (output[0, 0] if output.ndim == 3 else output.ravel()).astype(np.float32)
-        return vector / max(float(np.linalg.norm(vector)), 1e-6)
+        return np.asarray(vector / max(float(np.linalg.norm(vector)), 1e-6))

@@ -6,7 +6,7 @@
 import numpy as np
 
 # Identical classes share their outputs equally, at one half.
-_ALIKE, _MIRRORED_GAIN = 0.2, 3
+_ALIKE, _MIRROR_ALIKE, _MIRRORED_GAIN = 0.12, 0.3, 3
 # Two classes differ in size if their means are this many standard deviations apart.
 _APART = 4.0
 
@@ -25,7 +25,7 @@ def any_alike(classes: np.ndarray, outputs: np.ndarray) -> bool:
 def handed(classes: np.ndarray, with_mirrors: np.ndarray, without: np.ndarray) -> np.ndarray:
     """For each class: whether it is like another only when mirror images are learnt too."""
     likeness = _likeness(classes, with_mirrors)
-    pairs = (likeness >= 1.5 * _ALIKE) & (likeness > _MIRRORED_GAIN * _likeness(classes, without))
+    pairs = (likeness >= _MIRROR_ALIKE) & (likeness > _MIRRORED_GAIN * _likeness(classes, without))
     return np.asarray(pairs.any(axis=1))
 
 
