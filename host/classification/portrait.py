@@ -36,7 +36,7 @@ class Portrait:
             warp = np.column_stack([np.eye(2) * zoom / scale, (SIDE - 1) / 2 + (origin - centre) * zoom])
             return cv2.warpAffine(picture, warp, blank.shape, borderMode=border)
 
-        mask = enclosed(contours, min(zoom, 1)) * np.uint8(255)
+        mask = enclosed(contours, min(zoom, 1))
         silhouette, picture = framed(mask, min(zoom, 1), corner, cv2.BORDER_CONSTANT), blank
         if scene is not None:
             scene = resize(scene, min(1.4 * zoom * contours.shape[1] / scene.shape[1], 1))

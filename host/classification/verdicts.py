@@ -8,8 +8,8 @@ import numpy as np
 # A tie is right about half of the time. Saying so keeps the curve steep where held-out answers were all right.
 _TIES = 2.0
 _UNKNOWN_SHARE = 0.04
-# However alike the training samples were, a known object may be this much less familiar than usual.
-_LEAST_LEEWAY = 0.65
+# However alike the training samples were, a known object needs only this share of their familiarity, less a leeway.
+_USUAL_SHARE, _LEEWAY = 0.6, 0.55
 
 
 class Verdict(NamedTuple):
@@ -40,7 +40,7 @@ class Calibration:
             chance = 1 / (1 + np.exp(-inputs @ line))
             curvature = inputs.T * weights * chance * (1 - chance) @ inputs + 1e-3 * np.eye(2)
             line += np.linalg.solve(curvature, inputs.T @ (weights * (targets - chance)) - 1e-3 * line)
-        least = min(np.quantile(familiarities, _UNKNOWN_SHARE), np.median(familiarities) - _LEAST_LEEWAY)
+        least = min(np.quantile(familiarities, _UNKNOWN_SHARE), _USUAL_SHARE * np.median(familiarities) - _LEEWAY)
         percentiles = tuple(np.percentile(familiarities, np.arange(100)).tolist())
         return cls(float(line[0]), float(line[1]), float(least), percentiles)
 

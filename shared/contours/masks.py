@@ -1,14 +1,34 @@
 """The pixels that an object's contours enclose."""
 
+import math
+
 import cv2
 import numpy as np
 
 from occam.shared.contours.chains import Contours
 from occam.shared.distance import distance_transform
+from occam.shared.jit import kernel
 
 _MASK_SIDE = 512
 _GAP_RADII = (1, 2, 4, 8)
 _SQUARE = np.ones((3, 3), np.uint8)
+
+
+@kernel
+def _sources(points: np.ndarray, joined: np.ndarray, side: int) -> np.ndarray:
+    """The divergence of the chains' normals, with each step shared among the pixels about it."""
+    sources = np.zeros((side, side), np.float32)
+    for at in np.flatnonzero(joined):
+        for axis in range(2):
+            rise = points[at + 1, 1] - points[at, 1] if axis == 0 else points[at, 0] - points[at + 1, 0]
+            x = (points[at, 0] + points[at + 1, 0] - 1 + axis) / 2
+            y = (points[at, 1] + points[at + 1, 1] - axis) / 2
+            for row in (math.floor(y), math.floor(y) + 1):
+                for column in (math.floor(x), math.floor(x) + 1):
+                    share = rise * (1 - abs(y - row)) * (1 - abs(x - column))
+                    sources[row, column] += share
+                    sources[row + axis, column + 1 - axis] -= share
+    return sources
 
 
 def _winding(points: np.ndarray, joined: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -17,21 +37,16 @@ def _winding(points: np.ndarray, joined: np.ndarray, shape: tuple[int, ...]) -> 
     That is 1 within a closed outline and 0 outside it, and it passes one half along the straight line across a gap.
     It steps up towards each contour's near side and is smooth elsewhere, which is Poisson's equation.
     """
-    steps, middles = np.diff(points, axis=0)[joined], (points[1:] + points[:-1])[joined] / 2
     # The transform wraps around, so the outline needs room on every side.
-    side = cv2.getOptimalDFTSize(7 * max(shape) // 4 + 4)
-    sources = np.zeros((side, side), np.float32)
-    for axis, rise in enumerate((steps[:, 1], -steps[:, 0])):
-        x, y = (middles + 0.5 * (np.arange(2) != axis)).astype(int).T
-        np.add.at(sources, (y, x), rise.astype(np.float32))
-        np.add.at(sources, (y + axis, x + 1 - axis), -rise.astype(np.float32))
+    side = cv2.getOptimalDFTSize(7 * max(shape) // 4 + 6)
+    sources = _sources(points, joined, side)
     curvature = 2 * np.cos(2 * np.pi * np.arange(side, dtype=np.float32) / side) - 2
     laplacian = np.minimum(curvature[:, None] + curvature[: side // 2 + 1], -1e-6)
     winding = np.fft.irfft2(np.fft.rfft2(sources) / laplacian, (side, side))
     return np.asarray(winding[: shape[0], : shape[1]] - winding[4 * side // 5, 4 * side // 5])
 
 
-def _without_spill(inside: np.ndarray, lines: np.ndarray, points: np.ndarray, tangents: np.ndarray) -> np.ndarray:
+def _spill(inside: np.ndarray, lines: np.ndarray, points: np.ndarray, tangents: np.ndarray) -> np.ndarray:
     """Inner contours that face one way also wind about the ground in a hollow, which only far sides face."""
     open_ground = inside & (cv2.dilate(lines, _SQUARE) == 0)
     count, parts = cv2.connectedComponents(open_ground.view(np.uint8), connectivity=4)
@@ -40,7 +55,7 @@ def _without_spill(inside: np.ndarray, lines: np.ndarray, points: np.ndarray, ta
         x, y = np.clip(beside + 0.5, 0, np.array(inside.shape[::-1]) - 1).astype(int).T
         votes.append(np.bincount(parts[y, x], minlength=count))
     spilt = (votes[1] > 3 * votes[0] + 8) & (np.arange(count) > 0)
-    return np.asarray(inside & (cv2.dilate(spilt.take(np.asarray(parts)).view(np.uint8), _SQUARE) == 0))
+    return np.asarray(cv2.dilate(spilt.take(np.asarray(parts)).view(np.uint8), _SQUARE) > 0)
 
 
 def _sealed(lines: np.ndarray) -> np.ndarray:
@@ -57,7 +72,7 @@ def _sealed(lines: np.ndarray) -> np.ndarray:
 
 
 def enclosed(contours: Contours, zoom: float) -> np.ndarray:
-    """One object's mask as bool, from the corner of its box and shrunk by `zoom`, which is at most 1.
+    """One object's mask as uint8 with soft edges, from the corner of its box and shrunk by `zoom`, which is at most 1.
 
     Gaps are bridged, even the whole base of an object that stands on a table.
     """
@@ -66,9 +81,10 @@ def enclosed(contours: Contours, zoom: float) -> np.ndarray:
     lines = np.zeros((y.max() + 1, x.max() + 1), np.uint8)
     lines[y, x] = 1
     if contours.source != "shadows":
-        return _sealed(lines)
-    inside = _winding(points, np.diff(contours.chain_of) == 0, lines.shape) > 0.5
-    return _without_spill(inside, lines, points, contours.tangents)
+        return _sealed(lines) * np.uint8(255)
+    winding = _winding(points, np.diff(contours.chain_of) == 0, lines.shape)
+    spill = _spill(winding > 0.5, lines, points, contours.tangents)
+    return np.asarray(np.clip((winding - 0.5) * 640 + 128, 0, 255) * ~spill, np.uint8)
 
 
 def object_mask(contours: Contours) -> np.ndarray:
@@ -77,4 +93,4 @@ def object_mask(contours: Contours) -> np.ndarray:
         return np.zeros(contours.shape, bool)
     zoom = min(_MASK_SIDE / (np.ptp(contours.points, axis=0).max() + 1), 1)
     place = np.column_stack([np.eye(2) / zoom, contours.points.min(axis=0)])
-    return cv2.warpAffine(enclosed(contours, zoom) * np.uint8(255), place, contours.shape[::-1]) > 127
+    return cv2.warpAffine(enclosed(contours, zoom), place, contours.shape[::-1]) > 127
