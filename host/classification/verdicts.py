@@ -9,7 +9,7 @@ import numpy as np
 _TIES = 2.0
 _UNKNOWN_SHARE = 0.04
 # However alike the training samples were, a known object needs only this share of their familiarity, less a leeway.
-_USUAL_SHARE, _LEEWAY = 0.6, 0.55
+_USUAL_SHARE, _LEEWAY = 0.4, 0.55
 
 
 class Verdict(NamedTuple):
