@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import msgspec
 
 from occam.host.classification.classifier import Classifier, LabelledObject
-from occam.host.detection.detector import Detection
+from occam.host.detection.detector import DEFAULT_THRESHOLD, Detection, best_claims
+from occam.host.detection.search import View
 from occam.host.model_file import Model
 from occam.host.subscriber import Result
 from occam.shared.errors import OccamError
@@ -50,16 +51,17 @@ class Models:
             return answer
         answer.utc_ns, answer.quality = observation.capture.utc_ns, observation.quality
         self._mention_other_settings(result.rig, observation)
+        view = View(observation)
         for name, model in self._models.items():
             try:
                 if isinstance(model, Classifier):
                     found = model.classify(observation)
                     answer.label, answer.score, answer.objects = found.label, found.score, found.objects
                 else:
-                    answer.detections += model.detect(observation)
+                    answer.detections += model.find(view, model.within(None, None), DEFAULT_THRESHOLD)
             except OccamError as error:
                 answer.errors.append(f"{name}: {error}")
-        answer.detections.sort(key=lambda detection: -detection.score)
+        answer.detections = best_claims(answer.detections)
         return answer
 
     def _mention_other_settings(self, rig: str, observation: Observation) -> None:

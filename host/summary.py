@@ -36,6 +36,9 @@ def _detector(model: Detector) -> dict[str, Any]:
         "label": model.label,
         "size": [round(side / model.zoom) for side in model.box[2:]],
         "faces both ways": model.mirror,
+        "lies any way up": model.any_way_up,
+        "symmetry in degrees": model.symmetry,
+        "rigid": model.rigid,
         "fragments": len(model.ensemble.fragments),
         "training": model.training,
     }

@@ -8,6 +8,8 @@ import numpy as np
 
 from occam.device.simulator.optics import Layer, Stage
 from occam.device.simulator.rig import RINGS, capture_stage
+from occam.host.detection.edges import Edges
+from occam.host.detection.fragments import Fragments
 from occam.shared.stack import Flash, Stack
 
 ROOT = Path(__file__).parent.parent
@@ -71,3 +73,14 @@ def overlap(box, other):
     sides = np.minimum(np.add(box[:2], box[2:]), np.add(other[:2], other[2:])) - np.maximum(box[:2], other[:2])
     shared = np.maximum(sides, 0).prod()
     return shared / (np.prod(box[2:]) + np.prod(other[2:]) - shared)
+
+
+def random_edges(random, shape, sided=False):
+    points = np.argwhere(random.random(shape) < 0.02)[:, ::-1].astype(np.float32)
+    normals, strengths = random.uniform(0, (360, 1), (len(points), 2)).astype(np.float32).T.copy()
+    return Edges(shape, points, normals, strengths, sided)
+
+
+def random_fragments(random, count=3):
+    sizes = random.integers(1, 17, count)
+    return Fragments.join([(random.uniform(-9, 9, (size, 2)), random.uniform(0, 360, size)) for size in sizes])

@@ -5,18 +5,21 @@ neighbouring pixels of one picture; in training they are the same pixel of `LANE
 """
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from occam.host.detection.edges import HALF_TURN, Field
 from occam.host.detection.fragments import Fragments
 from occam.shared.jit import kernel
 
+HALF_TURN = 256
+"""Orientations are uint8 with this many steps to half a turn, so that their differences wrap by themselves."""
 LANES = 64
 UNITS_PER_PIXEL = 256
 """Responses are whole numbers of these."""
@@ -27,6 +30,30 @@ WINDOW_REACH = 10
 # A key is a windowed cost above a plain one, so that one minimum finds the best place and its plain cost together.
 _COST_BITS = 15
 _NO_KEY = np.iinfo(np.int32).max
+
+
+def to_orientation(degrees: np.ndarray) -> np.ndarray:
+    return np.asarray(np.rint(degrees * (HALF_TURN / 180)), np.int64).astype(np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """For each pixel, as uint8: the distance to the nearest edge, with 255 for `tau` or more, and its orientation."""
+
+    distance: np.ndarray
+    orientation: np.ndarray
+    tau: float
+
+    def padded(self, margin_x: int, margin_y: int) -> "Field":
+        """With no edges outside the picture, so that what cannot be seen is never taken as evidence."""
+        border = margin_y, margin_y, margin_x, margin_x, cv2.BORDER_REPLICATE
+        distance, orientation = (cv2.copyMakeBorder(plane, *border) for plane in (self.distance, self.orientation))
+        beyond_x, beyond_y = (
+            np.pad(np.zeros(size, np.float32), margin, "linear_ramp", end_values=margin * 255 / self.tau) ** 2
+            for size, margin in zip(self.distance.shape[::-1], (margin_x, margin_y), strict=True)
+        )
+        squared = np.square(distance, dtype=np.float32) + beyond_x + beyond_y[:, None]
+        return Field(cv2.convertScaleAbs(np.sqrt(squared)), orientation, self.tau)
 
 
 def _sum_run_ir(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -150,7 +177,7 @@ def _respond(
 
 def margins(fragments: Fragments) -> tuple[int, int]:
     """How far from a centroid, along x and along y, matching these fragments looks."""
-    reach_x, reach_y = (np.abs(fragments.edgels).max(axis=0) + WINDOW_REACH).tolist()
+    reach_x, reach_y = (np.abs(np.rint(fragments.edgels)).max(axis=0).astype(int) + WINDOW_REACH).tolist()
     return reach_x, reach_y
 
 
@@ -165,7 +192,7 @@ def _run(
 ) -> np.ndarray:
     out = np.empty((len(fragments), lambdas.shape[1], sigmas.shape[1], *grid), np.uint16)
     distance, orientation = (plane.reshape(*plane.shape[:2], -1) for plane in (field.distance, field.orientation))
-    edgels, angles, starts = fragments.edgels, fragments.orientations, fragments.starts
+    edgels, angles, starts = np.rint(fragments.edgels).astype(int), to_orientation(fragments.normals), fragments.starts
     _respond(distance, orientation, float(field.tau), origin, step, edgels, angles, starts, lambdas, sigmas, out)
     return out
 

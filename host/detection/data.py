@@ -1,13 +1,14 @@
 """What a detector is trained on, and the folder that holds it."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from occam.host.detection.coco import Truth, read_truth
 from occam.shared.contours.masks import object_mask
-from occam.shared.contours.objects import split_objects
-from occam.shared.errors import OccamError
+from occam.shared.contours.objects import Box, split_objects
+from occam.shared.errors import OccamError, about
 from occam.shared.files import visible_entries
 from occam.shared.observation import Observation
 from occam.shared.observe_settings import ObserveSettings
@@ -15,13 +16,16 @@ from occam.shared.pictures import is_picture, read_marks
 from occam.shared.samples import Sample, check_same_size, read_sample, samples_under
 from occam.shared.workers import in_parallel
 
+_SMALLEST_MASK = 25
+
 
 @dataclass(frozen=True, eq=False)
 class Shown:
-    """A sample with one object in it, and that object's bool mask if it is known."""
+    """A sample with one object in it, and that object's bool mask if it is known. If `boxed`, it is only a box."""
 
     sample: Sample
     mask: np.ndarray | None = None
+    boxed: bool = False
 
     @classmethod
     def outlined(cls, sample: Sample) -> "Shown":
@@ -29,7 +33,9 @@ class Shown:
         if not isinstance(sample, Observation) or sample.contours.source == "canny":
             return cls(sample)
         mask = next(map(object_mask, split_objects(sample.contours)), None)
-        return cls(sample, mask if mask is not None and mask.any() else None)
+        if mask is None:
+            raise OccamError("shows no contours, so there is no object to learn from; remove it")
+        return cls(sample, mask if np.count_nonzero(mask) >= _SMALLEST_MASK else None)
 
 
 def _samples_in(folder: Path, what: str) -> list[Path]:
@@ -49,22 +55,52 @@ def _mask_files(folder: Path, images: list[Path]) -> dict[Path, Path]:
     return masks
 
 
-def read_detector_data(folder: Path, settings: ObserveSettings) -> tuple[list[Shown], list[Sample]]:
-    """The objects in `images/`, with what `masks/` has for them, and the samples in `backgrounds/`."""
-    images = _samples_in(folder / "images", "of the object")
-    backgrounds = _samples_in(folder / "backgrounds", "without the object")
-    masks = _mask_files(folder / "masks", images)
+def _boxes_by_image(truth: Truth, images: list[Path], source: Path) -> dict[Path, list[Box]]:
+    """A name in the file may have more folders in front, or fewer, than the image has."""
+    by_name: dict[str, list[Path]] = {}
+    for image in images:
+        by_name.setdefault(image.name, []).append(image)
+    boxes = {}
+    for name, own in truth.boxes.items():
+        owners = by_name.get(PurePosixPath(name).name, [])
+        owners = [image for image in owners if len(owners) == 1 or image.as_posix().endswith(f"/{name}")]
+        if own and (len(owners) != 1 or owners[0] in boxes):
+            raise OccamError(f"{source}: has boxes for {name}, which is not exactly one of the images")
+        if own:
+            boxes[owners[0]] = own
+    return boxes
 
-    def read_shown(path: Path) -> Shown:
+
+def _boxed(path: Path, sample: Sample, box: Box) -> Shown:
+    left, top, right, bottom = (max(round(edge), 0) for edge in (*box[:2], box[0] + box[2], box[1] + box[3]))
+    mask = np.zeros(sample.shape, bool)
+    mask[top:bottom, left:right] = True
+    if not mask.any():
+        raise OccamError(f"{path}: its box {list(box)} covers none of it; boxes are x, y, width and height in pixels")
+    return Shown(sample, mask, boxed=True)
+
+
+def read_detector_data(
+    folder: Path, settings: ObserveSettings, *, boxes: Path | None = None, label: str = ""
+) -> tuple[list[Shown], list[Sample]]:
+    """The objects in `images/`, with their `boxes` from a COCO file or else their masks; and `backgrounds/`."""
+    images = _samples_in(folder / "images", "of the object")
+    backgrounds = list(samples_under(folder / "backgrounds")) if (folder / "backgrounds").exists() else []
+    masks = {} if boxes else _mask_files(folder / "masks", images)
+    boxed = _boxes_by_image(read_truth(boxes, label), images, boxes) if boxes else {}
+
+    def read_shown(path: Path) -> list[Shown]:
         sample = read_sample(path, settings)
+        if boxes:
+            return [_boxed(path, sample, box) for box in boxed.get(path, [])] or [Shown(sample)]
         if path not in masks:
-            return Shown.outlined(sample)
+            with about(path):
+                return [Shown.outlined(sample)]
         mask = read_marks(masks[path])
         check_same_size(masks[path], mask, sample.shape)
-        if not mask.any():
-            raise OccamError(f"{masks[path]}: is all one colour; paint the object white on black")
-        return Shown(sample, mask)
+        if np.count_nonzero(mask) < _SMALLEST_MASK:
+            raise OccamError(f"{masks[path]}: is empty, or nearly; paint the whole object white on black")
+        return [Shown(sample, mask)]
 
-    return list(in_parallel(read_shown, images)), list(
-        in_parallel(lambda path: read_sample(path, settings), backgrounds)
-    )
+    objects = [shown for own in in_parallel(read_shown, images) for shown in own]
+    return objects, list(in_parallel(lambda path: read_sample(path, settings), backgrounds))

@@ -1,17 +1,21 @@
-"""A trained detector, and its search of a sample."""
+"""A trained detector, and what it finds."""
 
-import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
-from occam.host.detection.boosting import Ensemble
-from occam.host.detection.edges import Field, edges_of
-from occam.host.detection.peaks import find_peaks, suppress
+from occam.host.detection import poses
+from occam.host.detection.ensemble import Ensemble
+from occam.host.detection.matcher import Matcher
+from occam.host.detection.nearest_matcher import NearestMatcher
+from occam.host.detection.peaks import overlaps
+from occam.host.detection.plane_matcher import PlaneMatcher
+from occam.host.detection.rigid import fit_pose
+from occam.host.detection.search import HEIGHT, Range, Searcher, View
 from occam.host.detection.settings import DetectorSettings
 from occam.shared.contours.objects import Box
 from occam.shared.errors import OccamError
@@ -19,32 +23,32 @@ from occam.shared.samples import Sample
 
 DEFAULT_THRESHOLD = 0.5
 MAX_DETECTIONS = 1000
-_SCALE_STEP = 1.12
-_SCALE_RANGE = (0.125, 16.0)
+_LEAST_RIGID_SUPPORT = 0.5
+_SAME_OBJECT_OVERLAP = 0.45
+_OUTLINE_STEP = 2
+
+Span = tuple[float, float]
 
 
 class Detection(msgspec.Struct, frozen=True):
-    """`centre` is the object's centroid, and `scale` its size relative to the trained one."""
+    """`centre` is the object's centroid. `scale` and `angle` are relative to the trained size and the first sample."""
 
     label: str
     score: float
     box: Box
     centre: tuple[float, float]
     scale: float
+    angle: float
     mirrored: bool
+    outline: list[list[float]]
 
 
-def _scale_steps(low: float, high: float) -> list[float]:
-    if not _SCALE_RANGE[0] <= low <= high <= _SCALE_RANGE[1]:
-        raise OccamError(
-            f"scales {low:g}:{high:g} must run from low to high, within {_SCALE_RANGE[0]}:{_SCALE_RANGE[1]}"
-        )
-    steps: list[float] = np.geomspace(low, high, math.ceil(math.log(high / low, _SCALE_STEP)) + 1).tolist()
-    return steps
+def matcher_for(settings: DetectorSettings, *, sided: bool) -> Matcher:
+    return PlaneMatcher(sided, settings.size) if settings.matcher == "planes" else NearestMatcher(settings.tau)
 
 
-class Detector(msgspec.Struct, frozen=True, tag="detector"):
-    """Pictures are enlarged by `zoom` before matching. `box` is the mean object's, about its centroid, after that.
+class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
+    """`zoom` brings an object of the trained size to the model's; `box` and `outline` are there, about its centroid.
 
     A peak of height `level` scores one half, and one `spread` higher scores three quarters.
     """
@@ -54,53 +58,108 @@ class Detector(msgspec.Struct, frozen=True, tag="detector"):
     label: str
     settings: DetectorSettings
     ensemble: Ensemble
+    sided: bool
     mirror: bool
-    zoom: Annotated[float, Meta(gt=0, le=1)]
+    any_way_up: bool
+    symmetry: Annotated[float, Meta(ge=0, le=360)]
+    rigid: bool
+    zoom: Annotated[float, Meta(gt=0, le=4)]
     box: Box
+    outline: np.ndarray
     level: float
     spread: Annotated[float, Meta(gt=0)]
     training: dict[str, int]
 
-    def _field(self, sample: Sample, scale: float) -> Field:
-        return Field.of(edges_of(sample, self.zoom / scale, self.settings.observe.canny), self.settings.tau)
+    def __post_init__(self) -> None:
+        if self.outline.shape[1:] != (3,) or not len(self.outline) or not np.isfinite(self.outline).all():
+            raise ValueError("the outline is not one")
 
-    def classification_map(self, sample: Sample) -> np.ndarray:
-        """Confidence in a centroid, every `settings.grid / zoom` pixels from the top left corner."""
-        return self.ensemble.classification_map(self._field(sample, 1), self.settings.grid)
+    @cached_property
+    def searcher(self) -> Searcher:
+        return Searcher(self.ensemble, matcher_for(self.settings, sided=self.sided), self.settings, self.zoom, self.box)
+
+    def within(self, scales: Span | None, angles: Span | None) -> Range:
+        """What is searched. By default that is the trained size, and every angle if objects were shown any way up."""
+        low, high = Range(angles=angles or (0, 360 * self.any_way_up)).angles
+        return Range(scales or (1, 1), (low, min(high, low + self.symmetry)), self.mirror)
 
     def detect(
-        self, sample: Sample, *, threshold: float = DEFAULT_THRESHOLD, scales: tuple[float, float] = (1, 1)
+        self,
+        sample: Sample,
+        *,
+        threshold: float = DEFAULT_THRESHOLD,
+        scales: Span | None = None,
+        angles: Span | None = None,
     ) -> list[Detection]:
         """The objects in an observation or a grey uint8 photograph, the surest first. Scores run from 0 to 1."""
-        return self.search(threshold=threshold, scales=scales)(sample)
+        return search_with([self], threshold=threshold, scales=scales, angles=angles)(sample)
 
-    def search(self, *, threshold: float, scales: tuple[float, float]) -> Callable[[Sample], list[Detection]]:
-        """`detect` with these options, checked once for a whole batch."""
-        if not 0 <= threshold <= 1:
-            raise OccamError(f"the threshold is a score from 0 to 1, not {threshold:g}")
-        return partial(self._detect, threshold, _scale_steps(*scales))
-
-    def _detect(self, threshold: float, scales: list[float], sample: Sample) -> list[Detection]:
+    def find(self, view: View, within: Range, threshold: float) -> list[Detection]:
         found = []
-        for scale in scales:
-            field = self._field(sample, scale)
-            to_input = np.divide(sample.shape, field.distance.shape)[::-1]
-            for mirrored in (False, True)[: 1 + self.mirror]:
-                confidence = self.ensemble.classification_map(field, self.settings.grid, mirrored=mirrored)
-                places, heights = find_peaks(confidence, self.settings.grid, self.settings.smoothing)
-                left, top, width, height = np.array(self.box) * scale / self.zoom
-                centres = (places + 0.5) * to_input
-                corners = centres + np.array([-left - width if mirrored else left, top])
-                same_for_all = np.tile([width, height, scale, mirrored], (len(places), 1))
-                found.append(np.column_stack([heights, centres, corners, same_for_all]))
-        peaks = np.concatenate(found)
-        # Unlike a logistic, this curve does not round high peaks into ties.
-        above = (peaks[:, 0] - self.level) / self.spread
-        peaks[:, 0] = 0.5 + 0.5 * above / (1 + np.abs(above))
-        peaks = peaks[peaks[:, 0] >= threshold]
-        kept = suppress(peaks[:, 3:7], peaks[:, 0], self.settings.overlap, MAX_DETECTIONS)
-        return [self._detection(*peak) for peak in peaks[kept].tolist()]
+        for peak in self.searcher.objects(view, within, MAX_DETECTIONS, self.level - self.spread):
+            # Unlike a logistic, this curve does not round high peaks into ties.
+            above = (float(peak[HEIGHT]) - self.level) / self.spread
+            if (score := 0.5 + 0.5 * above / (1 + abs(above))) >= threshold:
+                found.append(self._detection(view, peak[:HEIGHT], score))
+        return found
 
-    def _detection(self, score: float, *measures: float) -> Detection:
-        x, y, left, top, width, height, scale, mirrored = (round(measure, 2) for measure in measures)
-        return Detection(self.label, score, (left, top, width, height), (x, y), scale, bool(mirrored))
+    def _detection(self, view: View, pose: np.ndarray, score: float) -> Detection:
+        exact = False
+        if self.rigid and score >= DEFAULT_THRESHOLD:
+            fitted, support = fit_pose(self.outline, view.edges(1, self.settings.observe.canny), pose, sided=self.sided)
+            pose, exact = (fitted, True) if support >= _LEAST_RIGID_SUPPORT else (pose, False)
+        x, y, scale, angle, mirrored = pose.tolist()
+        outline = poses.placed(self.outline[:, :2], pose)
+        if exact or angle:
+            corner = outline.min(axis=0) + 0.5
+            left, top, width, height = *corner.tolist(), *(outline.max(axis=0) + 0.5 - corner).tolist()
+        else:
+            left, top, width, height = (scale * side for side in self.box)
+            left, top = x + 0.5 + (-left - width if mirrored else left), y + 0.5 + top
+        box = round(left, 2), round(top, 2), round(width, 2), round(height, 2)
+        angle = (angle + self.symmetry / 2) % self.symmetry - self.symmetry / 2 if self.symmetry else 0.0
+        corners = outline[::_OUTLINE_STEP].round(1).tolist()
+        return Detection(
+            self.label,
+            score,
+            box,
+            (round(x, 2), round(y, 2)),
+            round(scale * self.zoom, 3),
+            round(angle, 2),
+            bool(mirrored),
+            corners,
+        )
+
+
+def best_claims(found: Sequence[Detection]) -> list[Detection]:
+    """The surest first, less each that a surer one of another class covers."""
+    ranked = sorted(found, key=lambda detection: -detection.score)
+    if len({detection.label for detection in ranked}) < 2:
+        return ranked
+    kept: list[Detection] = []
+    for detection in ranked:
+        rivals = np.array([each.box for each in kept if each.label != detection.label]).reshape(-1, 4)
+        if overlaps(np.array(detection.box), rivals).max(initial=0) < _SAME_OBJECT_OVERLAP:
+            kept.append(detection)
+    return kept
+
+
+def search_with(
+    detectors: Sequence[Detector],
+    *,
+    threshold: float = DEFAULT_THRESHOLD,
+    scales: Span | None = None,
+    angles: Span | None = None,
+) -> Callable[[Sample], list[Detection]]:
+    """Detection of several classes at once, which share the work on each sample. The options are checked now."""
+    if not 0 <= threshold <= 1:
+        raise OccamError(f"the threshold is a score from 0 to 1, not {threshold:g}")
+    ranges = [detector.within(scales, angles) for detector in detectors]
+
+    def search(sample: Sample) -> list[Detection]:
+        view = View(sample)
+        return best_claims(
+            [d for model, within in zip(detectors, ranges, strict=True) for d in model.find(view, within, threshold)]
+        )
+
+    return search

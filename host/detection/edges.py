@@ -1,86 +1,91 @@
-"""A sample's oriented edges, and the two planes that chamfer matching looks up."""
+"""A sample's edges as oriented points: its contours, or a photograph's Canny edges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
+from occam.host.detection import poses
 from occam.shared.contours.finder import canny
-from occam.shared.distance import distance_transform
 from occam.shared.observation import Observation
 from occam.shared.observe_settings import CannySettings
 from occam.shared.pictures import check_grey, resize, scaled_shape
 from occam.shared.samples import Sample
 
-HALF_TURN = 256
-"""Orientations are uint8 with this many steps to half a turn, so that their differences wrap by themselves."""
-
-
-def to_orientation(degrees: np.ndarray) -> np.ndarray:
-    return np.asarray(np.rint(degrees * (HALF_TURN / 180)), np.int64).astype(np.uint8)
+# A photograph's edge has half of a contour's strength if its gradient is this, plus so many times its surround's.
+_HALF_STRENGTH, _BUSY, _SURROUND = np.float32(20), np.float32(1.3), 21
 
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """`mask` is bool; `orientation` is that of the edge's tangent, and means nothing off the mask."""
+    """One row each, float32: `points` (x, y), `normals` in degrees, and `strengths` from 0 to 1.
 
-    mask: np.ndarray
-    orientation: np.ndarray
+    If `sided`, normals point to the near side. Otherwise they might as well point the other way.
+    """
+
+    shape: tuple[int, int]
+    points: np.ndarray
+    normals: np.ndarray
+    strengths: np.ndarray
+    sided: bool
 
     @classmethod
     def from_gradient(cls, mask: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> "Edges":
-        orientation = np.zeros(mask.shape, np.uint8)
-        orientation[mask] = to_orientation(np.degrees(np.arctan2(along_x[mask], along_y[mask])))
-        return cls(mask, orientation)
+        pixels = np.flatnonzero(mask)
+        x, y = along_x.take(pixels).astype(np.float32), along_y.take(pixels).astype(np.float32)
+        points, steepness = np.empty((len(pixels), 2), np.float32), np.sqrt(x * x + y * y)
+        busy = cv2.blur(cv2.add(cv2.convertScaleAbs(along_x), cv2.convertScaleAbs(along_y)), (_SURROUND, _SURROUND))
+        half = _HALF_STRENGTH + _BUSY * busy.take(pixels)
+        points[:, 1] = rows = pixels // mask.shape[1]
+        points[:, 0] = pixels - rows * mask.shape[1]
+        return cls(mask.shape, points, np.degrees(np.arctan2(-y, x)), steepness / (steepness + half), False)
 
-    def mirrored(self) -> "Edges":
-        return Edges(self.mask[:, ::-1], -self.orientation[:, ::-1])
+    def select(self, which: np.ndarray) -> "Edges":
+        return replace(self, points=self.points[which], normals=self.normals[which], strengths=self.strengths[which])
+
+    def joined(self, other: "Edges") -> "Edges":
+        parts = {
+            name: np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in ("points", "normals", "strengths")
+        }
+        return Edges(self.shape, sided=self.sided, **parts)
+
+    def placed(self, at: np.ndarray) -> "Edges":
+        points, normals = poses.placed(self.points, at), poses.turned(self.normals, at)
+        return replace(self, points=points.astype(np.float32), normals=normals.astype(np.float32))
+
+    def within(self, mask: np.ndarray) -> np.ndarray:
+        """Whether each point is on a bool map."""
+        x, y = np.rint(self.points).astype(int).T
+        inside = (x >= 0) & (y >= 0) & (x < mask.shape[1]) & (y < mask.shape[0])
+        return np.asarray(inside & mask[y * inside, x * inside])
 
 
 def edges_of(sample: Sample, zoom: float, settings: CannySettings) -> Edges:
-    """An observation's contours, or a photograph's Canny edges, enlarged by `zoom`."""
+    """In the sample enlarged by `zoom`."""
     if not isinstance(sample, Observation):
         check_grey(sample)
         return Edges.from_gradient(*canny(sample if zoom == 1 else resize(sample, zoom), settings))
-    contours, shape = sample.contours, scaled_shape(sample.shape, zoom)
-    edges = Edges(np.zeros(shape, bool), np.zeros(shape, np.uint8))
-    joined = np.diff(contours.chain_of, append=-1) == 0
-    steps = np.where(joined[:, None], np.roll(contours.points, -1, axis=0) - contours.points, 0)
-    # Enlarging pulls a chain's points apart, so each step is filled in.
-    for part in np.arange(np.ceil(zoom)) / np.ceil(zoom):
-        x, y = ((contours.points + part * steps + 0.5) * shape[::-1] / sample.shape[::-1]).astype(int).T
-        edges.mask[y, x], edges.orientation[y, x] = True, to_orientation(contours.direction)
-    return edges
+    contours = sample.contours
+    points, normals = contours.points.astype(np.float32), (contours.direction + 90).astype(np.float32)
+    strengths = np.ones(len(points), np.float32)
+    if contours.source == "canny":
+        strengths = (
+            contours.strength
+            / (contours.strength + _HALF_STRENGTH + _BUSY * contours.strength.sum() / max(len(points), 1) / 2)
+        ).astype(np.float32)
+    if zoom > 1:
+        # Enlarging pulls a chain's points apart, so each step is filled in.
+        steps = (np.roll(points, -1, axis=0) - points) * (np.diff(contours.chain_of, append=-1) == 0)[:, None]
+        parts = np.arange(np.ceil(zoom), dtype=np.float32) / np.float32(np.ceil(zoom))
+        points = (points[:, None] + parts[:, None] * steps[:, None]).reshape(-1, 2)
+        normals, strengths = normals.repeat(len(parts)), strengths.repeat(len(parts))
+    points = (points + 0.5) * np.float32(zoom) - 0.5
+    return Edges(scaled_shape(sample.shape, zoom), points, normals, strengths, contours.source == "shadows")
 
 
-@dataclass(frozen=True, eq=False)
-class Field:
-    """For each pixel, as uint8: the distance to the nearest edge, with 255 for `tau` or more, and its orientation."""
-
-    distance: np.ndarray
-    orientation: np.ndarray
-    tau: float
-
-    @classmethod
-    def of(cls, edges: Edges, tau: float) -> "Field":
-        distance, nearest = distance_transform(edges.mask)
-        capped = cv2.convertScaleAbs(np.minimum(distance, tau), alpha=255 / tau)
-        return cls(capped, edges.orientation.ravel().take(nearest), tau)
-
-    def padded(self, margin_x: int, margin_y: int) -> "Field":
-        """With no edges outside the picture, so that what cannot be seen is never taken as evidence."""
-        distance, orientation = self._bordered(margin_x, margin_y, cv2.BORDER_REPLICATE)
-        beyond_x, beyond_y = (
-            np.pad(np.zeros(size, np.float32), margin, "linear_ramp", end_values=margin * 255 / self.tau) ** 2
-            for size, margin in zip(self.distance.shape[::-1], (margin_x, margin_y), strict=True)
-        )
-        squared = np.square(distance, dtype=np.float32) + beyond_x + beyond_y[:, None]
-        return Field(cv2.convertScaleAbs(np.sqrt(squared)), orientation, self.tau)
-
-    def reflected(self, margin_x: int, margin_y: int) -> "Field":
-        """With the inside reflected outside, or tight crops would teach that objects have bare surroundings."""
-        return Field(*self._bordered(margin_x, margin_y, cv2.BORDER_REFLECT_101), self.tau)
-
-    def _bordered(self, margin_x: int, margin_y: int, rule: int) -> tuple[np.ndarray, np.ndarray]:
-        border = margin_y, margin_y, margin_x, margin_x, rule
-        return cv2.copyMakeBorder(self.distance, *border), cv2.copyMakeBorder(self.orientation, *border)
+def rim_of(mask: np.ndarray) -> Edges:
+    """A bool mask's outline, with normals that point into it."""
+    solid = mask.astype(np.uint8)
+    rim = mask & (cv2.erode(solid, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) == 0)
+    return replace(Edges.from_gradient(rim, *cv2.spatialGradient(cv2.GaussianBlur(solid * 255, (0, 0), 1))), sided=True)

@@ -1,88 +1,110 @@
-"""Two-stage training from a few masks (section 3 of the detection paper)."""
+"""Training in stages from a few masks (section 3 of the detection paper)."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 
-import cv2
 import numpy as np
 
-from occam.host.detection.boosting import Ensemble, boost
+from occam.host.detection import poses
+from occam.host.detection.alignment import align
+from occam.host.detection.boosting import boost
+from occam.host.detection.bootstrap import locate, mistakes
+from occam.host.detection.clutter import MadeUp
 from occam.host.detection.data import Shown
-from occam.host.detection.detector import Detector
-from occam.host.detection.edges import Edges, Field, edges_of
-from occam.host.detection.examples import EXAMPLES_PER_PICTURE, Examples, Sites, sites_around
-from occam.host.detection.fragments import build_dictionary, centroid
-from occam.host.detection.peaks import find_peaks
+from occam.host.detection.detector import Detector, matcher_for
+from occam.host.detection.examples import PATTERN_SIZE, Examples, Placed
+from occam.host.detection.fragments import Fragments, build_dictionary
+from occam.host.detection.matcher import Sites
+from occam.host.detection.pruning import with_cascade
+from occam.host.detection.rigid import fit_pose, outline_of
+from occam.host.detection.search import HEIGHT, SCALE_RANGE, Range, Searcher, View
 from occam.host.detection.settings import DetectorSettings
-from occam.shared.contours.objects import Box
 from occam.shared.errors import OccamError
-from occam.shared.pictures import resize
+from occam.shared.observation import Observation
 from occam.shared.samples import Sample
 from occam.shared.workers import Progress, in_parallel, silent
 
-_SEARCH_STEP = 3
-_CLUTTER_SMOOTHING = 2.0
-# How much of its width or height a training object may hang over the picture's border.
-_OVERHANG = 0.1
+_FEWEST_OBJECTS = 3
+_TRAINING_CASCADE, _ORDINARY_PLACES = 0.25, 2000
+_RIGID_SUPPORT = 0.9
+_LAST_STAGE_TO_LOCATE = 3
+# The threshold lies this far from the backgrounds' peaks towards the objects', which training has flattered.
+_CAUTION = 0.2
 
 
-def _face_one_way(segmented: list[tuple[np.ndarray, Edges]]) -> list[tuple[np.ndarray, Edges]]:
-    """Mirror each object that looks more like those before it when mirrored."""
-    faced, template = [], np.zeros((32, 32))
-    for mask, edges in segmented:
-        x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-        thumbnail = cv2.resize(mask[y : y + height, x : x + width] * 1.0, template.shape, interpolation=cv2.INTER_AREA)
-        mirror = (template * thumbnail[:, ::-1]).sum() > (template * thumbnail).sum()
-        template += thumbnail[:, ::-1] if mirror else thumbnail
-        faced.append((mask[:, ::-1].copy(), edges.mirrored()) if mirror else (mask, edges))
-    return faced
+def _fitted(
+    examples: Examples, sites: Sequence[Sites], empty: Sequence[View], dictionary: Fragments, *, last: bool
+) -> Searcher:
+    settings, matcher, positive = examples.settings, examples.matcher, np.concatenate([each.positive for each in sites])
+    rounds = settings.rounds if last else math.ceil(settings.rounds * settings.early_rounds)
+    ensemble = boost(matcher.responder(sites, dictionary), positive, dictionary, settings, rounds, examples.random)
+    if settings.cascade:
+        ordinary = [examples.anywhere(view, _ORDINARY_PLACES // len(empty) + 1) for view in empty]
+        votes, usual = (
+            np.hstack([matcher.votes(e.field, ensemble, e.poses) for e in some]) for some in (sites, ordinary)
+        )
+        share = settings.cascade if last else _TRAINING_CASCADE
+        ensemble = with_cascade(ensemble, votes[:, positive], votes[:, ~positive], usual, share)
+    return Searcher(ensemble, matcher, settings, examples.alignment.zoom, examples.alignment.box)
 
 
-def _mean_box(masks: list[np.ndarray]) -> Box:
-    boxes = [np.subtract(cv2.boundingRect(mask.view(np.uint8)), [*centroid(mask) + 0.5, 0, 0]) for mask in masks]
-    left, top, width, height = np.mean(boxes, axis=0).tolist()
-    return left, top, width, height
+def _scales_to_try(view: View, known: Sequence[Placed], examples: Examples) -> tuple[float, float]:
+    """For an unsegmented picture: the masks' scales, and theirs were their pictures of this one's size."""
+    if not examples.settings.normalise:
+        return 1, 1
+    sizes = np.array([found.pose[poses.SCALE] * examples.alignment.zoom for found in known])
+    framed = np.median(sizes / [max(found.view.sample.shape) for found in known]) * max(view.sample.shape)
+    spread = examples.settings.other_scales
+    low, high = min(sizes.min(), 1 / spread, framed * 1.1), max(sizes.max(), spread, framed / 1.1)
+    return max(float(low), SCALE_RANGE[0]), min(float(high), SCALE_RANGE[1])
 
 
-@dataclass(frozen=True)
-class _Search:
-    """One stage's classifier at work on the training pictures, to label them for the next."""
+def _stages(
+    examples: Examples, known: list[Placed], unsegmented: list[View], empty: list[View], lies: Range, progress: Progress
+) -> tuple[Searcher, list[Placed]]:
+    """The last stage's classifier, and every object's pose. Made-up scenes are added to `empty`."""
+    settings, random, alignment = examples.settings, examples.random, examples.alignment
+    drawings = list(map(examples.drawing, known))
+    dictionary = build_dictionary(drawings, settings, random)
+    empty += [MadeUp(drawings, max(alignment.box[2:]), alignment.zoom, random) for _ in range(settings.made_up)]
+    scenery = [view.edges(examples.matcher.level(alignment.zoom), settings.observe.canny) for view in empty]
+    # A background is as good at other scales, mirrored and upside down.
+    varied = replace(lies, scales=(1 / settings.other_scales, settings.other_scales), mirror=True)
+    ranges = [varied] if alignment.any_way_up else [varied, replace(varied, angles=(180, 180))]
+    ranges = ranges if settings.negatives else [lies]
+    each = max(settings.negatives // len(empty), 1) if settings.negatives else PATTERN_SIZE
 
-    ensemble: Ensemble
-    settings: DetectorSettings
-    box: Box
+    progress("stage 1: learning from the masks")
+    objects, shown, bare = known, examples.on_objects(known, scenery), list(map(examples.anywhere, empty))
+    searcher = _fitted(examples, shown + bare, empty, dictionary, last=not settings.bootstraps)
+    bare = [] if settings.clutter and not settings.negatives else bare
+    for stage in range(2, 2 + settings.bootstraps):
+        progress(f"stage {stage}: finding objects and clutter")
+        if unsegmented and stage <= _LAST_STAGE_TO_LOCATE:
+            jobs = [
+                partial(locate, searcher, v, replace(lies, scales=_scales_to_try(v, known, examples)))
+                for v in unsegmented
+            ]
+            located = list(map(Placed, unsegmented, in_parallel(lambda job: job(), jobs)))
+            objects = known + located
+            shown = examples.on_objects(objects, scenery)
+            if settings.recut:
+                both = drawings * math.ceil(len(located) / len(known)) + list(map(examples.drawing, located))
+                dictionary = build_dictionary(both, settings, random)
+        if settings.clutter:
+            found = in_parallel(partial(mistakes, searcher, ranges=ranges, count=each), empty)
+            bare += [sites for own in found for sites in own]
+        progress(f"stage {stage}: learning from every picture")
+        searcher = _fitted(examples, shown + bare, empty, dictionary, last=stage == 1 + settings.bootstraps)
+    return searcher, objects
 
-    def _peaks(self, field: Field, step: int, smoothing: float) -> tuple[np.ndarray, np.ndarray]:
-        return find_peaks(self.ensemble.classification_map(field, step), step, smoothing)
 
-    def height(self, field: Field) -> float:
-        return float(self._peaks(field, self.settings.grid, self.settings.smoothing)[1][0])
-
-    def _best_whole_view(self, field: Field) -> tuple[float, np.ndarray]:
-        confidence = self.ensemble.classification_map(field, _SEARCH_STEP)
-        confidence = cv2.GaussianBlur(confidence, (0, 0), self.settings.smoothing / _SEARCH_STEP)
-        places = _SEARCH_STEP * np.indices(confidence.shape)[::-1].reshape(2, -1).T
-        corners, size = places + self.box[:2], np.array(self.box[2:])
-        overhang = (np.maximum(-corners, corners + size - field.distance.shape[::-1]) / size).max(axis=1)
-        whole = overhang <= max(overhang.min(), _OVERHANG)
-        best = np.argmax(np.where(whole, confidence.ravel(), -np.inf))
-        return float(confidence.ravel()[best]), places[best]
-
-    def locate(self, facings: list[Field]) -> Sites:
-        """Examples about the object in an unsegmented picture, in the facing that fits best."""
-        (_, place), field = max(((self._best_whole_view(field), field) for field in facings), key=lambda f: f[0][0])
-        return sites_around(field, place, self.settings, is_object=True)
-
-    def mistakes(self, facings: list[Field]) -> list[Sites]:
-        """Examples at the worst false detections in a background."""
-        # A small background has few peaks on the detection grid, and they miss the worst places between its points.
-        found = [self._peaks(field, _SEARCH_STEP, _CLUTTER_SMOOTHING) for field in facings]
-        heights = np.concatenate([heights for _, heights in found])
-        facing = np.repeat(np.arange(len(found)), [len(heights) for _, heights in found])
-        places = np.concatenate([places for places, _ in found])
-        worst = np.argsort(-heights, kind="stable")[:EXAMPLES_PER_PICTURE]
-        by_facing = [places[worst[facing[worst] == index]] for index in range(len(facings))]
-        return [Sites(field, own, np.zeros(len(own), bool)) for field, own in zip(facings, by_facing, strict=True)]
+def _height(searcher: Searcher, lies: Range, view: View, scale: float = 1) -> float:
+    scale = float(np.clip(scale, *SCALE_RANGE))
+    heights = searcher.objects(view, replace(lies, scales=(scale, scale)), 1)[:, HEIGHT]
+    return float(heights.max(initial=searcher.ensemble.floors[-1]))
 
 
 def train_detector(
@@ -92,63 +114,63 @@ def train_detector(
     *,
     label: str,
     mirror: bool = False,
+    rotation: bool = False,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Detector:
-    """The objects should all be at about one scale. With `mirror` they may face either way."""
-    masks = [shown.mask for shown in objects if shown.mask is not None]
+    """With `mirror` the objects may face either way, and with `rotation` lie any way up."""
+    masked, masks = [each for each in objects if each.mask is not None], [e.mask for e in objects if e.mask is not None]
     if not masks:
-        raise OccamError("no object has an outline; add masks for about ten photographs, or use stacks")
-    if not backgrounds:
+        raise OccamError("no object has an outline; add masks or --boxes for about ten photographs, or use stacks")
+    if len(objects) < _FEWEST_OBJECTS:
+        raise OccamError(f"too few examples of the object ({len(objects)}); give about a dozen")
+    if not (backgrounds or settings.made_up):
         raise OccamError("there are no backgrounds; add samples without the object")
-    random = np.random.default_rng(seed)
-    # The paper's distances are in pixels, for objects about 100 px across; larger ones are shrunk to suit.
-    zoom = min(settings.size / max(_mean_box(masks)[2:]), 1.0)
+    if rotation and any(each.boxed for each in objects):
+        raise OccamError("a box does not say which way up its object is; use masks or stacks with --rotation")
+    sided = all(isinstance(each.sample, Observation) and each.sample.contours.source == "shadows" for each in objects)
+    sided &= settings.matcher == "planes"
 
-    def edges(sample: Sample) -> Edges:
-        return edges_of(sample, zoom, settings.observe.canny)
-
-    def facings(sample: Sample) -> list[Field]:
-        found = edges(sample)
-        return [Field.of(facing, settings.tau) for facing in (found, found.mirrored())[: 1 + mirror]]
-
-    progress("cutting fragments")
-    segmented = [
-        (resize(shown.mask * np.uint8(255), zoom) > 127, edges(shown.sample))
-        for shown in objects
-        if shown.mask is not None
+    progress("aligning the objects")
+    alignment = align(masks, settings, mirror=mirror, rotation=rotation, boxed=masked[0].boxed)
+    known = [
+        Placed(View(e.sample), pose, None if e.boxed else e.mask)
+        for e, pose in zip(masked, alignment.poses, strict=True)
     ]
-    if not all(mask.any() for mask, _ in segmented):
-        raise OccamError("one mask is a speck beside the others; each should cover one whole object")
-    segmented = _face_one_way(segmented) if mirror else segmented
-    box = _mean_box([mask for mask, _ in segmented])
-    dictionary = build_dictionary(segmented, settings, random)
-    unsegmented = list(in_parallel(facings, [shown.sample for shown in objects if shown.mask is None]))
-    empty = list(in_parallel(facings, backgrounds))
-
-    progress("stage 1: learning from the masks")
-    known = [sites_around(Field.of(e, settings.tau), centroid(m), settings, is_object=True) for m, e in segmented]
-    plain = [sites_around(f, np.array(f.distance.shape[::-1]) / 2, settings, is_object=False) for f, *_ in empty]
-    search = _Search(boost(Examples(known + plain, dictionary), dictionary, settings, random), settings, box)
-
-    located: list[Sites] = []
-    clutter: list[Sites] = [] if settings.clutter else plain
-    for stage in range(2, 2 + settings.bootstraps):
-        progress(f"stage {stage}: finding objects and clutter")
-        located = list(in_parallel(search.locate, unsegmented))
-        if settings.clutter:
-            clutter += [sites for found in in_parallel(search.mistakes, empty) for sites in found]
-        progress(f"stage {stage}: learning from every picture")
-        examples = Examples(known + located + clutter, dictionary)
-        search = _Search(boost(examples, dictionary, settings, random), settings, box)
+    outline, rigid = outline_of(masks[0], known[0].pose), False
+    if settings.normalise and not masked[0].boxed and len(known) > 1:
+        fits = [fit_pose(outline, e.view.edges(1, settings.observe.canny), e.pose, sided=sided) for e in known]
+        if rigid := bool(np.median([support for _, support in fits[1:]]) > _RIGID_SUPPORT):
+            known = [replace(found, pose=pose) for found, (pose, _) in zip(known, fits, strict=True)]
+    examples = Examples(settings, matcher_for(settings, sided=sided), alignment, np.random.default_rng(seed))
+    lies = Range(angles=(0, alignment.symmetry if alignment.any_way_up else 0), mirror=mirror)
+    unsegmented, empty = [View(each.sample) for each in objects if each.mask is None], list(map(View, backgrounds))
+    searcher, placed = _stages(examples, known, unsegmented, empty, lies, progress)
 
     progress("setting the threshold")
-    shown = np.array(list(in_parallel(search.height, [sites.field for sites in known + located])))
-    bare = np.array(list(in_parallel(lambda fields: max(map(search.height, fields)), empty)))
+    height = partial(_height, searcher, lies)
+    shown = np.array(list(in_parallel(lambda each: height(each.view, each.pose[poses.SCALE] * alignment.zoom), placed)))
+    bare = np.array(list(in_parallel(height, empty)))
     typical, worst = float(np.median(shown)), float(np.percentile(bare, 95))
-    level = worst + 0.25 * (typical - worst)
+    level = worst + _CAUTION * (typical - worst)
     record = {"objects": len(objects), "masks": len(masks), "backgrounds": len(backgrounds)}
-    record |= {"objects found": int((shown >= level).sum()), "backgrounds mistaken": int((bare >= level).sum())}
+    record["objects found"], record["backgrounds mistaken"] = (
+        int(sum(shown >= level)),
+        int(sum(bare[: len(backgrounds)] >= level)),
+    )
     return Detector(
-        label, settings, search.ensemble, mirror, zoom, box, level, max((typical - level) / 4, 1e-3), record
+        label,
+        settings,
+        searcher.ensemble,
+        sided=sided,
+        mirror=mirror,
+        any_way_up=alignment.any_way_up,
+        symmetry=float(alignment.symmetry),
+        rigid=rigid,
+        zoom=alignment.zoom,
+        box=alignment.box,
+        outline=outline,
+        level=level,
+        spread=max((typical - level) / 4, 1e-3),
+        training=record,
     )

@@ -82,13 +82,18 @@ def evaluate_detector(
     model: ModelFile,
     truth_file: Annotated[Path, Argument(metavar="TRUTH.json", help="The true boxes, as COCO JSON.")],
     images: Annotated[Path | None, Option(metavar="DIR", help="Its pictures [default: TRUTH/, or beside it].")] = None,
-    scales: Scales = "1:1",
+    scales: Scales = None,
+    angles: options.Angles = None,
+    plot: Annotated[Path | None, Option(metavar="PICTURE", help="Plot recall against precision.")] = None,
     as_json: Json = False,
 ) -> None:
     """Give a detector's recall-precision equal error rate and average precision."""
     from occam.cli.batch import load_as, run_on_samples
-    from occam.host.detection.detector import Detector
-    from occam.host.detection.evaluation import read_truth, score
+    from occam.host.detection.coco import read_truth
+    from occam.host.detection.detector import Detector, search_with
+    from occam.host.detection.evaluation import curve, score
+    from occam.host.detection.pictures import curve_picture
+    from occam.shared.pictures import write_picture
 
     detector = load_as(model, Detector)
     truth = read_truth(truth_file, detector.label)
@@ -96,9 +101,12 @@ def evaluate_detector(
     names = {folder / name: name for name in truth.boxes}
     if missing := [path for path in names if not path.exists()]:
         raise OccamError(f"{missing[0]}: is listed in {truth_file} but not there; give its folder with --images")
-    search = detector.search(threshold=0, scales=options.parse_scales(scales))
-    outcomes = run_on_samples(list(names), detector.settings.observe, search)
-    scores = score(truth, {names[path]: found for path, found in outcomes if path in names})
+    spans = {"scales": options.parse_span(scales, "--scales"), "angles": options.parse_span(angles, "--angles")}
+    outcomes = run_on_samples(list(names), detector.settings.observe, search_with([detector], threshold=0, **spans))
+    found = {names[path]: detections for path, detections in outcomes if path in names}
+    scores = score(truth, found)
+    if plot:
+        write_picture(plot, curve_picture(*curve(truth, found), f"{detector.label}: EER {scores.eer}, AP {scores.ap}"))
     if as_json:
         print_json(scores)
     else:

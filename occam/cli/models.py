@@ -57,6 +57,10 @@ def train_detector(
     label: Annotated[
         str | None, Option(metavar="NAME", help="What to call it [default: the model file's name].")
     ] = None,
+    rotation: Annotated[
+        bool, Option("--rotation", help="Objects lie any way up [default: as their masks show].")
+    ] = False,
+    boxes: Annotated[Path | None, Option(metavar="COCO.json", help="Boxes, in place of masks.")] = None,
     changes: Changes = None,
 ) -> None:
     """Learn to find one class of object."""
@@ -66,10 +70,10 @@ def train_detector(
     from occam.host.model_file import save_model
 
     settings, progress = choose(DETECTOR_PRESETS, preset, changes or ()), timed_progress()
-    objects, backgrounds = read_detector_data(data, settings.observe)
     name = printable(label or output.stem)
+    objects, backgrounds = read_detector_data(data, settings.observe, boxes=boxes, label=name)
     model = training.train_detector(
-        objects, backgrounds, settings, label=name, mirror=mirror, seed=seed, progress=progress
+        objects, backgrounds, settings, label=name, mirror=mirror, rotation=rotation, seed=seed, progress=progress
     )
     save_model(model, output)
     progress(f"saved {output}: {name}, from {len(objects)} objects and {len(backgrounds)} backgrounds")
@@ -104,20 +108,44 @@ def detect(
     as_json: Json = False,
     threshold: Annotated[float | None, Option(metavar="T", help="The least score, from 0 to 1 [default: 0.5].")] = None,
     everything: Annotated[bool, Option("--all", help="List weak candidates too, for curves.")] = False,
-    scales: Scales = "1:1",
+    scales: Scales = None,
+    angles: options.Angles = None,
+    also: Annotated[list[Path] | None, Option(metavar="MODEL", help="Another detector; may be repeated.")] = None,
+    draw: Annotated[Path | None, Option(metavar="PICTURE", help="Draw what was found; a folder for several.")] = None,
+    coco: Annotated[Path | None, Option(metavar="FILE.json", help="Also save the detections as COCO JSON.")] = None,
 ) -> None:
     """Find the model's objects in each sample."""
-    from occam.cli.batch import load_as, run_on_samples
+    from occam.cli.batch import expanded, load_as, picture_names, run_on_samples
     from occam.cli.tables import describe
-    from occam.host.detection.detector import DEFAULT_THRESHOLD, Detector
+    from occam.host.detection.coco import as_coco
+    from occam.host.detection.detector import DEFAULT_THRESHOLD, Detector, search_with
+    from occam.host.detection.pictures import detection_sheet
+    from occam.shared.files import write_atomically
+    from occam.shared.pictures import write_picture
 
     if everything and threshold is not None:
         raise OccamError("give either --threshold or --all")
-    detector = load_as(model, Detector)
+    detectors = [load_as(path, Detector) for path in (model, *(also or ()))]
     least = 0 if everything else DEFAULT_THRESHOLD if threshold is None else threshold
-    search = detector.search(threshold=least, scales=options.parse_scales(scales))
-    for path, found in run_on_samples(samples, detector.settings.observe, search):
-        if as_json:
-            print_json({"file": printable(path), "detections": found})
-        else:
-            print(plain(f"{path}  {describe(found)}"))
+    spans = {"scales": options.parse_span(scales, "--scales"), "angles": options.parse_span(angles, "--angles")}
+    search, paths = search_with(detectors, threshold=least, **spans), list(expanded(samples))
+    names = picture_names(paths, [draw], alone=paths == samples[:1]) if draw else {}
+    inputs = {path.resolve() for path in (*paths, model, *(also or ()))}
+    for target in (*(draw / name for name in names.values() if draw), *([coco] if coco else ())):
+        if {target.resolve(), target.resolve().parent} & inputs:
+            raise OccamError(f"{target}: is an input, or lies in one; choose another place")
+    exported = {}
+    try:
+        for path, (sample, found) in run_on_samples(paths, detectors[0].settings.observe, lambda s: (s, search(s))):
+            if as_json:
+                print_json({"file": printable(path), "detections": found})
+            else:
+                print(plain(f"{path}  {describe(found)}"))
+            if draw:
+                write_picture(draw / names[path], detection_sheet(detectors, sample, found))
+            if coco:
+                exported[printable(path)] = sample.shape, found
+    finally:
+        # The good samples' results are kept, though a bad one ends the command as a mistake.
+        if coco and exported:
+            write_atomically(coco, msgspec.json.encode(as_coco(exported, [each.label for each in detectors])))

@@ -14,7 +14,8 @@ Seed = Annotated[int, Option(min=0, help="The same seed and data give the same o
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Count = Annotated[int | None, Option(min=1, metavar="N", help="Stop after this many results.")]
 State = Annotated[Path | None, Option(metavar="DIR", help="Where state is kept [default: ~/.local/state/occam].")]
-Scales = Annotated[str, Option(metavar="LOW:HIGH", help="Sizes to search, relative to the trained one.")]
+Scales = Annotated[str | None, Option(metavar="LOW:HIGH", help="Sizes to search, relative to the trained one.")]
+Angles = Annotated[str | None, Option(metavar="LOW:HIGH", help="Angles to search, in degrees; 0:360 is a full turn.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="An .occam file.")]
 ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The .occam file to write.")]
 Samples = Annotated[
@@ -28,9 +29,11 @@ def state_folder(given: Path | None) -> Path:
     return given or Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "occam"
 
 
-def parse_scales(text: str) -> tuple[float, float]:
+def parse_span(text: str | None, option: str) -> tuple[float, float] | None:
+    if text is None:
+        return None
     low, colon, high = text.partition(":")
     try:
         return float(low), float(high if colon else low)
     except ValueError as error:
-        raise OccamError(f"--scales cannot be {text!r}; write it like 0.8:2") from error
+        raise OccamError(f"{option} cannot be {text!r}; write it as LOW:HIGH") from error

@@ -1,14 +1,15 @@
 """The commands that work on files."""
 
 import json
+import re
 import shutil
 
 import cv2
 import numpy as np
 import pytest
-from helpers import agreement, disc, lines, occam, photograph, rim
+from helpers import agreement, disc, lines, occam, overlap, photograph, rim
 
-from occam import write_stack
+from occam import find_contours, read_stack, write_stack
 
 
 def test_contours_are_white_on_black_at_the_inputs_size(tmp_path):
@@ -56,8 +57,50 @@ def test_detect_finds_the_object_and_stays_quiet_elsewhere_and_eval_agrees(shown
         "annotations": [{"image_id": 0, "bbox": outlined["objects"][0]["box"]}],
     }
     (tmp_path / "truth.json").write_text(json.dumps(truth))
-    done = occam("eval", "detector", shown / "mug.occam", tmp_path / "truth.json", "--images", shown / "new", "--json")
+    done = occam(
+        "eval",
+        "detector",
+        shown / "mug.occam",
+        tmp_path / "truth.json",
+        "--images",
+        shown / "new",
+        "--json",
+        "--plot",
+        tmp_path / "curve.png",
+    )
     assert lines(done) == [{"eer": 100, "ap": 100}]
+    assert cv2.imread(tmp_path / "curve.png").std() > 10
+
+
+def test_detections_are_drawn_and_exported_and_the_export_teaches_a_new_detector(shown, tmp_path):
+    for stack in [*(shown / "classes/mug").iterdir(), shown / "new/000"]:
+        folder = tmp_path / ("new" if stack.parent.name == "new" else "data/images")
+        folder.mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(
+            folder / f"{stack.name}.png", cv2.dilate(find_contours(read_stack(stack)).mask * np.uint8(255), None)
+        )
+    coco = tmp_path / "found.json"
+    occam("detect", shown / "mug.occam", shown / "classes/mug", "--coco", coco, "--draw", tmp_path / "drawn")
+    assert cv2.imread(tmp_path / "drawn/007.png").shape[1] > 3 * 640
+    coco.write_text(re.sub(r'(/00\d)"', r'\1.png"', coco.read_text()))
+    quick = "--set", "fragments=400", "--set", "positives=500"
+    occam("train", "detector", tmp_path / "data", "--boxes", coco, "-o", tmp_path / "mug.occam", *quick)
+    (boxed,), (outlined,) = (
+        lines(occam("detect", *pair, "--json"))[0]["detections"]
+        for pair in ((tmp_path / "mug.occam", tmp_path / "new"), (shown / "mug.occam", shown / "new/000"))
+    )
+    assert overlap(boxed["box"], outlined["box"]) > 0.7
+
+
+def test_an_empty_or_mismatched_mask_is_named(tmp_path):
+    for folder in ("images", "masks"):
+        (tmp_path / folder).mkdir()
+    cv2.imwrite(tmp_path / "images/a.png", disc() * np.uint8(200))
+    for mask, message in ((np.zeros((240, 320), np.uint8), "a.png: is empty"), (disc()[1:] * np.uint8(255), "320x239")):
+        cv2.imwrite(tmp_path / "masks/a.png", mask)
+        assert message in occam("train", "detector", tmp_path, "-o", tmp_path / "m.occam", status=2).stderr
+    cv2.imwrite(tmp_path / "masks/a.png", disc() * np.uint8(255))
+    assert "too few" in occam("train", "detector", tmp_path, "-o", tmp_path / "m.occam", status=2).stderr
 
 
 def test_eval_classifier_puts_the_methods_side_by_side(shown, tmp_path):
@@ -96,6 +139,8 @@ def test_a_files_name_cannot_steer_the_terminal(shown, tmp_path):
         ("classify {}/mug.occam {}/new", "needs a classifier"),
         ("detect {}/mug.occam {}/new --scales 2:1", "low to high"),
         ("detect {}/mug.occam {}/new --threshold 7", "from 0 to 1"),
+        ("detect {}/mug.occam {}/new --angles 0:999", "at most 360"),
+        ("detect {0}/mug.occam {0}/new/000 --draw {0}/new/000/out.png", "is an input"),
         ("train classifier {}/new/000 -o {}/out.occam", "at least two classes"),
         ("train detector {}/classes -o {}/out.occam", "images: no samples"),
         ("train classifier {0}/classes -o {0}/out.occam --backbone {0}/mug.occam", "mug.occam: not an ONNX"),

@@ -2,19 +2,27 @@ import cv2
 import numpy as np
 import pytest
 from helpers import disc, overlap
+from msgspec.structs import replace
 
 from occam import OccamError
 from occam.device.simulator.shapes import silhouette
+from occam.host.detection.alignment import align
+from occam.host.detection.coco import Truth
 from occam.host.detection.data import Shown
 from occam.host.detection.detector import Detection
-from occam.host.detection.edges import Edges
-from occam.host.detection.evaluation import Truth, score
+from occam.host.detection.evaluation import score
+from occam.host.detection.examples import Examples, Placed
 from occam.host.detection.fragments import build_dictionary
+from occam.host.detection.nearest_matcher import NearestMatcher
+from occam.host.detection.search import View
 from occam.host.detection.settings import DETECTOR_PRESETS
 from occam.host.detection.training import train_detector
 from occam.shared.settings import choose
 
-SETTINGS = choose(DETECTOR_PRESETS, "paper", ["fragments=300"])
+SETTINGS = {
+    "paper": choose(DETECTOR_PRESETS, "paper", ["fragments=300"]),
+    "default": choose(DETECTOR_PRESETS, "default", ["fragments=500", "positives=800", "negatives=500", "rounds=150"]),
+}
 
 
 def scene(seed, corners, *, side=110, flipped=False, shape=(170, 200)):
@@ -30,18 +38,18 @@ def scene(seed, corners, *, side=110, flipped=False, shape=(170, 200)):
     return picture, masks
 
 
-def train(seed=0):
+def train(settings, seed=0):
     objects = []
     for index in range(24):
         picture, (mask,) = scene(index, [(10 + 3 * index, 5 + 2 * index)], flipped=index % 2 == 1)
         objects.append(Shown(picture, mask if index < 8 else None))
     backgrounds = [scene(100 + index, [])[0] for index in range(20)]
-    return train_detector(objects, backgrounds, SETTINGS, label="horse", mirror=True, seed=seed)
+    return train_detector(objects, backgrounds, settings, label="horse", mirror=True, seed=seed)
 
 
-@pytest.fixture(scope="module")
-def detector():
-    return train()
+@pytest.fixture(scope="module", params=list(SETTINGS))
+def detector(request):
+    return train(SETTINGS[request.param])
 
 
 def box_of(mask):
@@ -74,9 +82,9 @@ def test_shifting_the_picture_shifts_the_detection(detector):
 
 
 def test_raising_the_threshold_only_filters(detector):
-    picture, _ = scene(302, [(20, 20)], shape=(300, 400))
+    picture, _ = scene(302, [(20, 20), (170, 30), (60, 160), (250, 170)], shape=(300, 400))
     everything = detector.detect(picture, threshold=0)
-    assert len(everything) > 3
+    assert len(everything) >= 4
     for threshold in (everything[2].score, 0.5, 1):
         assert detector.detect(picture, threshold=threshold) == [d for d in everything if d.score >= threshold]
 
@@ -87,26 +95,48 @@ def test_pictures_smaller_than_the_object_give_nothing(detector, shape):
 
 
 def test_training_repeats_by_seed(detector):
-    assert np.array_equal(train().ensemble.a, detector.ensemble.a)
-    assert not np.array_equal(train(seed=1).ensemble.a, detector.ensemble.a)
+    assert np.array_equal(train(detector.settings).ensemble.a, detector.ensemble.a)
+    assert not np.array_equal(train(detector.settings, seed=1).ensemble.a, detector.ensemble.a)
 
 
 def test_training_without_a_mask_is_explained():
     picture, _ = scene(0, [(9, 9)])
     with pytest.raises(OccamError, match="add masks"):
-        train_detector([Shown(picture)], [picture], SETTINGS, label="horse")
+        train_detector([Shown(picture)], [picture], SETTINGS["paper"], label="horse")
+
+
+def test_the_cascade_finds_what_the_exhaustive_search_does(detector):
+    exhaustive = replace(detector, ensemble=detector.ensemble.exhaustive())
+    for seed in range(310, 316):
+        picture, _ = scene(seed, [(30, 20), (190, 90)], shape=(220, 320))
+        assert detector.detect(picture) == exhaustive.detect(picture)
+
+
+def test_training_pictures_may_be_at_any_scale():
+    objects = []
+    for index, side in enumerate([110, 70, 200, 150, 90, 240] * 3):
+        picture, (mask,) = scene(index, [(side // 5, side // 8)], side=side, shape=(side * 4 // 3, side * 3 // 2))
+        objects.append(Shown(picture, mask if index < 8 else None))
+    detector = train_detector(objects, [scene(100 + n, [])[0] for n in range(10)], SETTINGS["default"], label="horse")
+    assert detector.training["objects found"] == 18
+    picture, (mask,) = scene(400, [(50, 40)], side=170, shape=(260, 300))
+    assert overlap(detector.detect(picture, scales=(0.5, 2))[0].box, box_of(mask)) > 0.7
 
 
 def test_fragments_hold_outer_and_inner_contour_and_perturbing_moves_them_off_it():
-    edges = Edges(np.zeros((240, 320), bool), np.zeros((240, 320), np.uint8))
-    edges.mask[120] = True
+    picture = np.zeros((240, 320), np.uint8)
+    picture[121:] = 200
 
     def on_rim_and_on_rule(*changes):
-        settings = choose(DETECTOR_PRESETS, "paper", changes)
-        dictionary = build_dictionary([(disc(), edges)], settings, np.random.default_rng(0))
+        settings, random = choose(DETECTOR_PRESETS, "paper", ["size=200", *changes]), np.random.default_rng(0)
+        alignment = align([disc()], settings, mirror=False, rotation=False, boxed=False)
+        drawing = Examples(settings, NearestMatcher(15), alignment, random).drawing(
+            Placed(View(picture), alignment.poses[0], disc())
+        )
+        dictionary = build_dictionary([drawing], settings, random)
         assert len(dictionary) == 1000
         radius = np.linalg.norm(dictionary.edgels, axis=1)
-        return np.abs(radius - 59.5) < 1.5, (dictionary.edgels[:, 1] == 0) & (radius < 58)
+        return np.abs(radius - 59.5) < 1.5, (np.abs(dictionary.edgels[:, 1]) < 1.1) & (radius < 58)
 
     outer, inner = on_rim_and_on_rule("stretch=1", "turn=0", "shift=0")
     assert inner.any()
@@ -116,7 +146,7 @@ def test_fragments_hold_outer_and_inner_contour_and_perturbing_moves_them_off_it
 
 def test_scores_count_a_repeat_as_a_false_detection():
     def at(x, score):
-        return Detection("thing", score, (x, 0, 10, 10), (0, 0), 1, False)
+        return Detection("thing", score, (x, 0, 10, 10), (0, 0), 1, 0, False, [])
 
     truth = Truth({"a": [(0, 0, 10, 10)], "b": [(50, 0, 10, 10)], "c": []}, "iou50")
     scores = score(truth, {"a": [at(0, 0.9), at(1, 0.8)], "b": [at(51, 0.6)], "c": [at(0, 0.7)]})

@@ -1,0 +1,160 @@
+"""The detector beside dlib's HOG, and the paper's own experiments."""
+
+import time
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from measure import milliseconds, race, table
+from msgspec.structs import replace
+from parts import tray
+from rivals import Hog, grey_picture
+
+import occam
+from occam.device.simulator.shapes import KINDS
+from occam.host.detection.coco import Truth, read_truth
+from occam.host.detection.data import Shown, read_detector_data
+from occam.host.detection.detector import Detection, Detector, search_with
+from occam.host.detection.evaluation import score
+from occam.host.detection.settings import DETECTOR_PRESETS
+from occam.host.detection.training import train_detector
+from occam.shared.samples import Sample, read_sample
+from occam.shared.settings import choose
+from occam.shared.workers import in_parallel
+
+DEFAULT = DETECTOR_PRESETS["default"]
+SEEDS = range(3)
+# Each test set, with the options that suit HOG best there.
+SETS = {
+    "horses/test": {},
+    "horses/test_shifted": {"reflect": True, "cost": 100},
+    "horses/test_occluded": {},
+    "cars/test": {"reflect": True, "cost": 100, "mirror": True},
+    "cars/test_scales": {"reflect": True, "cost": 100, "mirror": True},
+    "faces/test": {},
+    "motorbikes/test": {"cost": 30},
+    "rig_horses/test": {},
+}
+
+
+@cache
+def trained(
+    folder: Path, preset: str, seed: int, changes: tuple[str, ...] = (), masks: int = 99
+) -> tuple[Detector, float]:
+    started, settings = time.perf_counter(), choose(DETECTOR_PRESETS, preset, changes)
+    objects, backgrounds = read_detector_data(folder / "train", settings.observe)
+    kept = [each for each in objects if each.mask is not None][:masks]
+    objects = [each if each in kept else Shown(each.sample) for each in objects]
+    model = train_detector(objects, backgrounds, settings, label=folder.name, mirror=folder.name == "cars", seed=seed)
+    return model, time.perf_counter() - started
+
+
+@cache
+def test_set(folder: Path) -> tuple[Truth, dict[str, Sample]]:
+    truth = read_truth(folder.with_suffix(".json"), "")
+    return truth, {name: read_sample(folder / name, DEFAULT.observe) for name in truth.boxes}
+
+
+def detections(model: Detector, folder: Path, threshold: float = 0) -> dict[str, list[Detection]]:
+    search = search_with([model], threshold=threshold, scales=(0.8, 2.3) if "scales" in folder.name else None)
+    samples = test_set(folder)[1]
+    return dict(zip(samples, in_parallel(search, samples.values()), strict=True))
+
+
+def eer(model: Detector, folder: Path) -> float:
+    return score(test_set(folder)[0], detections(model, folder)).eer
+
+
+@cache
+def _hog(folder: Path, **options: float) -> Hog:
+    return Hog(folder, **options)
+
+
+def _against_hog(root: Path) -> Iterator[list[object]]:
+    for name, options in SETS.items():
+        folder, hog = root / name, _hog((root / name).parent, **options)
+        truth, samples = test_set(folder)
+        models, seconds = zip(*(trained(folder.parent, "default", seed) for seed in SEEDS), strict=True)
+        pictures = {file: hog.prepare(grey_picture(folder / file)) for file in samples}
+        theirs = {
+            file: [Detection("", s, b, (0, 0), 1, 0, False, []) for s, b in hog.detect(p)]
+            for file, p in pictures.items()
+        }
+        search = search_with(models[:1], scales=(0.8, 2.3) if "scales" in name else None)
+        exhaustive = replace(models[0], ensemble=models[0].ensemble.exhaustive())
+        scores = [eer(model, folder) for model in models]
+        yield [
+            f"`{name}`",
+            f"**{np.mean(scores):.1f}**",
+            score(truth, theirs).eer,
+            f"{eer(exhaustive, folder) - scores[0]:+.1f}",
+            race(
+                lambda search=search, samples=samples: list(map(search, samples.values())),
+                lambda hog=hog, pictures=pictures: list(map(hog.detect, pictures.values())),
+                repeats=2,
+                each=len(samples),
+            ),
+            f"{np.mean(seconds):.0f} s",
+        ]
+
+
+def _large_pictures(root: Path) -> Iterator[list[str]]:
+    model, hog = trained(root / "horses", "default", 0)[0], _hog(root / "horses")
+    tiles = [grey_picture(path) for path in sorted((root / "horses/test_shifted").iterdir())[::12][:25]]
+    mosaic = np.vstack([np.hstack(tiles[row : row + 5]) for row in range(0, 25, 5)])
+    for width, height in ((640, 480), (1440, 1080)):
+        picture = mosaic[:height, :width].copy()
+        ours = lambda picture=picture: model.detect(picture, scales=(1, 4))  # noqa: E731
+        yield [f"Scales 1 to 4, {width}x{height} photograph, against HOG", race(ours, lambda p=picture: hog.detect(p))]
+
+
+def _part_detector(kind: str) -> Detector:
+    random = np.random.default_rng([0, *kind.encode()])
+    shown = [Shown.outlined(occam.observe(tray([kind], random, None if n else 0)[0])) for n in range(12)]
+    others = [other for other in KINDS if other != kind]
+    return train_detector(
+        shown, [occam.observe(tray(others[n : n + 2], random)[0]) for n in range(3)], DEFAULT, label=kind
+    )
+
+
+def _parts(models: Sequence[Detector]) -> Iterator[list[str]]:
+    random = np.random.default_rng(1)
+    kinds = [random.choice(KINDS, 3).tolist() for _ in range(60)]
+    scenes = [(occam.observe(stack), poses) for stack, poses in (tray(own, random) for own in kinds)]
+    for model in models:
+        ranked, errors = [], []
+        for own, (observation, poses) in zip(kinds, scenes, strict=True):
+            true = poses[np.equal(own, model.label)]
+            for found in model.detect(observation, threshold=0):
+                apart = np.linalg.norm(true[:, :2] - found.centre, axis=1)
+                ranked.append((-found.score, hit := apart.min(initial=99) < 10))
+                if hit:
+                    errors.append((apart.min(), abs((found.angle - true[apart.argmin(), 2] + 180) % 360 - 180)))
+                    true = np.delete(true, apart.argmin(), axis=0)
+        count = sum(own.count(model.label) for own in kinds)
+        (total,) = milliseconds(lambda model=model: [model.detect(seen) for seen, _ in scenes], repeats=2)
+        place, angle = np.median(errors, axis=0)
+        rate = 100 * sum(hit for _, hit in sorted(ranked)[:count]) / count
+        yield [model.label, f"{rate:.1f}", f"{place:.2f} px", f"{angle:.2f}°", f"{total / len(scenes):.1f} ms"]
+
+
+def _sharing(root: Path) -> list[str]:
+    models = [
+        trained(root / name, "default", seed)[0] for name in ("horses", "cars", "faces", "motorbikes") for seed in SEEDS
+    ]
+    together, pictures = search_with(models[:10]), list(test_set(root / "horses/test")[1].values())
+    one_by_one = lambda: [model.detect(picture) for picture in pictures for model in models[:10]]  # noqa: E731
+    return [
+        "Ten models together, against one by one",
+        race(lambda: list(map(together, pictures)), one_by_one, repeats=2, each=len(pictures)),
+    ]
+
+
+def run(data: Path) -> None:
+    root = data / "detection"
+    heading = ["Set", "EER", "HOG's", "Gain if exhaustive", "Time a sample / HOG's", "Training"]
+    table("The default", heading, _against_hog(root))
+    table("Larger searches", ["Search", "Time"], [*_large_pictures(root), _sharing(root)])
+    models = [_part_detector(kind) for kind in ("spanner", "mug", "horse")]
+    table("Rigid parts at any angle", ["Part", "EER", "Median error", "In angle", "Time"], _parts(models))
