@@ -24,7 +24,7 @@ _ZOOM = 1.3 / _THUMBNAIL
 class Alignment:
     """`poses` take the model to each mask. `symmetry` is the least turn that leaves it the same; 0 if it is round.
 
-    `false_friends` are the turns at which a handed part's mirror image is most like it.
+    A `handed` part lies any way up, and no turn makes its mirror image the same.
     """
 
     poses: np.ndarray
@@ -33,7 +33,7 @@ class Alignment:
     shape: np.ndarray
     any_way_up: bool
     symmetry: float
-    false_friends: np.ndarray
+    handed: bool
 
 
 def _upright(mask: np.ndarray, pose: np.ndarray, side: int) -> np.ndarray:
@@ -81,7 +81,7 @@ def align(
     radii = np.sqrt([(m["mu20"] + m["mu02"]) / m["m00"] + 1 for m in moments])
     facings = range(1 + (mirror and not boxed))
     rings = [
-        [_in_rings(cover, poses.pose(*centre, radius * _ZOOM, 0, facing)) for facing in facings]
+        [_in_rings(cover, poses.pose(centre[0], centre[1], radius * _ZOOM, 0, facing)) for facing in facings]
         for cover, centre, radius in zip(covers, centroids, radii, strict=True)
     ]
     fits = np.array([[_overlaps(facing, rings[0][0]) for facing in own] for own in rings])
@@ -113,7 +113,8 @@ def align(
     shape = np.mean([_upright(c, pose, 2 * settings.size) for c, pose in zip(covers, found, strict=True)], axis=0)
     left, top, width, height = (box * zoom).tolist()
     symmetry = _symmetry(template / len(rings)) if any_way_up else 360
-    reflected = _overlaps(_in_rings(covers[0], poses.pose(*centroids[0], radii[0] * _ZOOM, 0, True)), rings[0][0])
+    reflected = _overlaps(
+        _in_rings(covers[0], poses.pose(centroids[0, 0], centroids[0, 1], radii[0] * _ZOOM, 0, True)), rings[0][0]
+    )
     handed = any_way_up and not mirror and reflected.max() < _SAME_HAND_OVERLAP
-    false_friends = -_TURN_STEP * np.argsort(-reflected)[: len(reflected) // 6 * handed]
-    return Alignment(found, float(zoom), (left, top, width, height), shape, bool(any_way_up), symmetry, false_friends)
+    return Alignment(found, float(zoom), (left, top, width, height), shape, bool(any_way_up), symmetry, bool(handed))

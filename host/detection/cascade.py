@@ -21,7 +21,10 @@ _LOWEST = np.float32(-1e30)
 
 
 class Stages(NamedTuple):
-    """An ensemble, as float32 with a row for each fragment. A vote is `a * clip(slope * response + start) + b`."""
+    """An ensemble, as float32 with a row for each fragment.
+
+    `ramps` is slope, start, a and b, for a vote of `a * clip(slope * response + start) + b`.
+    """
 
     edgels: np.ndarray
     normals: np.ndarray
@@ -71,7 +74,7 @@ def penalties_for(sigmas: np.ndarray) -> np.ndarray:
     """The price of each move in a window: a row of 8 x 8 for each sigma, which is in px."""
     moves = np.append(np.arange(-WINDOW, WINDOW + 1) * CELL, 1e3) ** 2
     prices = EDGELS * (moves[:, None] + moves).ravel() / sigmas[:, None] ** 2
-    return np.minimum(np.rint(prices), 255).astype(np.uint8)
+    return np.asarray(np.minimum(np.rint(prices), 255), np.uint8)
 
 
 @loose_kernel
@@ -125,7 +128,7 @@ def _run(costs: np.ndarray, stages: Stages, lie: np.ndarray, cells: np.ndarray, 
             total = sums[index] + a * min(max(slope * response + start, np.float32(0)), np.float32(1)) + b
             cells[kept], sums[kept] = cells[index], total
             kept += np.uint64(total >= floor)
-        alive = np.int64(kept)
+        alive = int(np.int64(kept))
         if not alive:
             break
     return alive

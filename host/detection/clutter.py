@@ -40,27 +40,34 @@ def on_shape(edges: Edges, pose: np.ndarray, shape: np.ndarray) -> np.ndarray:
     return edges.placed(poses.inverse(pose)).placed(poses.pose(middle, middle)).within(shape)
 
 
-def _scene(drawings: Sequence[Drawing], size: float, random: np.random.Generator) -> Edges:
+def jumble(drawings: Sequence[Drawing], size: float, random: np.random.Generator) -> Edges:
     """Made-up things among pieces of the object itself, each out of its place. `size` is the object's."""
     side = round(2.5 * size)
     scene = replace(drawings[0].edges.select(np.arange(0)), shape=(side, side))
     for _ in range(8):
-        whole = drawings[random.integers(len(drawings))].edges
+        whole = drawings[int(random.integers(len(drawings)))].edges
         if len(whole.points):
             middle = whole.points[random.integers(len(whole.points))]
             piece = whole.select(np.abs(whole.points - middle).max(axis=1) < size * random.uniform(0.1, 0.25))
             angle = random.uniform(0, 360) * random.integers(2)
-            scene = scene.joined(piece.placed(poses.pose(*random.uniform(0, side, 2), 1, angle, random.integers(2))))
+            x, y = random.uniform(0, side, 2)
+            scene = scene.joined(piece.placed(poses.pose(x, y, 1, angle, random.random() < 0.5)))
         scene = covered(scene, random.uniform(0, side, 2), size * random.uniform(0.4, 1.3), random)
     return scene
 
 
-class MadeUp(View):
-    """A background that exists only as edges. `zoom` brings it to the size of the drawings."""
+def reflection(drawing: Drawing, size: float, random: np.random.Generator) -> Edges:
+    """The object's mirror image, at some turn."""
+    side = round(2 * size)
+    return replace(drawing.edges.placed(poses.pose(size, size, 1, random.uniform(0, 360), True)), shape=(side, side))
 
-    def __init__(self, drawings: Sequence[Drawing], size: float, zoom: float, random: np.random.Generator) -> None:
+
+class MadeUp(View):
+    """A background that exists only as edges. `zoom` is the one that they are at."""
+
+    def __init__(self, edges: Edges, zoom: float) -> None:
         super().__init__(np.empty(0))
-        self._own, self._zoom = _scene(drawings, size, random), zoom
+        self._own, self._zoom = edges, zoom
 
     def edges(self, zoom: float, canny: CannySettings) -> Edges:
         side = round(self._own.shape[0] * zoom / self._zoom)

@@ -112,7 +112,7 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
         outline = poses.placed(self.outline[:, :2], pose)
         if exact or angle:
             corner = outline.min(axis=0) + 0.5
-            left, top, width, height = *corner.tolist(), *(outline.max(axis=0) + 0.5 - corner).tolist()
+            (left, top), (width, height) = corner.tolist(), np.ptp(outline, axis=0).tolist()
         else:
             left, top, width, height = (scale * side for side in self.box)
             left, top = x + 0.5 + (-left - width if mirrored else left), y + 0.5 + top

@@ -80,7 +80,7 @@ def edges_of(sample: Sample, zoom: float, settings: CannySettings) -> Edges:
         parts = np.arange(np.ceil(zoom), dtype=np.float32) / np.float32(np.ceil(zoom))
         points = (points[:, None] + parts[:, None] * steps[:, None]).reshape(-1, 2)
         normals, strengths = normals.repeat(len(parts)), strengths.repeat(len(parts))
-    points = (points + 0.5) * np.float32(zoom) - 0.5
+    points = ((points + 0.5) * np.float32(zoom) - 0.5).astype(np.float32)
     return Edges(scaled_shape(sample.shape, zoom), points, normals, strengths, contours.source == "shadows")
 
 

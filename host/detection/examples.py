@@ -18,7 +18,6 @@ from occam.shared.pictures import resize
 _CORNERS = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)])
 _SIDES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
 PATTERN_SIZE = 13
-_REFLECTIONS = 16
 # Each object is also learnt in up to so many variants: with these chances, before other scenery, or more hidden.
 _VARIANTS, _SWAPPED, _HIDDEN = 8, 0.5, 0.4
 
@@ -75,15 +74,11 @@ class Examples:
         return moved
 
     def _misplaced(self, pose: np.ndarray) -> np.ndarray:
-        """Poses on the object that are wrong by their place, their scale, their angle or their hand."""
+        """Poses on the object that are wrong by their place, their scale or their angle."""
         wrong, ways, symmetry = np.tile(pose, (8, 1)), self.random.uniform(0, 2 * np.pi, 5), self.alignment.symmetry
         reach = self.settings.far * pose[poses.SCALE] * self.random.uniform(0.6, 1.2, (5, 1))
         wrong[:5, :2] += reach * np.column_stack([np.cos(ways), np.sin(ways)])
         wrong[5, poses.SCALE] *= self.random.uniform(0.55, 0.68)
-        if len(friends := self.alignment.false_friends):
-            reflections = self._jittered(pose + poses.pose(scale=0, mirrored=True), _REFLECTIONS)
-            reflections[:, poses.ANGLE] += self.random.choice(friends, _REFLECTIONS)
-            wrong = np.vstack([reflections, wrong])
         if symmetry <= 5 * ANGLE_STEP:
             return wrong[:-2]
         wrong[-2:, poses.ANGLE] += self.random.uniform(2.5 * ANGLE_STEP, symmetry - 2.5 * ANGLE_STEP), symmetry / 2
@@ -118,7 +113,9 @@ class Examples:
             sites.append(Sites.of(field, right, wrong))
             for _ in range(variants):
                 moved = pose.copy()
-                field = self.matcher.field(self._variant(edges, moved, scenery[self.random.integers(len(scenery))]))
+                field = self.matcher.field(
+                    self._variant(edges, moved, scenery[int(self.random.integers(len(scenery)))])
+                )
                 sites.append(Sites.of(field, self._jittered(moved, each), wrong[:0]))
         return sites
 

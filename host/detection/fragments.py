@@ -83,7 +83,8 @@ class Drawing:
         """A perturbed fragment from a random rectangle, or None if that has too little in it."""
         points, (corner, size) = self.edges.points, self._box
         centre = corner + random.random(2) * size
-        half = random.uniform(*sorted([settings.smallest_fragment, settings.largest_fragment]), 2) * size.max() / 2
+        smallest, largest = sorted([settings.smallest_fragment, settings.largest_fragment])
+        half = random.uniform(smallest, largest, 2) * size.max() / 2
         inside = np.flatnonzero(
             (np.abs(points[:, 0] - centre[0]) <= half[0]) & (np.abs(points[:, 1] - centre[1]) <= half[1])
         )

@@ -1,6 +1,6 @@
 """What training and search need of a way to match fragments to edges."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -28,7 +28,7 @@ Responder = Callable[[Fragments, np.ndarray, np.ndarray], np.ndarray]
 """Given lambdas and sigmas: a row for each fragment, lambda and sigma, in that order, and a column for each site."""
 
 
-class Matcher(Protocol):
+class Matcher(Hashable, Protocol):
     """Matchers that are equal make the same fields, which models then share."""
 
     def level(self, zoom: float) -> float:

@@ -74,14 +74,14 @@ class NearestMatcher:
 
     def classification_map(self, field: Field, ensemble: Ensemble, lie: np.ndarray, step: int) -> np.ndarray:
         fragments = ensemble.fragments.placed(lie)
-        at_once, maps = max(_MOST_RESPONSES_AT_ONCE * step**2 // field.distance.size, 1), []
+        at_once, total = max(_MOST_RESPONSES_AT_ONCE * step**2 // field.distance.size, 1), np.zeros(())
         for first in range(0, len(fragments), at_once):
             some = slice(first, first + at_once)
             part = fragments if at_once >= len(fragments) else fragments.select(range(len(fragments))[some])
             responses = respond_on_grid(field, step, part, ensemble.lambdas[some], ensemble.sigmas[some])
             votes = ensemble.votes(responses.reshape(len(part), -1), some)
-            maps = [sum(maps, votes.sum(axis=0).reshape(responses.shape[1:]))]
-        return np.asarray(maps[0])
+            total = total + votes.sum(axis=0).reshape(responses.shape[1:])
+        return total
 
     def peaks(self, field: Field, ensemble: Ensemble, lies: np.ndarray, step: int, smoothing: float) -> np.ndarray:
         found = []

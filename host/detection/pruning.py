@@ -14,7 +14,8 @@ _OBJECT_LEEWAY = 2.5
 
 def _order(wanted: np.ndarray, ordinary: np.ndarray) -> list[int]:
     """Each of the first stages is the fragment that lets most ordinary places be given up."""
-    left, order = list(range(len(wanted))), []
+    left = list(range(len(wanted)))
+    order: list[int] = []
     high, low = np.zeros(wanted.shape[1], np.float32), np.zeros(ordinary.shape[1], np.float32)
     rank = int(_CLUTTER_LOSS * len(high))
     while len(order) < _ORDERED_STAGES and left and len(low):

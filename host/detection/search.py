@@ -108,4 +108,4 @@ class Searcher:
             peak[:HEIGHT] = poses.zoomed(peak[:HEIGHT], level)
             peak[:] = self.matcher.polished(field, self.ensemble, peak)
             peak[:HEIGHT] = poses.zoomed(peak[:HEIGHT], 1 / level)
-        return found[np.argsort(-found[:, HEIGHT], kind="stable")]
+        return np.asarray(found[np.argsort(-found[:, HEIGHT], kind="stable")])

@@ -11,7 +11,7 @@ from occam.host.detection import poses
 from occam.host.detection.alignment import align
 from occam.host.detection.boosting import boost
 from occam.host.detection.bootstrap import locate, mistakes
-from occam.host.detection.clutter import MadeUp
+from occam.host.detection.clutter import MadeUp, jumble, reflection
 from occam.host.detection.data import Shown
 from occam.host.detection.detector import Detector, matcher_for
 from occam.host.detection.examples import PATTERN_SIZE, Examples, Placed
@@ -68,10 +68,13 @@ def _stages(
     settings, random, alignment = examples.settings, examples.random, examples.alignment
     drawings = list(map(examples.drawing, known))
     dictionary = build_dictionary(drawings, settings, random)
-    empty += [MadeUp(drawings, max(alignment.box[2:]), alignment.zoom, random) for _ in range(settings.made_up)]
+    size = max(alignment.box[2:])
+    scenes = [jumble(drawings, size, random) for _ in range(settings.made_up)]
+    scenes += [reflection(each, size, random) for each in drawings[: settings.made_up // 2 * alignment.handed]]
+    empty += [MadeUp(scene, alignment.zoom) for scene in scenes]
     scenery = [view.edges(examples.matcher.level(alignment.zoom), settings.observe.canny) for view in empty]
     # A background is as good at other scales, mirrored and upside down.
-    varied = replace(lies, scales=(1 / settings.other_scales, settings.other_scales), mirror=True)
+    varied = replace(lies, scales=(1 / settings.other_scales, settings.other_scales), mirror=not alignment.handed)
     ranges = [varied] if alignment.any_way_up else [varied, replace(varied, angles=(180, 180))]
     ranges = ranges if settings.negatives else [lies]
     each = max(settings.negatives // len(empty), 1) if settings.negatives else PATTERN_SIZE

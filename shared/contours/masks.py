@@ -81,7 +81,7 @@ def enclosed(contours: Contours, zoom: float) -> np.ndarray:
     lines = np.zeros((y.max() + 1, x.max() + 1), np.uint8)
     lines[y, x] = 1
     if contours.source != "shadows":
-        return _sealed(lines) * np.uint8(255)
+        return np.asarray(_sealed(lines) * np.uint8(255))
     winding = _winding(points, np.diff(contours.chain_of) == 0, lines.shape)
     spill = _spill(winding > 0.5, lines, points, contours.tangents)
     return np.asarray(np.clip((winding - 0.5) * 640 + 128, 0, 255) * ~spill, np.uint8)
