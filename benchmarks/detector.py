@@ -101,7 +101,7 @@ def _against_hog(root: Path) -> Iterator[list[object]]:
 
 def _large_pictures(root: Path) -> Iterator[list[str]]:
     model, hog = trained(root / "horses", "default", 0)[0], _hog(root / "horses")
-    tiles = [grey_picture(path)[:240, :320] for path in sorted((root / "horses/test_shifted").iterdir())[::12][:25]]
+    tiles = [grey_picture(path)[:240, :320] for path in sorted((root / "horses/test_shifted").iterdir())[::8][:25]]
     mosaic = np.vstack([np.hstack(tiles[row : row + 5]) for row in range(0, 25, 5)])
     for width, height in ((640, 480), (1440, 1080)):
         picture = mosaic[:height, :width].copy()
