@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+IMAGE := build/image
+FOR_THE_RIG := --only-binary :all: --python-version 3.13 $(foreach glibc,2014 _2_27 _2_28,--platform manylinux$(glibc)_aarch64)
 
-.PHONY: install demo test lint wheel bench clean
+.PHONY: install demo test lint wheel image image-test bench clean
 
 install: .venv/installed
 
@@ -27,7 +29,24 @@ lint: install
 	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p occam
 
 wheel: install
+	rm -rf dist/*.whl
 	$(BIN)/python -m build
+
+$(IMAGE)/base.tar: deploy/image/base.sh
+	mkdir -p $(IMAGE)
+	deploy/image/emulated.sh deploy/image/base.sh $@
+
+# Both need root, and the packages that docs/deploy.md lists.
+image: wheel $(IMAGE)/base.tar
+	rm -rf $(IMAGE)/wheels
+	$(BIN)/python -m pip download --quiet $(FOR_THE_RIG) --dest $(IMAGE)/wheels "$$(echo dist/*.whl)[rig]"
+	deploy/image/emulated.sh deploy/image/assemble.sh $(IMAGE)
+	xz -T0 -3 --stdout $(IMAGE)/occam.img >dist/occam.img.xz
+	cd dist && sha256sum occam.img.xz >occam.img.xz.sha256
+
+image-test: install
+	$(BIN)/python -m pip download --quiet $(FOR_THE_RIG) --dest $(IMAGE)/test-wheels pytest
+	$(BIN)/pytest -n0 --verbose --durations=0 deploy/image/test_image.py $(ARGS)
 
 bench: install
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'

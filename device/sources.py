@@ -1,46 +1,128 @@
-"""Where the run loop gets its stacks."""
+"""Where the run loop gets its stacks: a rig, a simulated rig, or a folder."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Protocol
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
 
 from occam.device.capture.sequencer import Tray
-from occam.device.simulator.rig import capture_objects, capture_saved
-from occam.device.simulator.shapes import KINDS
+from occam.device.config import RigConfig, example_text
+from occam.device.hardware import RealHardware
+from occam.device.rig import Rig
+from occam.device.settings import TOUR, CaptureSettings
+from occam.device.simulator.camera import EXPOSURE_US
+from occam.device.simulator.rig import Bench, View, capture_saved, unlimited, view_of
+from occam.device.simulator.scenes import MOST_OBJECTS, make_scene
+from occam.device.simulator.shapes import KINDS, STRANGERS
 from occam.shared.errors import OccamError
 from occam.shared.files import printable
 from occam.shared.samples import stacks_at
 from occam.shared.stack import Stack
 from occam.shared.stack_files import read_stack
 
-
-@dataclass(frozen=True)
-class Shot:
-    """A capture that is yet to be made, and the name that its result will carry."""
-
-    source: str
-    capture: Callable[[Tray], Stack]
+_EMPTY = "empty"
+# A scene that changed at every look would never be found at rest.
+_LOOKS_AT_A_WATCHED_SCENE = 6
 
 
-def simulated_shots(seed: int) -> Iterator[Shot]:
-    """New scenes without end: each kind of object in turn, then two together, then none."""
+class Source(Protocol):
+    discarded: Counter[str]
+    scenes: list[str]
+    """What `capture.scene` may be."""
+
+    @property
+    def ready_at(self) -> float:
+        """Before this time on the monotonic clock, a capture would have to wait or would fail."""
+
+    def advance(self, settings: CaptureSettings) -> str:
+        """Move on to the next scene, and name it."""
+
+    def capture(self, settings: CaptureSettings, tray: Tray) -> Stack: ...
+
+    def retry_now(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def _tour() -> Iterator[list[str]]:
+    """Each kind of object in turn, then two together, then none."""
     for turn in itertools.count():
-        pair = [KINDS[turn % len(KINDS)], KINDS[(turn + 2) % len(KINDS)]]
-        for place, kinds in enumerate([*([kind] for kind in KINDS), pair, []]):
-            yield Shot(f"simulated/{'+'.join(kinds) or 'empty'}", partial(capture_objects, kinds, (seed, turn, place)))
+        yield from [*([kind] for kind in KINDS), [KINDS[turn % len(KINDS)], KINDS[(turn + 2) % len(KINDS)]], []]
 
 
-def replayed_shots(folder: Path, *, loop: bool) -> Iterator[Shot]:
-    """Every stack under a folder, in sorted order."""
-    paths = stacks_at(folder) if folder.is_dir() else []
-    if not paths:
-        raise OccamError(f"{folder}: holds no stacks; a stack is a folder with left, right, up and down pictures")
-    shots = [Shot(printable(path.relative_to(folder).as_posix()), partial(_replay, path)) for path in paths]
-    return itertools.cycle(shots) if loop else iter(shots)
+class SimulatedRig(Rig):
+    """Every scene is new: other members of the kinds, in other places, before another wall."""
+
+    def __init__(self, config: RigConfig, seed: int = 0) -> None:
+        self._seed, self._shown, self._tour = seed, 0, _tour()
+        self._name, self._looks = "", 0
+        self._bench = Bench(config, self._view([KINDS[0]]))
+        super().__init__(replace(config, flash=unlimited(config.flash)), self._bench)
+        self.scenes = [TOUR, *KINDS, *STRANGERS, _EMPTY]
+
+    def _view(self, kinds: list[str]) -> View:
+        random = np.random.default_rng((self._seed, self._shown))
+        return view_of(make_scene(kinds, random).stage, random)
+
+    def _kinds(self, scene: str) -> list[str]:
+        kinds = [] if scene in (_EMPTY, TOUR) else scene.split("+")
+        if len(kinds) > MOST_OBJECTS or not set(kinds) <= {*KINDS, *STRANGERS}:
+            raise OccamError(
+                f"capture.scene may be {', '.join(self.scenes)}, or up to {MOST_OBJECTS} kinds joined by +"
+            )
+        return kinds
+
+    def advance(self, settings: CaptureSettings) -> str:
+        self._looks += 1
+        if settings.mode != "change" or self._looks % _LOOKS_AT_A_WATCHED_SCENE == 1 or not self._name:
+            kinds = next(self._tour) if settings.scene == TOUR else self._kinds(settings.scene)
+            self._shown += 1
+            self._bench.view, self._name = self._view(kinds), f"simulated/{'+'.join(kinds) or _EMPTY}"
+        return self._name
+
+    def capture(self, settings: CaptureSettings, tray: Tray) -> Stack:
+        self._kinds(settings.scene)
+        return super().capture(settings, tray)
 
 
-def _replay(path: Path, _: Tray) -> Stack:
-    """With all of its rings, which cost no exposures now."""
-    return capture_saved(read_stack(path))
+class Replay:
+    """Every stack under a folder, in sorted order, round and round."""
+
+    ready_at = 0.0
+
+    def __init__(self, folder: Path) -> None:
+        self.paths = stacks_at(folder) if folder.is_dir() else []
+        if not self.paths:
+            raise OccamError(f"{folder}: holds no stacks; a stack is a folder with left, right, up and down pictures")
+        self.discarded = Counter[str]()
+        self.scenes: list[str] = []
+        self._folder, self._path, self._order = folder, self.paths[0], itertools.cycle(self.paths)
+
+    def advance(self, settings: CaptureSettings) -> str:
+        self._path = next(self._order)
+        return printable(self._path.relative_to(self._folder).as_posix())
+
+    def capture(self, settings: CaptureSettings, tray: Tray) -> Stack:
+        """With all of its rings, which cost no exposures now."""
+        return capture_saved(read_stack(self._path))
+
+    def retry_now(self) -> None:
+        """It never backs off."""
+
+    def close(self) -> None:
+        """It holds nothing open."""
+
+
+def simulated_config() -> RigConfig:
+    """The example's circuit, with a simulated camera."""
+    config = msgspec.toml.decode(example_text(), type=RigConfig)
+    return replace(config, camera=replace(config.camera, backend="simulated"), capture={"exposure_us": EXPOSURE_US})
+
+
+def rig_for(config: RigConfig, seed: int = 0) -> Rig:
+    return SimulatedRig(config, seed) if config.camera.backend == "simulated" else Rig(config, RealHardware(config))

@@ -1,7 +1,7 @@
 """Pictures for people, all BGR uint8: contours over the scene, and sheets of captioned panels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ from occam.shared.contours.masks import object_mask
 from occam.shared.contours.objects import split_objects
 from occam.shared.observe_settings import ContourSettings
 from occam.shared.pictures import resize, to_8_bits
+from occam.shared.stack import Stack
 
 _CAPTION_HEIGHT, _GUTTER = 24, 4
 _MOST_RATIOS = 16
@@ -49,17 +50,31 @@ def sheet(panels: Sequence[tuple[str, np.ndarray]], *, side: int, columns: int) 
     return page.swapaxes(1, 2).reshape(len(page) * height, -1, 3)
 
 
+def masked(picture: np.ndarray, contours: Contours) -> np.ndarray:
+    """The largest object's mask, tinted green over a dimmed picture of any size."""
+    page = in_colour(cv2.convertScaleAbs(picture, alpha=0.7))
+    for found in split_objects(contours)[:1]:
+        mask = cv2.resize(object_mask(found).view(np.uint8), picture.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
+        page[mask] = page[mask] // 2 + np.array(_GREEN, np.uint8) // 2
+    return page
+
+
+def shadow_pictures(stack: Stack) -> Iterator[np.ndarray]:
+    """Each flash's light as a share of the most that any gives, so that only its shadows are dark."""
+    lit = [cv2.subtract(to_8_bits(frame, stack.white), to_8_bits(stack.dark, stack.white)) for frame in stack.frames]
+    full = np.max(lit, axis=0) + np.float32(2)
+    return (cv2.convertScaleAbs((own + np.float32(2)) / full, alpha=255) for own in lit)
+
+
 def stages_sheet(stages: Stages, settings: ContourSettings) -> np.ndarray:
     """Every step from the frames to the objects' masks."""
     stack, contours, side = stages.stack, stages.contours, 480
-    shown = range(min(len(stack.flashes), _MOST_RATIOS))
-    lit = [cv2.subtract(to_8_bits(frame, stack.white), to_8_bits(stack.dark, stack.white)) for frame in stack.frames]
-    full = np.max(lit, axis=0) + np.float32(2)
     masks = np.zeros((*contours.shape, 3), np.uint8)
     for index, found in enumerate(split_objects(contours)):
         masks[object_mask(found)] = hues(np.array([137 * index]))[0]
     picture = cv2.resize(stack.picture, contours.shape[::-1])
-    ratios = [(f"shadows of {stack.flashes[i]}", cv2.convertScaleAbs((lit[i] + 2.0) / full, alpha=255)) for i in shown]
+    shadows = zip(stack.flashes[:_MOST_RATIOS], shadow_pictures(stack), strict=False)
+    ratios = [(f"shadows of {flash}", own) for flash, own in shadows]
     steps = {
         "ambient": to_8_bits(stack.dark, stack.white),
         "without shadows": stack.picture,

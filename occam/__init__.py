@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from occam.host.link.remote import Remote as Remote
+    from occam.host.link.subscriber import subscribe as subscribe
     from occam.host.model_file import load_model as load_model
-    from occam.host.subscriber import subscribe as subscribe
     from occam.shared.contours.finder import find_contours as find_contours
     from occam.shared.errors import OccamError as OccamError
     from occam.shared.observation import Observation as Observation
@@ -20,12 +21,13 @@ _HOMES = {
     "Flash": "shared.stack",
     "Observation": "shared.observation",
     "OccamError": "shared.errors",
+    "Remote": "host.link.remote",
     "Stack": "shared.stack",
     "find_contours": "shared.contours.finder",
     "load_model": "host.model_file",
     "observe": "shared.observer",
     "read_stack": "shared.stack_files",
-    "subscribe": "host.subscriber",
+    "subscribe": "host.link.subscriber",
     "write_stack": "shared.stack_files",
 }
 __all__ = list(_HOMES)

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from occam.device.simulator.rig import capture_objects
 from occam.device.simulator.shapes import KINDS
 from occam.host.classification.bags import bags_of
+from occam.host.classification.classifier import EMPTY
 from occam.host.classification.data import Labelled
 from occam.host.classification.settings import CLASSIFIER_PRESETS
 from occam.host.classification.training import train_classifier
@@ -18,9 +20,12 @@ from occam.host.detection.data import Shown
 from occam.host.detection.settings import DETECTOR_PRESETS
 from occam.host.detection.training import train_detector
 from occam.host.model_file import Model, save_model
+from occam.host.teaching.shelf import CLASSIFIER_FILE, Shelf, detector_file
 from occam.shared.errors import OccamError
+from occam.shared.files import write_atomically
 from occam.shared.observation import Observation
 from occam.shared.observer import observe
+from occam.shared.samples import OBSERVATION_SUFFIX
 from occam.shared.workers import Progress, in_parallel
 
 _SHOWINGS = 12
@@ -28,22 +33,27 @@ _TRAINING_SEED, _WATCHING_SEED = 1, 2
 _RATE = 2
 
 
-def _train(progress: Progress) -> Iterator[tuple[str, Model]]:
+def _train(data: Path, progress: Progress) -> Iterator[tuple[str, Model]]:
+    """What was shown is kept in `data`, so that a class taught in the page joins these."""
+
     def show(kinds: list[str], times: int) -> list[Observation]:
         seeds = [(_TRAINING_SEED, index, *"".join(kinds).encode()) for index in range(times)]
         return list(in_parallel(lambda seed: observe(capture_objects(kinds, seed)), seeds))
 
     progress(f"showing the simulated rig {_SHOWINGS} each of: {', '.join(KINDS)} (a first run compiles as it goes)")
     seen, bare = {kind: show([kind], _SHOWINGS) for kind in KINDS}, show([], 2)
+    for label, observations in (seen | {EMPTY: bare}).items():
+        for index, observation in enumerate(observations):
+            write_atomically(data / label / f"shown-{index:02}{OBSERVATION_SUFFIX}", observation.to_bytes())
     progress("training the classifier")
     settings = CLASSIFIER_PRESETS["default"]
     samples = [Labelled(bags_of(o, settings)[0], kind, str(i)) for kind in KINDS for i, o in enumerate(seen[kind])]
-    yield "classifier", train_classifier(samples, settings)
+    yield CLASSIFIER_FILE, train_classifier(samples, settings)
     for kind in KINDS:
         progress(f"training the {kind} detector")
         objects = list(in_parallel(Shown.outlined, seen[kind]))
         others = [observation for other in KINDS if other != kind for observation in seen[other][::2]]
-        yield kind, train_detector(objects, bare + others, DETECTOR_PRESETS["default"], label=kind)
+        yield detector_file(kind), train_detector(objects, bare + others, DETECTOR_PRESETS["default"], label=kind)
 
 
 @contextmanager
@@ -56,13 +66,13 @@ def _running(*arguments: str | Path, stderr: int | None = None) -> Iterator[subp
             process.terminate()
 
 
-def run_demo(count: int | None, *, as_json: bool, progress: Progress) -> None:
+def run_demo(count: int | None, *, as_json: bool, web: str | None, progress: Progress) -> None:
     with tempfile.TemporaryDirectory(prefix="occam-demo-") as scratch:
         folder = Path(scratch)
         host_options = [*(["--count", str(count)] if count else []), *(["--json"] if as_json else [])]
-        for name, model in _train(progress):
-            save_model(model, folder / f"{name}.occam")
-            host_options += ["--model", str(folder / f"{name}.occam")]
+        host_options += ["--web", web] if web else []
+        for name, model in _train(folder / "data", progress):
+            save_model(model, Shelf(folder).folder / name)
 
         device_options = ["--listen", "tcp://127.0.0.1:*", "--seed", str(_WATCHING_SEED), "--rate", str(_RATE)]
         with _running("device", "run", "--simulate", "--state", folder, *device_options, stderr=subprocess.PIPE) as rig:
@@ -70,6 +80,7 @@ def run_demo(count: int | None, *, as_json: bool, progress: Progress) -> None:
             greeting = rig.stderr.readline()
             if not (endpoint := re.search(r"listening on (\S+)", greeting)):
                 raise OccamError(f"the simulated rig did not start: {greeting}{rig.stderr.read()}")
+            threading.Thread(target=sys.stderr.writelines, args=(rig.stderr,), daemon=True).start()
             progress(f"the rig at {endpoint[1]} now sees new scenes; `source` says what is really there. Ctrl-C stops.")
             with _running("host", "run", "--rig", endpoint[1], "--state", folder, *host_options) as agent:
                 if agent.wait():

@@ -2,10 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 
 class OccamError(Exception):
     """Its message is one line that names the file or setting, and the fix."""
+
+
+def library(module: str, remedy: str) -> Any:
+    """An optional library, or else an error that says how to get it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise OccamError(f"{module} cannot be loaded ({error}); {remedy}") from error
 
 
 @contextmanager

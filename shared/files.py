@@ -2,10 +2,19 @@
 
 import os
 import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from occam.shared.errors import OccamError
-from occam.shared.limits import MAX_TEXT_BYTES
+from occam.shared.limits import MAX_TEXT_BYTES, MAX_TOML_BYTES
+
+Contents = TypeVar("Contents")
+HIDDEN = (".", "__MACOSX", "@eaDir")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -17,20 +26,31 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise OccamError(f"{path}: cannot be read ({error.strerror}); check the path") from error
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     try:
-        return read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
+        return read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise OccamError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def read_toml(path: Path, kind: type[Contents]) -> Contents:
+    try:
+        return msgspec.toml.decode(read_text(path, MAX_TOML_BYTES), type=kind)
+    except (msgspec.MsgspecError, RecursionError) as error:
+        raise OccamError(f"{path}: {str(error).replace('`$.', '`')}") from error
+
+
+def _partial_beside(path: Path) -> Path:
+    return path.parent / f".{secrets.token_hex(8)}.partial"
+
+
+def write_atomically(path: Path, content: bytes, *, mode: int = 0o666) -> None:
     """After a crash or Ctrl-C, `path` holds either what it held before or all of `content`."""
-    partial = path.parent / f".{secrets.token_hex(8)}.partial"
+    partial = _partial_beside(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("wb") as file:
+            with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
@@ -41,10 +61,40 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise OccamError(f"{path}: cannot be written ({error.strerror}); choose another path") from error
 
 
+def write_durably(path: Path, content: bytes, *, mode: int = 0o666) -> None:
+    """As `write_atomically`, and a power cut afterwards cannot bring back what was there before."""
+    write_atomically(path, content, mode=mode)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        # A key that root adds with sudo must be readable by the service whose folder this is.
+        if os.geteuid() == 0 and (owner := os.fstat(folder)).st_uid:
+            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A hidden place to fill, whose contents appear in a new or empty `folder` only if the block ends well."""
+    if folder.exists() and visible_entries(folder):
+        raise OccamError(f"{folder}: already holds files; choose a new folder")
+    partial = _partial_beside(folder / "inside" if folder.exists() else folder)
+    try:
+        yield partial
+        if partial.parent == folder:
+            for path in list(partial.iterdir()):
+                path.rename(folder / path.name)
+        else:
+            partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
 def visible_entries(folder: Path) -> list[Path]:
     """A folder's contents in sorted order, less what file managers and archivers leave behind."""
     try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "@eaDir")))
+        return sorted(path for path in folder.iterdir() if not path.name.startswith(HIDDEN))
     except OSError as error:
         raise OccamError(f"{folder}: cannot be opened as a folder ({error.strerror}); check the path") from error
 
@@ -52,3 +102,9 @@ def visible_entries(folder: Path) -> list[Path]:
 def printable(name: str | Path) -> str:
     """A file's name as valid Unicode, which names from old archives and FAT cards need not be."""
     return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def state_folder(given: str | Path | None) -> Path:
+    if given := given or os.environ.get("OCCAM_STATE"):
+        return Path(given)
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "occam"

@@ -1,72 +1,130 @@
 """The messages between a rig and its readers. docs/protocol.md explains them step by step."""
 
-import ipaddress
-import re
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
-from occam.shared.errors import OccamError
-from occam.shared.limits import MAX_OBSERVATION_BYTES
+from occam.shared.limits import MAX_OBSERVATION_BYTES, MAX_STACK_BYTES
 from occam.shared.wire import Versioned
 
 VERSION = 1
-DEFAULT_ENDPOINT = "tcp://127.0.0.1:5570"
 MAX_WAIT_MS = 10_000
 MAX_BATCH_BYTES = 1 << 20
+MAX_BATCH_RESULTS = 4096
 MAX_REQUEST_BYTES = 4096
 MAX_REPLY_BYTES = MAX_OBSERVATION_BYTES + MAX_BATCH_BYTES
+MAX_TEXT = 4096
+CHUNK_BYTES = 256 << 10
 
-Seq = Annotated[int, Meta(ge=0, le=2**62)]
+Whole = Annotated[int, Meta(ge=0, le=2**62)]
+Word = Annotated[str, Meta(max_length=64)]
+Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 
 
 class Cursor(msgspec.Struct, frozen=True):
     """The last result that a reader has. An epoch is one run of the device, and `seq` counts from 1 within it."""
 
-    epoch: str
-    seq: Seq
+    epoch: Word
+    seq: Whole
 
 
 class Fetch(Versioned, frozen=True, tag="fetch"):
-    """Asks for what follows `after`, or with `newest` for the last of it alone."""
+    """Asks for what follows `after`, or with `newest` for the last of it alone. The rig spools for an `agent`."""
 
     after: Cursor | None = None
     newest: bool = False
     max_bytes: Annotated[int, Meta(ge=1, le=MAX_BATCH_BYTES)] = MAX_BATCH_BYTES
     wait_ms: Annotated[int, Meta(ge=0, le=MAX_WAIT_MS)] = 1000
+    agent: Word | None = None
+
+
+class AskStatus(Versioned, frozen=True, tag="status"):
+    pass
+
+
+class AskLogs(Versioned, frozen=True, tag="logs"):
+    pass
+
+
+class Trigger(Versioned, frozen=True, tag="trigger"):
+    """Captures once, however often it is sent with this `id`. With `keep_stack`, the raw frames can be asked for."""
+
+    id: Word
+    keep_stack: bool = False
+
+
+class Change(Versioned, frozen=True, tag="set"):
+    """Applies `key=value` changes; with `reset`, after dropping all earlier ones."""
+
+    id: Word
+    changes: tuple[str, ...] = ()
+    reset: bool = False
+
+
+class AskChunk(Versioned, frozen=True, tag="chunk"):
+    """A piece of the stack that the trigger with this `id` kept."""
+
+    id: Word
+    offset: Whole
+
+
+Command = AskStatus | AskLogs | Trigger | Change | AskChunk
+Request = Fetch | Command
 
 
 class Entry(msgspec.Struct, frozen=True):
-    """One capture: its encoded observation, or else why there is none."""
+    """One capture: its encoded observation, or else why there is none. `synced` vouches for `utc_ns`."""
 
-    seq: Seq
-    source: str
+    seq: Whole
+    source: Text
     observation: bytes | None = None
-    error: str | None = None
+    error: Text | None = None
+    utc_ns: Whole = 0
+    monotonic_ns: Whole = 0
+    synced: bool = False
 
 
-class Reply(Versioned, frozen=True):
-    """`refusal` says why a request was not served."""
+class Status(msgspec.Struct, frozen=True, kw_only=True):
+    """A rig is well if it has no `problems`. What its board cannot measure is None."""
 
-    rig: str
-    epoch: str
-    results: list[Entry]
-    refusal: str | None = None
+    problems: list[str]
+    versions: dict[str, str]
+    uptime_s: float
+    temperature_c: float | None
+    throttled: bool | None
+    disk_free_mb: int
+    clock_synced: bool
+    rate_hz: float
+    results: int
+    failed: int
+    discarded: dict[str, int]
+    spool_mb: float
+    dropped: int
+    backlogs: dict[str, int]
+    exposure_us: float | None
+    rings: int
+    scenes: list[str]
+    settings: dict[str, Any]
+    changes: list[str]
 
 
-def local_endpoint(endpoint: str) -> str:
-    """The endpoint as ZeroMQ takes it. The link is not encrypted, so one that leaves this machine is refused."""
-    if endpoint.startswith("ipc://"):
-        return endpoint
-    parts = re.fullmatch(r"(?:tcp://)?([^/;]+):(\d{1,5}|\*)", endpoint)
-    if not parts or (parts[2] != "*" and int(parts[2]) > 65535):
-        raise OccamError(f"{endpoint!r} is not an endpoint; write it like {DEFAULT_ENDPOINT}")
-    host = "127.0.0.1" if parts[1] == "localhost" else parts[1]
-    try:
-        loopback = ipaddress.IPv4Address(host).is_loopback
-    except ValueError:
-        loopback = False
-    if not loopback:
-        raise OccamError(f"{endpoint} is not loopback, and the link has no keys yet; use 127.0.0.1 and an SSH tunnel")
-    return f"tcp://{host}:{parts[2]}"
+class Reply(Versioned, frozen=True, omit_defaults=True):
+    """`results` follow one another within `epoch`. `refusal` says why a request was not served.
+
+    Before the first result, `lost` were dropped, and if `unclean`, perhaps more that nobody counted. `backlog` wait
+    after the last. `monotonic_ns` is the time now on the results' clock, unless the rig has rebooted since.
+    """
+
+    rig: Word
+    epoch: Word
+    results: Annotated[list[Entry], Meta(max_length=MAX_BATCH_RESULTS)]
+    refusal: Text | None
+    lost: Whole = 0
+    unclean: bool = False
+    backlog: Whole = 0
+    monotonic_ns: Whole | None = None
+    status: Status | None = None
+    logs: tuple[str, ...] = ()
+    chunk: bytes = b""
+    stack_bytes: Annotated[int, Meta(ge=0, le=MAX_STACK_BYTES)] = 0

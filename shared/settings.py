@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import Any, TypeVar
 
 import msgspec
@@ -37,19 +38,29 @@ def _changed(settings: Settings, change: str) -> Settings:
         branch = branch[parent]
     branch[leaf] = [part.strip() for part in text.split(",")] if isinstance(known[key], tuple) else text
     try:
-        changed = msgspec.convert(tree, type(settings), strict=False)
+        result = msgspec.convert(tree, type(settings), strict=False)
     except msgspec.ValidationError as error:
         raise OccamError(f"the setting {key} cannot be {text!r}: {str(error).split(' - at ')[0]}") from error
-    if isinstance(value := flatten(changed)[key], float) and math.isnan(value):
+    if isinstance(value := flatten(result)[key], float) and math.isnan(value):
         raise OccamError(f"the setting {key} must be a number, not {text!r}")
-    return changed
+    return result
+
+
+def changes_in(table: Mapping[str, Any]) -> list[str]:
+    """A TOML table of settings, as `key=value` changes."""
+    changes = []
+    for key, value in table.items():
+        inner = changes_in(value) if isinstance(value, dict) else None
+        changes += [f"{key}={value}"] if inner is None else [f"{key}.{change}" for change in inner]
+    return changes
+
+
+def changed(settings: Settings, changes: Iterable[str]) -> Settings:
+    return reduce(_changed, changes, settings)
 
 
 def choose(presets: Mapping[str, Settings], preset: str | Settings, changes: Iterable[str] = ()) -> Settings:
     """The named preset, or the given settings, with `key=value` changes applied."""
     if isinstance(preset, str) and preset not in presets:
         raise OccamError(f"there is no preset {preset!r}; choose {' or '.join(presets)}")
-    settings = presets[preset] if isinstance(preset, str) else preset
-    for change in changes:
-        settings = _changed(settings, change)
-    return settings
+    return changed(presets[preset] if isinstance(preset, str) else preset, changes)

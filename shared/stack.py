@@ -58,12 +58,16 @@ def check_flashes(flashes: Sequence[Flash]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """`frames[i]` was lit by `flashes[i]`, and `ambient` by none. Frames are height x width, uint8 or uint16."""
+    """`frames[i]` was lit by `flashes[i]`, and `ambient` by none. Frames are height x width, uint8 or uint16.
+
+    `visible` has the frames of each camera that fired along with these, but is blind to the flashes.
+    """
 
     frames: np.ndarray
     flashes: Sequence[Flash]
     ambient: np.ndarray | None = None
     capture: Capture = field(default_factory=Capture)
+    visible: Sequence[np.ndarray] = ()
 
     def __post_init__(self) -> None:
         check_flashes(self.flashes)
@@ -73,6 +77,8 @@ class Stack:
         check_size(self.shape)
         if ambient is not None and (ambient.shape != self.shape or ambient.dtype != frames.dtype):
             raise OccamError("the ambient frame must have the size and bit depth of the others")
+        if any(own.ndim != 3 or len(own) != len(frames) for own in self.visible):
+            raise OccamError("a visible-light camera needs one frame for each flash")
 
     @property
     def shape(self) -> tuple[int, int]:

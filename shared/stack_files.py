@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from functools import reduce
+from itertools import chain
 from operator import and_
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import msgspec
 import numpy as np
 
 from occam.shared.errors import OccamError, about
-from occam.shared.files import read_text, visible_entries, write_atomically
+from occam.shared.files import new_folder, read_toml, visible_entries, write_atomically
 from occam.shared.pictures import is_picture, read_grey, write_picture
 from occam.shared.stack import Flash, Stack, check_flashes
 
@@ -28,6 +29,7 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
 class _Manifest(msgspec.Struct, forbid_unknown_fields=True):
     flash: list[_Entry]
     ambient: str | None = None
+    visible: list[list[str]] = []
 
     @property
     def files(self) -> list[str]:
@@ -74,11 +76,8 @@ def _manifest_from_names(folder: Path) -> _Manifest:
 
 
 def _read_manifest(path: Path) -> _Manifest:
-    try:
-        manifest = msgspec.toml.decode(read_text(path), type=_Manifest)
-    except (msgspec.MsgspecError, RecursionError) as error:
-        raise OccamError(f"{path}: {error}") from error
-    for name, uses in Counter(manifest.files).items():
+    manifest = read_toml(path, _Manifest)
+    for name, uses in Counter(chain(manifest.files, *manifest.visible)).items():
         if uses > 1:
             raise OccamError(f"{path}: {name} is listed {uses} times; each flash needs its own frame")
         if "\0" in name:
@@ -91,11 +90,21 @@ def _manifest(folder: Path) -> _Manifest:
 
 
 def frame_files(folder: Path) -> list[Path]:
-    return [folder / name for name in _manifest(folder).files]
+    manifest = _manifest(folder)
+    return [folder / name for name in chain(manifest.files, *manifest.visible)]
 
 
 def _describe(frame: np.ndarray) -> str:
     return f"{frame.shape[1]}x{frame.shape[0]} at {8 * frame.itemsize} bits"
+
+
+def _read_alike(folder: Path, names: list[str]) -> np.ndarray:
+    frames = [read_grey(folder / name) for name in names]
+    usual = Counter(map(_describe, frames)).most_common(1)[0][0]
+    for name, frame in zip(names, frames, strict=True):
+        if _describe(frame) != usual:
+            raise OccamError(f"{folder / name}: is {_describe(frame)}, but the other frames are {usual}")
+    return np.stack(frames)
 
 
 def read_stack(folder: str | Path) -> Stack:
@@ -105,27 +114,26 @@ def read_stack(folder: str | Path) -> Stack:
     flashes = tuple(Flash(entry.angle, entry.baseline_mm) for entry in manifest.flash)
     with about(folder / MANIFEST):
         check_flashes(flashes)
-
-    frames = [read_grey(folder / name) for name in manifest.files]
-    usual = Counter(map(_describe, frames)).most_common(1)[0][0]
-    for name, frame in zip(manifest.files, frames, strict=True):
-        if _describe(frame) != usual:
-            raise OccamError(f"{folder / name}: is {_describe(frame)}, but the other frames are {usual}")
-    return Stack(np.stack(frames[: len(flashes)]), flashes, frames[-1] if manifest.ambient else None)
+    frames = _read_alike(folder, manifest.files)
+    visible = [_read_alike(folder, names) for names in manifest.visible if names]
+    with about(folder / MANIFEST):
+        return Stack(frames[: len(flashes)], flashes, frames[-1] if manifest.ambient else None, visible=visible)
 
 
 def write_stack(stack: Stack, folder: str | Path) -> None:
     """Save a stack without loss, into a new or empty folder."""
-    folder = Path(folder)
-    if folder.exists() and visible_entries(folder):
-        raise OccamError(f"{folder}: already holds files; choose a new folder")
-    lines = []
-    if stack.ambient is not None:
-        write_picture(folder / "ambient.png", stack.ambient)
-        lines.append('ambient = "ambient.png"\n')
-    for index, (flash, frame) in enumerate(zip(stack.flashes, stack.frames, strict=True)):
-        name = f"flash{index:02}.png"
-        write_picture(folder / name, frame)
-        lines.append(f'[[flash]]\nfile = "{name}"\nangle = {flash.angle}\nbaseline_mm = {flash.baseline_mm}\n')
-    # Last, so that an interrupted write is not taken for a stack.
-    write_atomically(folder / MANIFEST, "\n".join(lines).encode())
+    with new_folder(Path(folder)) as partial:
+
+        def saved(name: str, frame: np.ndarray) -> str:
+            write_picture(partial / name, frame)
+            return name
+
+        lines = [] if stack.ambient is None else [f'ambient = "{saved("ambient.png", stack.ambient)}"\n']
+        if stack.visible:
+            cameras = enumerate(stack.visible, 1)
+            names = [[saved(f"visible{n}/{i:02}.png", frame) for i, frame in enumerate(own)] for n, own in cameras]
+            lines.append(f"visible = {names}\n")
+        for index, (flash, frame) in enumerate(zip(stack.flashes, stack.frames, strict=True)):
+            name = saved(f"flash{index:02}.png", frame)
+            lines.append(f'[[flash]]\nfile = "{name}"\nangle = {flash.angle}\nbaseline_mm = {flash.baseline_mm}\n')
+        write_atomically(partial / MANIFEST, "\n".join(lines).encode())

@@ -3,7 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import TypeVar
 
 Job = TypeVar("Job")
@@ -19,13 +21,24 @@ def silent(_: str) -> None:
     """The `Progress` that tells nobody."""
 
 
-def in_parallel(work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
-    """Outcomes in the order of their jobs. Few are started ahead, so memory stays flat and Ctrl-C is prompt."""
-    with ThreadPoolExecutor(THREADS) as pool:
-        running: deque[Future[Outcome]] = deque()
-        for job in jobs:
-            running.append(pool.submit(work, job))
-            if len(running) > 2 * THREADS:
+@dataclass(frozen=True)
+class Workers:
+    """Where jobs run, `count` at a time: on an executor, or else on threads here."""
+
+    executor: Executor | None = None
+    count: int = THREADS
+
+    def map(self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
+        """Outcomes in the order of their jobs. Few are started ahead, so memory stays flat and Ctrl-C is prompt."""
+        with nullcontext(self.executor) if self.executor else ThreadPoolExecutor(self.count) as pool:
+            running: deque[Future[Outcome]] = deque()
+            for job in jobs:
+                running.append(pool.submit(work, job))
+                if len(running) > 2 * self.count:
+                    yield running.popleft().result()
+            while running:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+
+
+LOCAL = Workers()
+in_parallel = LOCAL.map

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from occam.shared.contours.finder import FAINT_DROP, find_stages
+from occam.shared.contours.finder import faint_level, find_stages
 from occam.shared.observe_settings import ObserveSettings
 from occam.shared.stack import Stack, rings_of
 
@@ -16,5 +16,5 @@ def needs_wider_ring(settings: ObserveSettings, so_far: Stack) -> bool:
     # The scene is waiting for its next frame, so there is no time to undo shake.
     stages = find_stages(so_far, replace(settings.contours, steady=False))
     x, y = (stages.contours.points // stages.reduction).T
-    faint = stages.confidence[y, x] < 255 * FAINT_DROP / settings.contours.full_drop
+    faint = stages.confidence[y, x] < faint_level(settings.contours)
     return "dead_led" in stages.contours.quality or bool(faint.sum() >= settings.faint_share * len(faint))

@@ -1,1 +1,1 @@
-"""Chooses and fires LEDs through a counter and a decoder."""
+"""Chooses and fires LEDs, through a counter and a decoder or directly."""

@@ -1,46 +1,111 @@
-"""Lights one LED at a time: a counter's value picks the LED through a decoder, and select lines pick the ring."""
+"""Lights one LED at a time through any wiring, within limits on pulse length and duty cycle."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 
-from occam.device.flash_controller.lines import CLOCK, ENABLE, RESET, Lines, ring_select
+from occam.device.capture.camera import CaptureError
+from occam.device.config import FlashConfig
+from occam.device.flash_controller.lines import TRIGGER, Lines
+from occam.device.flash_controller.wirings import CounterWiring, DirectWiring, TwoWireWiring, Wiring
+from occam.shared.errors import OccamError
 from occam.shared.stack import Flash
 
 Rings = Sequence[Sequence[Flash]]
-"""`rings[r][n]` is the LED on decoder output `n` of ring `r`."""
+"""`rings[r][n]` is the LED on output `n` of ring `r`."""
+_TRIGGER_PULSE_S = 50e-6
+
+
+def _wiring(lines: Lines, sizes: Sequence[int], config: FlashConfig) -> Wiring:
+    if config.wiring == "two-wire":
+        return TwoWireWiring(lines, sizes, config.counter_states)
+    return CounterWiring(lines, sizes) if config.wiring == "counter" else DirectWiring(lines)
 
 
 class FlashController:
-    def __init__(self, lines: Lines, rings: Rings) -> None:
-        self.rings = rings
-        self._lines = lines
-        self._count = 0
-        self.reset()
+    """`rested_at` is when the next burst may start, on the monotonic clock."""
 
-    def reset(self) -> None:
-        """Put the LEDs out and the counter at zero, whatever state they were in."""
-        self._lines.set(ENABLE, False)
-        self._lines.set(CLOCK, False)
-        self._lines.set(RESET, False)
-        self._lines.set(RESET, True)
-        self._count = 0
+    def __init__(self, lines: Lines, rings: Rings, config: FlashConfig) -> None:
+        self.rings, self.wiring = rings, _wiring(lines, [len(ring) for ring in rings], config)
+        self.rested_at = 0.0
+        self._lines, self._config = lines, config
+        self._lock = threading.Lock()
+        self._lit_at: float | None = None
+        self._bursting = self._cut = False
 
     @contextmanager
-    def lit(self, ring: int, led: int) -> Iterator[None]:
-        """Keep one LED on for the length of the block."""
-        if not (0 <= ring < len(self.rings) and 0 <= led < len(self.rings[ring])):
-            raise IndexError(f"there is no LED {led} in ring {ring}")
-        # All of this happens with enable low: the decoder passes through other outputs as its inputs change.
-        if led < self._count:
-            self.reset()
-        for bit, line in enumerate(ring_select(len(self.rings))):
-            self._lines.set(line, bool(ring >> bit & 1))
-        while self._count < led:
-            self._lines.set(CLOCK, True)
-            self._lines.set(CLOCK, False)
-            self._count += 1
+    def burst(self) -> Iterator[None]:
+        """LEDs light only inside this block, which first waits until they have rested, and leaves them off."""
+        if (rest := self.rested_at - time.monotonic()) > 0:
+            time.sleep(rest)
+        self.rested_at = time.monotonic()
+        over = threading.Event()
+        threading.Thread(target=self._guard, args=(over,), name="pulse guard", daemon=True).start()
         try:
-            self._lines.set(ENABLE, True)
+            self._bursting = True
+            self.darken()
             yield
         finally:
-            self._lines.set(ENABLE, False)
+            self._bursting = False
+            over.set()
+            self.darken()
+
+    def darken(self) -> None:
+        with self._lock:
+            self.wiring.darken()
+            self._count_pulse()
+
+    def _count_pulse(self) -> None:
+        if self._lit_at is not None:
+            self.rested_at += (time.monotonic() - self._lit_at) / self._config.max_duty
+        self._lit_at = None
+
+    def _guard(self, over: threading.Event) -> None:
+        """Puts out an LED whose frame never comes. No pulse that starts during a wait can be too long by its end."""
+        longest = left = self._config.max_pulse_ms / 1000
+        while not over.wait(left):
+            # Lines that fail here fail for the capturing thread too, which reports it.
+            with self._lock, suppress(OccamError):
+                left = longest if self._lit_at is None else self._lit_at + longest - time.monotonic()
+                if left <= 0:
+                    self._cut, left = True, longest
+                    self.wiring.darken()
+                    self._count_pulse()
+
+    @contextmanager
+    def pulse(self, switch_on: Callable[[], None]) -> Iterator[None]:
+        if not self._bursting:
+            raise RuntimeError("LEDs light only inside a burst")
+        with self._lock:
+            self._count_pulse()
+            self._lit_at, self._cut = time.monotonic(), False
+            switch_on()
+        if self._config.settle_us:
+            time.sleep(self._config.settle_us / 1e6)
+        try:
+            yield
+        finally:
+            with self._lock:
+                if self.wiring.after_frame():
+                    self._count_pulse()
+        if self._cut:
+            limit = f"flash.max_pulse_ms ({self._config.max_pulse_ms:g})"
+            raise CaptureError("overlong", f"a frame took longer than {limit}; shorten the exposure, or raise that")
+
+    @contextmanager
+    def lit(self, ring: int, output: int) -> Iterator[None]:
+        """Keep one output on for the length of the block."""
+        if not (0 <= ring < len(self.rings) and 0 <= output < len(self.rings[ring]) + self.wiring.counts):
+            raise IndexError(f"there is no output {output} in ring {ring}")
+        with self.pulse(partial(self.wiring.light, ring, output)):
+            yield
+
+    def trigger_cameras(self) -> None:
+        if TRIGGER in self._lines.names:
+            with self._lock:
+                self._lines.set(TRIGGER, True)
+                # An opto-isolated input takes tens of microseconds to notice.
+                time.sleep(_TRIGGER_PULSE_S)
+                self._lines.set(TRIGGER, False)

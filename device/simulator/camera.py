@@ -6,26 +6,33 @@ from collections.abc import Callable
 import numpy as np
 
 from occam.device.capture.camera import Frame
-from occam.device.simulator.circuit import SimulatedCircuit
-from occam.shared.stack import Flash
 
-View = Callable[[Flash | None], np.ndarray]
-"""What is before the lens: its picture under a flash, or under none."""
+EXPOSURE_US = 4000.0
 
 
 class SimulatedCamera:
-    """A back end for `Camera`."""
+    """A back end for `Camera`. `picture` is given how much more light than usual the settings gather."""
 
-    def __init__(self, circuit: SimulatedCircuit, view: View, *, exposure_us: float | None = None) -> None:
-        self._circuit = circuit
-        self._view = view
-        self._exposure_us = exposure_us
+    def __init__(self, picture: Callable[[float], np.ndarray], *, by_wire: bool = False) -> None:
+        self._picture, self._by_wire = picture, by_wire
+        self._exposure_us, self._gain_db = EXPOSURE_US, 0.0
         self._taken = 0
         self._unread: deque[Frame] = deque()
 
-    def trigger(self) -> None:
+    def expose(self, exposure_us: float, gain_db: float) -> None:
+        self._exposure_us, self._gain_db = exposure_us, gain_db
+
+    def fire(self) -> None:
         self._taken += 1
-        self._unread.append(Frame(self._view(self._circuit.lit), self._taken, self._exposure_us))
+        pixels = self._picture(self._exposure_us / EXPOSURE_US * 10 ** (self._gain_db / 20))
+        self._unread.append(Frame(pixels, self._taken, self._exposure_us, self._gain_db))
+
+    def trigger(self) -> None:
+        if not self._by_wire:
+            self.fire()
 
     def read(self, timeout_s: float) -> Frame | None:
         return self._unread.popleft() if self._unread else None
+
+    def close(self) -> None:
+        self._unread.clear()

@@ -58,13 +58,13 @@ class Stage:
             light *= 1 - cv2.remap(nearer.cover, source[0], source[1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         return light
 
-    def expose(self, flash: Flash | None, random: np.random.Generator) -> np.ndarray:
-        """One uint8 frame, with the lens's blur and the sensor's shot and read noise."""
+    def expose(self, flash: Flash | None, random: np.random.Generator, gathered: float = 1) -> np.ndarray:
+        """One uint8 frame, with so many times the usual light, the lens's blur, and shot and read noise."""
         level = np.zeros_like(self.layers[0].cover)
         for index, layer in enumerate(self.layers):
             light = self.ambient_level + (self._flash_light(index, flash) if flash else 0)
             level += layer.cover * (layer.albedo * light - level)
-        level = cv2.GaussianBlur(level, (3, 3), 0.5)
+        level = cv2.GaussianBlur(level, (3, 3), 0.5) * np.float32(gathered)
         spread = np.sqrt(level / _ELECTRONS_PER_LEVEL + _READ_NOISE**2)
         level += spread * random.standard_normal(level.shape, np.float32)
         return np.asarray(np.clip(level + 0.5, 0, 255), np.uint8)

@@ -11,6 +11,7 @@ from occam.device.simulator.optics import Layer, Stage
 from occam.device.simulator.shapes import KINDS, silhouette
 
 SHAPE = (480, 640)
+MOST_OBJECTS = 3
 _WALL_MM = 900.0
 _OBJECT_SHARE = 0.42
 
@@ -74,7 +75,7 @@ def _on_a_table(wall: Layer, objects: list[Layer]) -> list[Layer]:
 def make_scene(
     kinds: Sequence[str], random: np.random.Generator, shape: tuple[int, int] = SHAPE, *, table: bool = False
 ) -> Scene:
-    """New objects of the given kinds, side by side before a wall or on a table. Three fit without touching."""
+    """New objects of the given kinds, side by side before a wall or on a table."""
     height, width = shape
     margin = 0.56 * _OBJECT_SHARE * min(shape)
     objects = []

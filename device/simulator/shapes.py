@@ -84,6 +84,20 @@ def _car(pen: _Pen) -> None:
     pen.oval((axle, 0.24), wheel, wheel)
 
 
+def _key(pen: _Pen) -> None:
+    bow = pen.between(0.34, 0.42)
+    pen.oval((-0.5, 0), bow, bow)
+    pen.oval((-0.58, 0), 0.4 * bow, 0.4 * bow, ink=0)
+    pen.stroke(pen.between(0.16, 0.2), (-0.2, 0), (0.85, 0))
+    for tooth in (0.36, 0.56, 0.76):
+        pen.polygon(
+            (tooth - 0.06, 0),
+            (tooth + 0.06, 0),
+            (tooth + 0.06, depth := pen.between(0.28, 0.42)),
+            (tooth - 0.06, depth),
+        )
+
+
 _DRAW: dict[str, Callable[[_Pen], None]] = {
     "bottle": _bottle,
     "car": _car,
@@ -92,6 +106,9 @@ _DRAW: dict[str, Callable[[_Pen], None]] = {
     "spanner": _spanner,
 }
 KINDS = tuple(_DRAW)
+_DRAW["key"] = _key
+STRANGERS = ("key",)
+"""Kinds that are shown only on request, and that the demo has not learnt."""
 
 
 def silhouette(kind: str, random: np.random.Generator) -> np.ndarray:

@@ -47,7 +47,7 @@ class Backbone(msgspec.Struct, frozen=True, dict=True):
             grey = cv2.resize(square, (width, height), interpolation=cv2.INTER_CUBIC) / np.float32(255)
             output = self._session.run(None, {pixels.name: ((grey - _IMAGENET_MEAN) / _IMAGENET_SPREAD)[None]})[0]
         except ImportError as error:
-            raise OccamError("a backbone needs onnxruntime; install occam-rig[backbone]") from error
+            raise OccamError("a backbone needs onnxruntime; pip install '.[backbone]'") from error
         except Exception as error:  # onnxruntime's errors have no narrower base.
             raise OccamError(f"not an ONNX network, in one file, for one colour picture ({error})") from error
         vector: np.ndarray = (output[0, 0] if output.ndim == 3 else output.ravel()).astype(np.float32)

@@ -9,7 +9,7 @@ from occam.host.detection.coco import Truth, read_truth
 from occam.shared.contours.masks import object_mask
 from occam.shared.contours.objects import Box, split_objects
 from occam.shared.errors import OccamError, about
-from occam.shared.files import visible_entries
+from occam.shared.files import printable, visible_entries
 from occam.shared.observation import Observation
 from occam.shared.observe_settings import ObserveSettings
 from occam.shared.pictures import is_picture, read_marks
@@ -17,6 +17,7 @@ from occam.shared.samples import Sample, check_same_size, read_sample, samples_u
 from occam.shared.workers import in_parallel
 
 _SMALLEST_MASK = 25
+_OF_EACH_OTHER_CLASS = 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +84,19 @@ def _boxed(path: Path, sample: Sample, box: Box) -> Shown:
 def read_detector_data(
     folder: Path, settings: ObserveSettings, *, boxes: Path | None = None, label: str = ""
 ) -> tuple[list[Shown], list[Sample]]:
-    """The objects in `images/`, with their `boxes` from a COCO file or else their masks; and `backgrounds/`."""
-    images = _samples_in(folder / "images", "of the object")
-    backgrounds = list(samples_under(folder / "backgrounds")) if (folder / "backgrounds").exists() else []
-    masks = {} if boxes else _mask_files(folder / "masks", images)
+    """The objects in `images/`, with their `boxes` from a COCO file or else their masks; and `backgrounds/`.
+
+    In a classifier's data folder, the objects are the label's, and every other folder holds backgrounds.
+    """
+    classes = {printable(path.name): path for path in visible_entries(folder) if path.is_dir()}
+    if label in classes and not ("images" in classes and classes.keys() <= {label, "images", "backgrounds", "masks"}):
+        images = _samples_in(classes.pop(label), "of the object")
+        others = [list(samples_under(path)) for path in classes.values()]
+        backgrounds, masks = [path for own in others for path in own[:: len(own) // _OF_EACH_OTHER_CLASS + 1]], {}
+    else:
+        images = _samples_in(folder / "images", "of the object")
+        backgrounds = list(samples_under(classes["backgrounds"])) if "backgrounds" in classes else []
+        masks = {} if boxes else _mask_files(folder / "masks", images)
     boxed = _boxes_by_image(read_truth(boxes, label), images, boxes) if boxes else {}
 
     def read_shown(path: Path) -> list[Shown]:

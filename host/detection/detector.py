@@ -15,7 +15,7 @@ from occam.host.detection.nearest_matcher import NearestMatcher
 from occam.host.detection.peaks import overlaps
 from occam.host.detection.plane_matcher import PlaneMatcher
 from occam.host.detection.rigid import fit_pose
-from occam.host.detection.search import HEIGHT, Range, Searcher, View
+from occam.host.detection.search import HEIGHT, Range, Searcher, View, usual_scales
 from occam.host.detection.settings import DetectorSettings
 from occam.shared.contours.objects import Box
 from occam.shared.errors import OccamError
@@ -79,9 +79,10 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
         return Searcher(self.ensemble, matcher_for(self.settings, sided=self.sided), self.settings, self.zoom, self.box)
 
     def within(self, scales: Span | None, angles: Span | None) -> Range:
-        """What is searched. By default that is the trained size, and every angle if objects were shown any way up."""
+        """What is searched: by default about the trained size, and every angle if objects were shown any way up."""
         low, high = Range(angles=angles or (0, 360 * self.any_way_up)).angles
-        return Range(scales or (1, 1), (low, min(high, low + self.symmetry)), self.mirror)
+        usual = usual_scales(sided=self.sided, rigid=self.rigid, any_way_up=self.any_way_up)
+        return Range(scales or usual, (low, min(high, low + self.symmetry)), self.mirror)
 
     def detect(
         self,

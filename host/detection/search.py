@@ -61,6 +61,11 @@ class Range:
             raise OccamError(f"angles {low:g}:{high:g} must run from low to high, over at most 360 degrees")
 
 
+def usual_scales(*, sided: bool, rigid: bool, any_way_up: bool) -> tuple[float, float]:
+    """A class's members differ in size. On a rig a step either way is cheap, unless angles multiply it."""
+    return (1 / SCALE_STEP, SCALE_STEP) if sided and not (rigid or any_way_up) else (1, 1)
+
+
 @lru_cache(maxsize=256)
 def _lies_by_level(within: Range, matcher: Matcher, zoom: float) -> dict[float, np.ndarray]:
     """Poses at the origin, in the pixels of each level's field, from the smallest to the largest."""

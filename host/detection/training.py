@@ -19,7 +19,7 @@ from occam.host.detection.fragments import Fragments, build_dictionary
 from occam.host.detection.matcher import Sites
 from occam.host.detection.pruning import with_cascade
 from occam.host.detection.rigid import fit_pose, outline_of
-from occam.host.detection.search import HEIGHT, SCALE_RANGE, Range, Searcher, View
+from occam.host.detection.search import HEIGHT, SCALE_RANGE, Range, Searcher, View, usual_scales
 from occam.host.detection.settings import DetectorSettings
 from occam.shared.errors import OccamError
 from occam.shared.observation import Observation
@@ -105,8 +105,8 @@ def _stages(
 
 
 def _height(searcher: Searcher, lies: Range, view: View, scale: float = 1) -> float:
-    scale = float(np.clip(scale, *SCALE_RANGE))
-    heights = searcher.objects(view, replace(lies, scales=(scale, scale)), 1)[:, HEIGHT]
+    low, high = np.clip(np.multiply(scale, lies.scales), *SCALE_RANGE).tolist()
+    heights = searcher.objects(view, replace(lies, scales=(low, high)), 1)[:, HEIGHT]
     return float(heights.max(initial=searcher.ensemble.floors[-1]))
 
 
@@ -151,7 +151,8 @@ def train_detector(
     searcher, placed = _stages(examples, known, unsegmented, empty, lies, progress)
 
     progress("setting the threshold")
-    height = partial(_height, searcher, lies)
+    scales = usual_scales(sided=sided, rigid=rigid, any_way_up=alignment.any_way_up)
+    height = partial(_height, searcher, replace(lies, scales=scales))
     shown = np.array(list(in_parallel(lambda each: height(each.view, each.pose[poses.SCALE] * alignment.zoom), placed)))
     bare = np.array(list(in_parallel(height, empty)))
     typical, worst = float(np.median(shown)), float(np.percentile(bare, 95))

@@ -1,19 +1,22 @@
 """Works through the inputs that a user named. A bad one is reported, and the rest are still done."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import typer
 
 from occam.cli.console import MISTAKE, complain, with_bar
+from occam.host.cluster import workers_at
 from occam.shared.errors import OccamError, about
 from occam.shared.observe_settings import ObserveSettings
 from occam.shared.pictures import is_picture
 from occam.shared.samples import Sample, is_drawing, is_sample, read_sample, samples_under
 from occam.shared.workers import in_parallel
 
+Job = TypeVar("Job")
 Kind = TypeVar("Kind")
 Outcome = TypeVar("Outcome")
 
@@ -49,19 +52,17 @@ def picture_names(inputs: Sequence[Path], folders: Sequence[Path], *, alone: boo
     return {path: f"{place.relative_to(common)}.png" for path, place in zip(inputs, places, strict=True)}
 
 
-def run_on_paths(
-    paths: Sequence[Path], work: Callable[[Path], Outcome], *, show_progress: bool = False
-) -> Iterator[tuple[Path, Outcome]]:
-    """Each good path with its outcome, in order. If any was bad, the command then ends as for a mistake."""
+def _attempt(work: Callable[[Job], Outcome], job: tuple[Path, Job] | OccamError) -> tuple[Path, Outcome] | OccamError:
+    try:
+        return job if isinstance(job, OccamError) else (job[0], work(job[1]))
+    except OccamError as error:
+        return error
 
-    def attempt(path: Path) -> tuple[Path, Outcome] | OccamError:
-        try:
-            return path, work(path)
-        except OccamError as error:
-            return error
 
-    failed, outcomes = False, in_parallel(attempt, paths)
-    for outcome in with_bar(outcomes, len(paths)) if show_progress else outcomes:
+def _good(outcomes: Iterable[tuple[Path, Outcome] | OccamError]) -> Iterator[tuple[Path, Outcome]]:
+    """If any was bad, the command then ends as for a mistake."""
+    failed = False
+    for outcome in outcomes:
         if isinstance(outcome, OccamError):
             complain(outcome)
             failed = True
@@ -71,12 +72,21 @@ def run_on_paths(
         raise typer.Exit(MISTAKE)
 
 
-def run_on_samples(
-    paths: Sequence[Path], settings: ObserveSettings, work: Callable[[Sample], Outcome]
-) -> Iterator[tuple[Path, Outcome]]:
-    def read_and_work(path: Path) -> Outcome:
-        sample = read_sample(path, settings)
-        with about(path):
-            return work(sample)
+def run_on_paths(paths: Sequence[Path], work: Callable[[Path], Outcome]) -> Iterator[tuple[Path, Outcome]]:
+    """Each good path with its outcome, in order, under a progress bar."""
+    return _good(with_bar(in_parallel(partial(_attempt, work), zip(paths, paths, strict=True)), len(paths)))
 
-    return run_on_paths(list(expanded(paths)), read_and_work)
+
+def _work_on(work: Callable[[Sample], Outcome], read: tuple[Path, Sample]) -> Outcome:
+    with about(read[0]):
+        return work(read[1])
+
+
+def run_on_samples(
+    paths: Sequence[Path], settings: ObserveSettings, work: Callable[[Sample], Outcome], cluster: str | None = None
+) -> Iterator[tuple[Path, Outcome]]:
+    """Each good sample's path with its outcome, in order. Samples are read here, wherever they are worked on."""
+    reading = partial(_attempt, lambda path: (path, read_sample(path, settings)))
+    with workers_at(cluster) as workers:
+        read = in_parallel(reading, ((path, path) for path in expanded(paths)))
+        yield from _good(workers.map(partial(_attempt, partial(_work_on, work)), read))

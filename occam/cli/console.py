@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-MISTAKE = 2
+UNWELL, MISTAKE = 1, 2
 Step = TypeVar("Step")
 
 

@@ -61,6 +61,6 @@ def contours(
             write_picture(sheet / names[path], drawing.stages_sheet(stages, settings))
         return stages.contours.quality
 
-    for path, quality in run_on_paths(stacks, draw, show_progress=True):
+    for path, quality in run_on_paths(stacks, draw):
         for advice in quality.values():
             tell(f"{path}: {advice}")

@@ -1,6 +1,8 @@
 """The commands that measure models."""
 
+import operator
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +37,7 @@ def evaluate_classifier(
     seed: Seed = 0,
     as_json: Json = False,
     changes: Changes = None,
+    cluster: options.Cluster = None,
 ) -> None:
     """Compare BOW, the paper's BOW+OC and the default, on the same splits. --set changes the preset's method."""
     from occam.cli.tables import print_accuracies
@@ -43,6 +46,7 @@ def evaluate_classifier(
     from occam.host.classification.data import list_classifier_data, read_labelled
     from occam.host.classification.settings import CLASSIFIER_PRESETS, unfiltered
     from occam.host.classification.training import with_crops
+    from occam.host.cluster import workers_at
     from occam.shared.pictures import check_writable, write_picture
 
     chosen = choose(CLASSIFIER_PRESETS, preset, changes or ())
@@ -62,10 +66,9 @@ def evaluate_classifier(
     for method, settings in methods.items():
         progress(f"{method}: {len(listed)} samples, {splits} splits")
         samples = read_labelled(listed, settings, network if method == "backbone" else None)
-        answers = [
-            evaluation.answer_split(samples, is_test, settings, seed + split, examples)
-            for split, is_test in enumerate(with_bar(tests, splits))
-        ]
+        jobs = [partial(evaluation.answer_split, samples, t, settings, seed + n, examples) for n, t in enumerate(tests)]
+        with workers_at(cluster) as workers:
+            answers = list(with_bar(workers.map(operator.call, jobs), splits))
         accuracies[method] = evaluation.accuracy_of(samples, answers)
     if mistakes:
         write_picture(mistakes, evaluation.mistakes_sheet(samples, answers))
@@ -86,6 +89,7 @@ def evaluate_detector(
     angles: options.Angles = None,
     plot: Annotated[Path | None, Option(metavar="PICTURE", help="Plot recall against precision.")] = None,
     as_json: Json = False,
+    cluster: options.Cluster = None,
 ) -> None:
     """Give a detector's recall-precision equal error rate and average precision."""
     from occam.cli.batch import load_as, run_on_samples
@@ -102,7 +106,9 @@ def evaluate_detector(
     if missing := [path for path in names if not path.exists()]:
         raise OccamError(f"{missing[0]}: is listed in {truth_file} but not there; give its folder with --images")
     spans = {"scales": options.parse_span(scales, "--scales"), "angles": options.parse_span(angles, "--angles")}
-    outcomes = run_on_samples(list(names), detector.settings.observe, search_with([detector], threshold=0, **spans))
+    outcomes = run_on_samples(
+        list(names), detector.settings.observe, search_with([detector], threshold=0, **spans), cluster
+    )
     found = {names[path]: detections for path, detections in outcomes if path in names}
     scores = score(truth, found)
     if plot:

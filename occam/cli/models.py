@@ -49,7 +49,7 @@ def train_classifier(
 
 @train.command("detector")
 def train_detector(
-    data: Annotated[Path, Argument(metavar="DATA", help="A folder with images/, backgrounds/ and perhaps masks/.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="With images/ and backgrounds/, or LABEL/SAMPLE.")],
     output: ModelOutput,
     preset: Preset = "default",
     seed: Seed = 0,
@@ -85,6 +85,7 @@ def classify(
     samples: Samples,
     as_json: Json = False,
     closed: Annotated[bool, Option("--closed", help="Always name a trained class, never unknown or empty.")] = False,
+    cluster: options.Cluster = None,
 ) -> None:
     """Say what is in each sample."""
     from occam.cli.batch import load_as, run_on_samples
@@ -93,7 +94,7 @@ def classify(
 
     classifier = load_as(model, Classifier)
     for path, found in run_on_samples(
-        samples, classifier.settings.observe, lambda s: classifier.classify(s, closed=closed)
+        samples, classifier.settings.observe, lambda s: classifier.classify(s, closed=closed), cluster
     ):
         if as_json:
             print_json({"file": printable(path), **msgspec.structs.asdict(found)})
@@ -113,6 +114,7 @@ def detect(
     also: Annotated[list[Path] | None, Option(metavar="MODEL", help="Another detector; may be repeated.")] = None,
     draw: Annotated[Path | None, Option(metavar="PICTURE", help="Draw what was found; a folder for several.")] = None,
     coco: Annotated[Path | None, Option(metavar="FILE.json", help="Also save the detections as COCO JSON.")] = None,
+    cluster: options.Cluster = None,
 ) -> None:
     """Find the model's objects in each sample."""
     from occam.cli.batch import expanded, load_as, picture_names, run_on_samples
@@ -136,7 +138,9 @@ def detect(
             raise OccamError(f"{target}: is an input, or lies in one; choose another place")
     exported = {}
     try:
-        for path, (sample, found) in run_on_samples(paths, detectors[0].settings.observe, lambda s: (s, search(s))):
+        for path, (sample, found) in run_on_samples(
+            paths, detectors[0].settings.observe, lambda s: (s, search(s)), cluster
+        ):
             if as_json:
                 print_json({"file": printable(path), "detections": found})
             else:

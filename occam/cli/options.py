@@ -1,6 +1,5 @@
 """The options that several commands share."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -17,16 +16,14 @@ State = Annotated[Path | None, Option(metavar="DIR", help="Where state is kept [
 Scales = Annotated[str | None, Option(metavar="LOW:HIGH", help="Sizes to search, relative to the trained one.")]
 Angles = Annotated[str | None, Option(metavar="LOW:HIGH", help="Angles to search, in degrees; 0:360 is a full turn.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="An .occam file.")]
+Models = Annotated[list[Path] | None, Option("--model", metavar="FILE", help="A model to run; may be repeated.")]
 ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The .occam file to write.")]
 Samples = Annotated[
     list[Path], Argument(metavar="SAMPLE...", help="Stacks, photographs, .obs files, or folders of them.")
 ]
 Backbone = Annotated[Path | None, Option(metavar="FILE.onnx", help="A network whose embedding is added.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster.")]
 ClassifierData = Annotated[Path, Argument(metavar="DATA", help="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")]
-
-
-def state_folder(given: Path | None) -> Path:
-    return given or Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "occam"
 
 
 def parse_span(text: str | None, option: str) -> tuple[float, float] | None:

@@ -18,8 +18,9 @@ def describe(found: Sequence[Detection | LabelledObject]) -> str:
 
 
 def _row(answer: Answer) -> Text:
-    labels = "+".join(each.label for each in answer.objects) or answer.label
-    notes = [*answer.errors, *answer.quality.values()]
+    labels = answer.corrected or "+".join(each.label for each in answer.objects) or answer.label
+    gap = [f"{answer.lost} lost before this"] * bool(answer.lost) + ["some may be lost before this"] * answer.unclean
+    notes = [*gap, *answer.errors, *answer.quality.values()]
     return Text.assemble(
         (plain(f"{answer.rig:8} {answer.seq:4}  {answer.source:24} "), "dim"),
         (plain(f"{labels or '-':15} "), "bold green"),

@@ -21,8 +21,12 @@ from occam.shared.settings import choose
 from occam.shared.stack import Stack
 
 _HARMLESS = 0.01
-FAINT_DROP = 0.2
-"""Below this drop in brightness, a shadow is under a pixel wide or is nearly lost in noise."""
+_FAINT_DROP = 0.2
+
+
+def faint_level(settings: ContourSettings) -> float:
+    """Below this confidence, a shadow is under a pixel wide or is nearly lost in noise."""
+    return 255 * _FAINT_DROP / settings.full_drop
 
 
 def _chains(pixels: np.ndarray, strength: np.ndarray, source: EdgeSource) -> Contours:
@@ -59,7 +63,7 @@ def _stages(stack: Stack, found: Survey, settings: ContourSettings, shape: tuple
         if rim:
             cv2.rectangle(shadows.confidence, (0, 0), stack.shape[::-1], 0, 2 * rim + BORDER)
         pixels = clean_up(shadows.confidence, settings)
-        if shadows.confidence.take(pixels).max(initial=0) > 255 * FAINT_DROP / settings.full_drop:
+        if shadows.confidence.take(pixels).max(initial=0) > faint_level(settings):
             break
     factor = shape[0] // stack.shape[0]
     contours = replace(_chains(*enlarged(pixels, shadows.confidence, factor), "shadows"), shape=shape)

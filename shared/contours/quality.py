@@ -1,12 +1,24 @@
 """What was wrong with a capture, in words that say what to change."""
 
+import cv2
 import numpy as np
 
 from occam.shared.contours.survey import Survey
+from occam.shared.pictures import white_level
 from occam.shared.stack import Stack
 
 # Gloss, and one object's shadow on another's edge, give a still scene some impossible points too.
 _MOST_IMPOSSIBLE = 0.2
+_MOVED_LEVEL, _MOVED_SHARE = 0.1, 0.002
+
+
+def differ(first: np.ndarray, second: np.ndarray, share: float = _MOVED_SHARE) -> bool:
+    """Whether more than `share` of two pictures is unlike, beyond noise and a change in the light as a whole."""
+    step = max(min(first.shape) // 240, 1)
+    these, those = (cv2.blur(each[::step, ::step].astype(np.float32), (3, 3)) for each in (first, second))
+    those *= these.mean() / max(float(those.mean()), 1e-3)
+    least = _MOVED_LEVEL * max(2 * float(these.mean()), white_level(first) / 5)
+    return bool(np.mean(np.abs(these - those) > least) > share)
 
 
 def judge(stack: Stack, survey: Survey, impossible: float) -> dict[str, str]:
@@ -23,6 +35,6 @@ def judge(stack: Stack, survey: Survey, impossible: float) -> dict[str, str]:
     elif survey.dead:
         leds = ", ".join(str(stack.flashes[index]) for index in survey.dead)
         advice["dead_led"] = f"no light came from the LED at {leds}: check it and its wiring"
-    if impossible > _MOST_IMPOSSIBLE:
+    if impossible > _MOST_IMPOSSIBLE or any(differ(own[0], later) for own in stack.visible for later in own[1:]):
         advice["motion"] = "something moved between frames, so some contours are false: hold rig and scene still"
     return advice

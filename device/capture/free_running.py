@@ -1,0 +1,82 @@
+"""Makes a camera that cannot be triggered act like one that can: a trigger waits for a frame begun after it."""
+
+import time
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from occam.device.capture.camera import CameraError, Frame
+from occam.device.config import CameraConfig
+
+# A sensor applies new settings some frames after it is given them.
+_SETTLING_FRAMES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Streamed:
+    """No row of it was exposed before `earliest_s`, on the monotonic clock. `pixels` is None for a damaged frame."""
+
+    pixels: np.ndarray | None
+    earliest_s: float
+    exposure_us: float
+    gain_db: float | None
+
+
+class Stream(Protocol):
+    """Video with every automatic control off."""
+
+    def expose(self, exposure_us: float, gain_db: float) -> None: ...
+
+    def next(self, timeout_s: float) -> Streamed | None: ...
+
+    def close(self) -> None: ...
+
+
+class FreeRunningCamera:
+    """A back end for `Camera`. It owns the stream."""
+
+    def __init__(self, stream: Stream, config: CameraConfig) -> None:
+        self._stream, self._config = stream, config
+        self._triggered_at: float | None = None
+        self._taken = 0
+
+    def _next_after(self, moment: float, timeout_s: float) -> Streamed | None:
+        deadline = time.monotonic() + timeout_s
+        while (left := deadline - time.monotonic()) > 0 and (frame := self._stream.next(left)):
+            if frame.earliest_s >= moment:
+                return frame
+        return None
+
+    def expose(self, exposure_us: float, gain_db: float) -> None:
+        self._stream.expose(exposure_us, gain_db)
+        changed_at = time.monotonic()
+        for _ in range(_SETTLING_FRAMES):
+            # A webcam's first frame can take seconds.
+            if not self._next_after(changed_at, 5 * self._config.timeout_s):
+                raise CameraError("the camera sends no frames; check its cable")
+
+    def trigger(self) -> None:
+        self._triggered_at = time.monotonic()
+
+    def read(self, timeout_s: float) -> Frame | None:
+        moment, self._triggered_at = self._triggered_at, None
+        if moment is None or not (frame := self._next_after(moment, timeout_s)):
+            return None
+        self._taken += 1
+        if frame.pixels is None:
+            return Frame.broken(self._taken)
+        x, y, width, height = self._config.region or (0, 0, *frame.pixels.shape[::-1])
+        pixels = frame.pixels[y : y + height, x : x + width].copy()
+        if pixels.shape != (height, width):
+            raise CameraError(f"the camera's region must lie within its picture of {frame.pixels.shape[::-1]}")
+        return Frame(pixels, self._taken, frame.exposure_us, frame.gain_db)
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+def picture_size(config: CameraConfig) -> tuple[int, int]:
+    """The width and height to ask for: just enough to hold the region."""
+    x, y, width, height = config.region or (0, 0, 640, 480)
+    return x + width, y + height

@@ -1,0 +1,70 @@
+"""Tells from a ring's frames whether the counter may have missed a pulse or seen an extra one.
+
+A missed pulse shows one LED twice and lights the frame that should be dark. An extra one makes the last frame dark.
+A dead LED, sunlight and a plain scene can look the same, but they last and a miscount does not.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from occam.shared.pictures import white_level
+
+_DARK_SHARE, _LEAST_LIGHT = 0.2, 0.004
+_SHADOW_DEPTH, _LEAST_SHADOW_PIXELS, _TWIN_SHARE = 0.3, 16, 1 / 8
+
+
+class Pattern(NamedTuple):
+    """The outputs that gave no light, and those whose shadows are the previous one's. A sound ring has neither."""
+
+    dark: frozenset[int] = frozenset()
+    twins: frozenset[int] = frozenset()
+
+
+def thinned(frames: np.ndarray) -> np.ndarray:
+    """A few rows of each frame, and a few columns, which cross shadows that run either way."""
+    step = max(min(frames.shape[-2:]) // 24, 1)
+    parts = frames[..., step // 2 :: step, :], frames[..., step // 2 :: step]
+    return np.concatenate([part.reshape(*frames.shape[:-2], -1) for part in parts], axis=-1)
+
+
+def lit_among(light: np.ndarray, white: int) -> np.ndarray:
+    """Which of these mean levels above the ambient are an LED's."""
+    least = _LEAST_LIGHT * white
+    usual = np.median(light[light > least]) if (light > least).any() else np.inf
+    return np.asarray(light > max(_DARK_SHARE * usual, least))
+
+
+def pattern_of(frames: np.ndarray, parked: np.ndarray) -> Pattern:
+    """`parked` was taken on the unconnected output that follows the ring's LEDs."""
+    samples, dark = thinned(frames), thinned(parked)
+    white, levels = white_level(samples), samples.mean(axis=1, dtype=np.float32)
+    light = levels - dark.mean(dtype=np.float32)
+    lit = lit_among(light, white)
+    pairs = [led for led in range(1, len(frames)) if lit[led] and lit[led - 1]]
+    shadows = []
+    for led in pairs:
+        # The wider of two margins: noise in a dark picture, and unequal LEDs on a bright surface.
+        evened = cv2.addWeighted(samples[led - 1], float(levels[led] / levels[led - 1]), samples[led - 1], 0, 0)
+        margin = max(_SHADOW_DEPTH * float(light[led]), 0.03 * white, 0.12 * float(levels[led]))
+        shadows.append(np.count_nonzero(cv2.absdiff(samples[led], evened) > margin))
+    most = max(shadows, default=0)
+    twins = [led for led, count in zip(pairs, shadows, strict=True) if count < _TWIN_SHARE * most]
+    return Pattern(frozenset(np.flatnonzero(~lit).tolist()), frozenset(twins if most >= _LEAST_SHADOW_PIXELS else ()))
+
+
+class Witness:
+    """Believes a ring's pattern if it is the usual one, and a new one only when it has come several times running."""
+
+    SIGHTINGS = 3
+
+    def __init__(self) -> None:
+        self.usual = self._latest = Pattern()
+        self._times = 0
+
+    def believes(self, pattern: Pattern) -> bool:
+        self._times, self._latest = self._times + 1 if pattern == self._latest else 1, pattern
+        if self._times >= self.SIGHTINGS or (pattern.dark == self.usual.dark and not pattern.twins):
+            self.usual = pattern
+        return pattern == self.usual

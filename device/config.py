@@ -1,0 +1,170 @@
+"""A rig's configuration file. rig.toml, beside this, explains each key."""
+
+from collections import Counter
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from occam.device.flash_controller.lines import CLOCK, ENABLE, INPUT, RESET, TRIGGER, led_line, ring_select
+from occam.device.settings import RigSettings
+from occam.shared.endpoints import DEFAULT_ENDPOINT, endpoint_of
+from occam.shared.errors import OccamError, about
+from occam.shared.files import read_toml
+from occam.shared.observe_settings import OBSERVE_PRESETS
+from occam.shared.settings import changed, changes_in, choose
+from occam.shared.stack import Flash, check_flashes
+
+Pin = Annotated[int, Meta(ge=0, le=511)]
+Size = Annotated[int, Meta(ge=0, le=16_384)]
+_FREE_RUNNING = ("v4l2", "picamera2")
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class FlashConfig(_Table, frozen=True):
+    wiring: Literal["counter", "two-wire", "direct"] = "counter"
+    backend: Literal["gpiod", "rpi-gpio", "camera"] = "gpiod"
+    chip: str = ""
+    pins: dict[str, Pin] = {}
+    active_low: list[str] = []
+    counter_states: Annotated[int, Meta(ge=3, le=1024)] = 16
+    settle_us: Annotated[float, Meta(ge=0, le=100_000)] = 0.0
+    max_pulse_ms: Annotated[float, Meta(ge=1, le=2000)] = 250.0
+    max_duty: Annotated[float, Meta(ge=0.001, le=1)] = 0.5
+
+
+class RingConfig(_Table, frozen=True):
+    baseline_mm: float | list[float]
+    angles: Annotated[list[float], Meta(min_length=1)]
+    pins: list[Pin] = []
+
+    @property
+    def leds(self) -> list[Flash]:
+        baselines = self.baseline_mm if isinstance(self.baseline_mm, list) else [self.baseline_mm] * len(self.angles)
+        if len(baselines) != len(self.angles):
+            raise OccamError("a ring's baseline_mm is one number, or one for each of its angles")
+        return list(map(Flash, self.angles, baselines))
+
+
+class CameraConfig(_Table, frozen=True):
+    backend: Literal["aravis", "pyspin", "v4l2", "picamera2", "simulated"] = "aravis"
+    serial: str | int = ""
+    trigger: Annotated[str, Meta(pattern=r"\A(software|Line\d+)\Z")] = "software"
+    region: tuple[Size, Size, Size, Size] | None = None
+    binning: Annotated[int, Meta(ge=1, le=8)] = 1
+    bits: Literal[8, 16] = 8
+    timeout_s: Annotated[float, Meta(ge=0.01, le=5)] = 1.0
+
+
+class SpoolConfig(_Table, frozen=True):
+    max_mb: Annotated[float, Meta(ge=1, le=1e7)] = 2000.0
+    expiry_days: Annotated[float, Meta(gt=0, le=3650)] = 7.0
+
+
+class RigConfig(_Table, frozen=True):
+    name: Annotated[str, Meta(pattern=r"\A[\w .-]{0,63}\Z")] = ""
+    listen: str = DEFAULT_ENDPOINT
+    preset: str = "default"
+    flash: FlashConfig = FlashConfig()
+    ring: list[RingConfig] = []
+    camera: CameraConfig = CameraConfig()
+    visible: Annotated[list[CameraConfig], Meta(max_length=2)] = []
+    spool: SpoolConfig = SpoolConfig()
+    capture: dict[str, Any] = {}
+    observe: dict[str, Any] = {}
+
+    @property
+    def rings(self) -> list[list[Flash]]:
+        """`rings[r][n]` is the LED on output `n` of ring `r`, as wired."""
+        return [ring.leds for ring in self.ring]
+
+    @property
+    def pins(self) -> dict[str, int]:
+        """Every line's pin, by its name."""
+        leds = {led_line(r, n): pin for r, ring in enumerate(self.ring) for n, pin in enumerate(ring.pins)}
+        return self.flash.pins | leds
+
+    @property
+    def active_low(self) -> set[str]:
+        leds = self.pins.keys() - self.flash.pins.keys() if "leds" in self.flash.active_low else set()
+        return {*self.flash.active_low, *leds}
+
+    @property
+    def settings(self) -> RigSettings:
+        base = RigSettings(**asdict(choose(OBSERVE_PRESETS, self.preset)))
+        return changed(base, changes_in(self.observe | {"capture": self.capture}))
+
+    def check_settings(self, settings: RigSettings) -> None:
+        """What is only wrong for this rig."""
+        capture = settings.capture
+        if capture.mode == "input" and INPUT not in self.pins:
+            raise OccamError(f"capture.mode is input, so flash.pins needs a pin for {INPUT}")
+        if (capture.exposure_us or capture.max_exposure_us) >= 1000 * self.flash.max_pulse_ms:
+            key = "exposure_us" if capture.exposure_us else "max_exposure_us"
+            raise OccamError(f"capture.{key} must be shorter than flash.max_pulse_ms ({self.flash.max_pulse_ms:g} ms)")
+
+
+def _check_rings(config: RigConfig) -> None:
+    with about("ring"):
+        check_flashes([flash for ring in config.rings for flash in ring])
+    for number, ring in enumerate(config.ring, 1):
+        direct = config.flash.wiring == "direct"
+        if len(ring.pins) != len(ring.angles) * direct:
+            raise OccamError(
+                f"ring {number}: give one of its pins for each angle with direct wiring, and otherwise none"
+            )
+        if not direct and len(ring.angles) >= config.flash.counter_states:
+            raise OccamError(f"ring {number} uses all of flash.counter_states; one output must be left unconnected")
+
+
+def _check_pins(config: RigConfig) -> None:
+    flash, select = config.flash, ring_select(len(config.ring))
+    needed = {"counter": [CLOCK, RESET, ENABLE, *select], "two-wire": [CLOCK, *select], "direct": []}[flash.wiring]
+    needed += [TRIGGER] * any(camera.trigger != "software" for camera in (config.camera, *config.visible))
+    if unknown := flash.pins.keys() - {*needed, TRIGGER, INPUT}:
+        raise OccamError(f"flash.pins has {min(unknown)!r}, but this wiring has only {', '.join([*needed, INPUT])}")
+    if missing := [line for line in needed if line not in flash.pins]:
+        raise OccamError(f"flash.pins needs a pin for {missing[0]}")
+    if unknown := set(flash.active_low) - {*flash.pins, *["leds"] * (flash.wiring == "direct")}:
+        raise OccamError(f"flash.active_low has {min(unknown)!r}, which is not in flash.pins")
+    for pin, uses in Counter(config.pins.values()).items():
+        if uses > 1:
+            raise OccamError(f"pin {pin} is used {uses} times; give each line its own")
+    if flash.backend == "camera" and (config.camera.backend in _FREE_RUNNING or INPUT in flash.pins):
+        raise OccamError("flash.backend = 'camera' needs an aravis or pyspin camera, and has no input pin")
+
+
+def _check_cameras(config: RigConfig) -> None:
+    cameras = [config.camera, *config.visible]
+    for camera in cameras:
+        if camera.backend in _FREE_RUNNING and (camera.trigger, camera.binning, camera.bits) != ("software", 1, 8):
+            raise OccamError(f"a {camera.backend} camera runs freely at 8 bits; leave out trigger, binning and bits")
+        if camera.region and not all(camera.region[2:]):
+            raise OccamError("a camera's region is [x, y, width, height], with a width and height above zero")
+    if len({each.backend == "simulated" for each in cameras}) > 1:
+        raise OccamError("either all cameras are simulated, or none")
+    if config.visible and len({str(each.serial) for each in cameras} - {""}) < len(cameras):
+        raise OccamError("with several cameras, give each its own serial")
+
+
+def check_config(config: RigConfig) -> RigConfig:
+    for check in (_check_rings, _check_pins, _check_cameras):
+        check(config)
+    endpoint_of(config.listen)
+    config.check_settings(config.settings)
+    return config
+
+
+def read_config(path: Path) -> RigConfig:
+    config = read_toml(path, RigConfig)
+    with about(path):
+        return check_config(config)
+
+
+def example_text() -> str:
+    return files("occam.device").joinpath("rig.toml").read_text()

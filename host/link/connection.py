@@ -1,0 +1,96 @@
+"""One socket to one rig, with one request out at a time."""
+
+import secrets
+from contextlib import suppress
+from typing import Self
+
+import msgspec
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from occam.host.link.rigs import Address
+from occam.shared import protocol, wire
+from occam.shared.errors import OccamError
+from occam.shared.protocol import Reply, Request
+
+_REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH
+_NOT_UNDERSTOOD = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+_OTHER_MECHANISM = zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+_GREETED = zmq.EVENT_HANDSHAKE_SUCCEEDED
+_MOST_SOCKETS = 8192
+
+
+def _context() -> zmq.Context[zmq.Socket[bytes]]:
+    context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+    context.set(zmq.MAX_SOCKETS, _MOST_SOCKETS)
+    return context
+
+
+class Connection:
+    """Close it to drop an unanswered request, so that a late reply cannot be taken for the next."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.socket = socket = _context().socket(zmq.DEALER)
+        socket.linger, socket.maxmsgsize, socket.rcvhwm = 0, protocol.MAX_REPLY_BYTES, 4
+        if address.own_keys:
+            socket.curve_serverkey = bytes.fromhex(address.rig_key)
+            socket.curve_publickey = bytes.fromhex(address.own_keys.public)
+            socket.curve_secretkey = bytes.fromhex(address.own_keys.secret)
+        # A refused socket just hangs; only its monitor says why.
+        events = _REFUSED | _NOT_UNDERSTOOD | _OTHER_MECHANISM | _GREETED
+        self._monitor = socket.get_monitor_socket(events, f"inproc://monitor-{secrets.token_hex(8)}")
+        self._last_event = 0
+        try:
+            socket.connect(address.endpoint)
+        except zmq.ZMQError as error:
+            self.close()
+            raise OccamError(
+                f"cannot connect to {address.endpoint} ({error}); give the rig's address and port"
+            ) from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if not self.socket.closed:
+            self.socket.disable_monitor()
+        self._monitor.close(0)
+        self.socket.close()
+
+    def send(self, request: Request) -> None:
+        content = msgspec.msgpack.encode(request)
+        if len(content) > protocol.MAX_REQUEST_BYTES:
+            raise OccamError(f"the request is past the limit of {protocol.MAX_REQUEST_BYTES} bytes; send less at once")
+        # A refused socket has nowhere to queue it, and the wait for a reply reports that.
+        with suppress(zmq.Again):
+            self.socket.send(content, zmq.NOBLOCK)
+
+    def receive(self) -> Reply:
+        reply = wire.decode(self.socket.recv_multipart()[-1], Reply, protocol.VERSION, "its protocol")
+        if reply.refusal is not None:
+            raise OccamError(reply.refusal)
+        return reply
+
+    def _latest_handshake(self) -> int:
+        while self._monitor.poll(0):
+            self._last_event = int(recv_monitor_message(self._monitor)["event"])
+        return self._last_event
+
+    @property
+    def greeted(self) -> bool:
+        return self._latest_handshake() == _GREETED
+
+    def rejection(self) -> str:
+        """Why the rig will not talk, if it is there and will not."""
+        keys = self.address.own_keys
+        if self._latest_handshake() in (0, _GREETED):
+            return ""
+        if keys is None:
+            return "it takes only paired hosts, or is no OC-Cam rig; pair with it by `occam host pair`"
+        if self._last_event == _REFUSED:
+            return f"it refuses this host's key; on the rig, run: occam device allow {keys.public}"
+        return "its key has changed, or it listens without keys; if it was reflashed, pair again by `occam host pair`"

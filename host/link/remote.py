@@ -1,0 +1,98 @@
+"""Commands to a rig. Each has a socket of its own, so none waits behind a batch of results or outlives its caller."""
+
+import secrets
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from occam.host.link.connection import Connection
+from occam.host.link.rigs import Address, address_of
+from occam.shared.endpoints import DEFAULT_ENDPOINT
+from occam.shared.errors import OccamError, about
+from occam.shared.protocol import VERSION, AskChunk, AskLogs, AskStatus, Change, Command, Reply, Status, Trigger
+
+if TYPE_CHECKING:
+    from occam.host.link.results import Result
+    from occam.shared.stack import Stack
+
+_TO_CONNECT_S, _GLANCE_MS = 3.0, 100
+# A slow board that is still compiling its kernels takes this long over a capture.
+_DEFAULT_TIMEOUT_S = 60.0
+_RESEND_S = 10.0
+
+
+class Remote:
+    """A rig, by its paired name or loopback endpoint. Every method raises `OccamError` if it cannot be done."""
+
+    def __init__(
+        self,
+        rig: str | Address = DEFAULT_ENDPOINT,
+        *,
+        state: str | Path | None = None,
+        timeout: float = _DEFAULT_TIMEOUT_S,
+    ) -> None:
+        self.address = rig if isinstance(rig, Address) else address_of(rig, state)
+        self._timeout_s = timeout
+
+    def _ask_once(self, command: Command, patience_s: float) -> Reply | None:
+        with Connection(self.address) as connection:
+            connection.send(command)
+            started = time.monotonic()
+            while not connection.socket.poll(_GLANCE_MS):
+                if rejection := connection.rejection():
+                    raise OccamError(rejection)
+                waited = time.monotonic() - started
+                if not connection.greeted and waited > min(_TO_CONNECT_S, patience_s):
+                    raise OccamError(f"it is silent at {self.address.endpoint}; check that it is on, and the network")
+                if waited > patience_s:
+                    return None
+            return connection.receive()
+
+    def _ask(self, command: Command) -> Reply:
+        """Sending a command again is safe: the rig knows it by its id."""
+        deadline, patience_s = time.monotonic() + self._timeout_s, _RESEND_S
+        with about(self.address.name):
+            while (left := deadline - time.monotonic()) > 0:
+                if reply := self._ask_once(command, min(left, patience_s)):
+                    return reply
+                patience_s *= 2
+            raise OccamError(f"it did not answer within {self._timeout_s:g} s; see `occam rig logs`")
+
+    def status(self) -> Status:
+        if (status := self._ask(AskStatus(VERSION)).status) is None:
+            raise OccamError(f"{self.address.name}: its reply holds no status")
+        return status
+
+    def logs(self) -> list[str]:
+        """Its recent log lines, oldest first."""
+        return list(self._ask(AskLogs(VERSION)).logs)
+
+    def set(self, *changes: str, reset: bool = False) -> None:
+        """Apply `key=value` changes, which last across reboots; with `reset`, after dropping all earlier ones."""
+        self._ask(Change(VERSION, secrets.token_hex(16), changes, reset))
+
+    def _capture(self, trigger: Trigger) -> tuple["Result", int]:
+        from occam.host.link.results import results_in  # Status and logs start sooner without Numba.
+
+        asked_ns, reply = time.time_ns(), self._ask(trigger)
+        name = self.address.name if self.address.own_keys else reply.rig
+        if len(results := results_in(reply, name, self.address.endpoint, asked_ns, time.time_ns())) != 1:
+            raise OccamError(f"{self.address.name}: its reply holds no result")
+        return results[0], reply.stack_bytes
+
+    def trigger(self) -> "Result":
+        """Capture now, and wait for that result. It is in the rig's stream too."""
+        return self._capture(Trigger(VERSION, secrets.token_hex(16)))[0]
+
+    def stack(self) -> "Stack":
+        """Capture now with every ring, and fetch the raw frames."""
+        from occam.shared import raw_stack
+
+        trigger = Trigger(VERSION, secrets.token_hex(16), keep_stack=True)
+        (result, size), content = self._capture(trigger), bytearray()
+        while len(content) < size and (chunk := self._ask(AskChunk(VERSION, trigger.id, len(content))).chunk):
+            content += chunk
+        with about(self.address.name):
+            if result.error:
+                raise OccamError(result.error)
+            return raw_stack.unpack(bytes(content))

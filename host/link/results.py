@@ -1,0 +1,58 @@
+"""A rig's reply as results, each with its gap and its time in UTC."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from occam.shared.errors import OccamError
+from occam.shared.observation import Observation
+from occam.shared.protocol import Entry, Reply
+
+Clock = Literal["rig", "corrected", "uncertain"]
+_CLOCK_LEEWAY_NS = 250_000_000
+
+
+@dataclass(frozen=True)
+class Result:
+    """One capture. If it failed, or arrived damaged, `observation` is None and `error` says why.
+
+    Just before it, the rig dropped `lost` results; if `unclean`, it also stopped abruptly, and more may be missing.
+    `clock` says whether `utc_ns` is the rig's own, corrected by this host, or not to be trusted.
+    """
+
+    rig: str
+    epoch: str
+    seq: int
+    source: str
+    observation: Observation | None
+    error: str | None
+    lost: int
+    endpoint: str
+    unclean: bool = False
+    utc_ns: int | None = None
+    clock: Clock = "uncertain"
+    encoded: bytes | None = field(default=None, repr=False)
+
+
+def dated(entry: Entry, reply: Reply, asked_ns: int, received_ns: int) -> tuple[int | None, Clock]:
+    """The reply was made between the host's two times, and says how long before that the capture was."""
+    if reply.monotonic_ns is None or not entry.monotonic_ns:
+        return entry.utc_ns or None, "rig" if entry.synced else "uncertain"
+    age = reply.monotonic_ns - entry.monotonic_ns
+    if asked_ns - _CLOCK_LEEWAY_NS <= entry.utc_ns + age <= received_ns + _CLOCK_LEEWAY_NS:
+        return entry.utc_ns, "rig"
+    return received_ns - age, "corrected"
+
+
+def results_in(reply: Reply, name: str, endpoint: str, asked_ns: int, received_ns: int) -> list[Result]:
+    results: list[Result] = []
+    for entry in reply.results:
+        observation, error = None, entry.error
+        try:
+            observation = Observation.from_bytes(entry.observation or b"") if error is None else None
+        except OccamError as damage:
+            error = str(damage)
+        lost, unclean = (0, False) if results else (reply.lost, reply.unclean)
+        when, encoded = dated(entry, reply, asked_ns, received_ns), entry.observation if observation else None
+        own = entry.seq, entry.source, observation, error
+        results.append(Result(name, reply.epoch, *own, lost, endpoint, unclean, *when, encoded))
+    return results

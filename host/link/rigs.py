@@ -1,0 +1,73 @@
+"""The rigs that this host has paired with, by name."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from occam.shared.endpoints import endpoint_of, is_loopback
+from occam.shared.errors import OccamError
+from occam.shared.files import read_toml, state_folder, write_durably
+from occam.shared.keys import HOST_KEY, KeyPair, checked_key
+
+_FILE = "rigs.toml"
+_NAME = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", re.ASCII | re.IGNORECASE)
+
+
+class Pairing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    endpoint: str
+    key: str
+
+
+@dataclass(frozen=True)
+class Address:
+    """How to reach a rig. `name` is its paired name, or else its endpoint, which then needs no keys."""
+
+    name: str
+    endpoint: str
+    rig_key: str = ""
+    own_keys: KeyPair | None = None
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name) or name == "localhost":
+        raise OccamError(
+            f"a rig cannot be called {name!r}; start with a letter, and use up to 63 letters, digits and -"
+        )
+
+
+def paired(state: Path) -> dict[str, Pairing]:
+    return read_toml(state / _FILE, dict[str, Pairing]) if (state / _FILE).exists() else {}
+
+
+def _save(state: Path, rigs: dict[str, Pairing]) -> None:
+    import tomlkit  # Few commands write this file, and all read it.
+
+    write_durably(state / _FILE, tomlkit.dumps(msgspec.to_builtins(rigs)).encode())
+
+
+def pair(state: Path, name: str, endpoint: str, key: str) -> None:
+    check_name(name)
+    _save(state, paired(state) | {name: Pairing(endpoint_of(endpoint), checked_key(key))})
+
+
+def forget(state: Path, name: str) -> None:
+    rigs = paired(state)
+    if rigs.pop(name, None) is None:
+        raise OccamError(f"no rig is paired as {name!r}; the paired ones are: {', '.join(rigs) or 'none'}")
+    _save(state, rigs)
+
+
+def address_of(rig: str, state: str | Path | None = None) -> Address:
+    """`rig` is a paired rig's name or endpoint, or any endpoint on this machine."""
+    folder = state_folder(state)
+    rigs = paired(folder)
+    name = rig if rig in rigs else next((n for n, each in rigs.items() if each.endpoint == endpoint_of(rig)), None)
+    if name:
+        return Address(
+            name, endpoint_of(rigs[name].endpoint), checked_key(rigs[name].key), KeyPair.at(folder / HOST_KEY)
+        )
+    if not is_loopback(endpoint := endpoint_of(rig)):
+        raise OccamError(f"{rig} is not loopback, and is not a paired rig; pair with it by `occam host pair`")
+    return Address(endpoint, endpoint)

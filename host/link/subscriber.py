@@ -1,0 +1,138 @@
+"""Pulls results from rigs, by cursor, and outlasts their restarts."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import zmq
+
+from occam.host.link.connection import Connection
+from occam.host.link.results import Result, results_in
+from occam.host.link.rigs import Address, address_of
+from occam.shared import protocol
+from occam.shared.endpoints import DEFAULT_ENDPOINT
+from occam.shared.errors import OccamError
+from occam.shared.protocol import Cursor, Fetch
+
+log = logging.getLogger(__name__)
+_WAIT_MS = 1000
+_PATIENCE_S, _MOST_PATIENCE_S = 2.0, 30.0
+_SMALLEST_BATCH = 16 << 10
+SILENT = "it is silent; still trying"
+
+
+class Subscriber:
+    """The conversation with one rig. With an `agent`'s id, the rig keeps results until they are fetched.
+
+    `complaint` says why nothing comes, and `backlog` how many results wait.
+    """
+
+    def __init__(
+        self, address: Address, *, after: Cursor | None = None, newest: bool = False, agent: str | None = None
+    ) -> None:
+        self.address, self.name = address, address.name
+        self.deadline, self.complaint, self.backlog = math.inf, "", 0
+        self.answered = False
+        self._after, self._newest, self._agent = after, newest, agent
+        self._max_bytes, self._patience_s = protocol.MAX_BATCH_BYTES // 4, _PATIENCE_S
+        self._asked_ns, self._gap_told = 0, False
+        self.connection = Connection(address)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def ask(self, wait_ms: int = _WAIT_MS) -> None:
+        """Send a request, unless one is out. It acknowledges every result so far."""
+        if self.deadline == math.inf:
+            self._asked_ns = time.time_ns()
+            self.connection.send(
+                Fetch(protocol.VERSION, self._after, self._newest, self._max_bytes, wait_ms, self._agent)
+            )
+            self.deadline = time.monotonic() + wait_ms / 1000 + self._patience_s
+
+    def give_up(self) -> None:
+        """On a slow link a large batch never arrives in time: ask for less, and at the least, wait longer."""
+        rejection = self.connection.rejection()
+        if self.connection.greeted:
+            smallest = self._max_bytes == _SMALLEST_BATCH
+            self._patience_s = min(self._patience_s * (1 + smallest), _MOST_PATIENCE_S)
+            self._max_bytes = max(self._max_bytes // 4, _SMALLEST_BATCH)
+        else:
+            self._patience_s = _PATIENCE_S
+        self._complain(rejection or (self.connection.greeted and self.complaint) or SILENT)
+        self.close()
+        self.connection, self.deadline = Connection(self.address), math.inf
+
+    def _complain(self, complaint: str) -> None:
+        if complaint != self.complaint:
+            log.warning("%s: %s", self.name, complaint or "it answers again")
+        self.complaint = complaint
+
+    def receive(self) -> list[Result]:
+        """The results in the reply that has arrived."""
+        try:
+            reply = self.connection.receive()
+        except OccamError as error:
+            # The request stays out, so the next try waits for its deadline and other rigs go on meanwhile.
+            self._complain(str(error))
+            return []
+        received_ns = time.time_ns()
+        if received_ns - self._asked_ns < 1e9 * _PATIENCE_S / 4:
+            self._max_bytes, self._patience_s = min(2 * self._max_bytes, protocol.MAX_BATCH_BYTES), _PATIENCE_S
+        self.deadline, self.backlog, self.answered = math.inf, reply.backlog, True
+        self.name = self.address.name if self.address.own_keys else reply.rig
+        self._complain("")
+        if (reply.lost or reply.unclean) and not self._gap_told:
+            abruptly = ", and perhaps its last ones before it stopped abruptly" * reply.unclean
+            log.warning("%s: a gap: it dropped %d results%s", self.name, reply.lost, abruptly)
+        self._gap_told = (reply.lost > 0 or reply.unclean) and not reply.results
+        if reply.results:
+            self._after = Cursor(reply.epoch, reply.results[-1].seq)
+        return results_in(reply, self.name, self.address.endpoint, self._asked_ns, received_ns)
+
+
+def poll(subscribers: Sequence[Subscriber], longest_s: float) -> Iterator[tuple[Subscriber, list[Result]]]:
+    """Wait once, and give the results of each rig that has replied. They are acknowledged by the next call."""
+    poller = zmq.Poller()
+    for subscriber in subscribers:
+        subscriber.ask()
+        poller.register(subscriber.connection.socket, zmq.POLLIN)
+    wait_s = min(longest_s, *(subscriber.deadline - time.monotonic() for subscriber in subscribers))
+    ready = dict(poller.poll(max(math.ceil(1000 * wait_s), 0)))
+    now = time.monotonic()
+    for subscriber in subscribers:
+        if subscriber.connection.socket in ready:
+            yield subscriber, subscriber.receive()
+        elif now >= subscriber.deadline:
+            subscriber.give_up()
+
+
+def follow(subscribers: Sequence[Subscriber], timeout: float | None = None) -> Iterator[Result]:
+    """Results as they come, each rig's in order. Nothing more is asked for until the caller has dealt with the last."""
+    limit = math.inf if timeout is None else timeout
+    until = time.monotonic() + limit
+    while True:
+        for _, results in poll(subscribers, until - time.monotonic()):
+            for result in results:
+                yield result
+                until = time.monotonic() + limit
+        if time.monotonic() >= until:
+            reasons = "; ".join(f"{each.name}: {each.complaint or 'nothing new'}" for each in subscribers)
+            raise TimeoutError(f"no result in {limit:g} s ({reasons})")
+
+
+@contextmanager
+def subscribe(
+    *rigs: str, newest: bool = False, timeout: float | None = None, state: str | Path | None = None
+) -> Iterator[Iterator[Result]]:
+    """Read rigs' results from the oldest that they hold, or with `newest` skip to the latest each time, for a viewer.
+
+    A rig is a paired name or a loopback endpoint. With `timeout`, waiting longer than that many seconds for a result
+    raises `TimeoutError`.
+    """
+    with ExitStack() as stack:
+        addresses = [address_of(rig, state) for rig in rigs or [DEFAULT_ENDPOINT]]
+        yield follow([stack.enter_context(closing(Subscriber(each, newest=newest))) for each in addresses], timeout)

@@ -1,0 +1,1 @@
+"""Answers for other systems: JSON Lines, CSV, MQTT and Prometheus."""

@@ -1,0 +1,53 @@
+"""The store's tables, as the steps that bring any earlier version up to this one."""
+
+import sqlite3
+
+ANY_LABEL = ""
+"""Every answer has this tag, besides one for each of its labels."""
+
+STEPS = [
+    """
+    CREATE TABLE answers (
+        id INTEGER PRIMARY KEY, epoch TEXT NOT NULL, seq INTEGER NOT NULL, answer TEXT NOT NULL, UNIQUE (epoch, seq)
+    );
+    CREATE TABLE cursors (endpoint TEXT PRIMARY KEY, epoch TEXT NOT NULL, seq INTEGER NOT NULL)
+    """,
+    # `start` is where an observation would begin if all were laid end to end, so the cap is one range to delete.
+    """
+    ALTER TABLE answers ADD COLUMN stored_ns INTEGER NOT NULL DEFAULT 0;
+    UPDATE answers SET stored_ns = strftime('%s', 'now') * 1000000000;
+    CREATE TABLE observations (id INTEGER PRIMARY KEY, start INTEGER NOT NULL, content BLOB NOT NULL);
+    CREATE INDEX observations_by_age ON observations (start);
+    CREATE TABLE tags (
+        label TEXT NOT NULL, utc_ns INTEGER NOT NULL, id INTEGER NOT NULL, rig TEXT NOT NULL,
+        PRIMARY KEY (label, utc_ns, id)
+    ) WITHOUT ROWID;
+    CREATE INDEX tags_by_rig ON tags (label, rig, utc_ns, id);
+    CREATE TABLE names (label TEXT NOT NULL, rig TEXT NOT NULL, PRIMARY KEY (label, rig)) WITHOUT ROWID;
+    INSERT OR IGNORE INTO tags
+        SELECT iif(key = 'rig', '', atom), coalesce(json_extract(answer, '$.utc_ns'), 0), answers.id,
+            json_extract(answer, '$.rig')
+        FROM answers, json_tree(answer) WHERE fullkey = '$.rig' OR (key = 'label' AND atom NOT NULL);
+    INSERT INTO names SELECT DISTINCT label, rig FROM tags
+    """,
+]
+
+
+def _version(database: sqlite3.Connection) -> int:
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version > len(STEPS):
+        raise sqlite3.DatabaseError("it was written by a newer OC-Cam, so upgrade this one")
+    return int(version)
+
+
+def migrate(database: sqlite3.Connection) -> None:
+    if _version(database) == len(STEPS):
+        return
+    database.execute("PRAGMA journal_mode = WAL")
+    with database:
+        # Asked again under the lock, in case another program got there first.
+        database.execute("BEGIN IMMEDIATE")
+        for step in STEPS[_version(database) :]:
+            for statement in step.split(";"):
+                database.execute(statement)
+        database.execute(f"PRAGMA user_version = {len(STEPS)}")

@@ -1,0 +1,1 @@
+"""Teaching by showing: the captured samples, the lesson, and the models that it puts to work."""

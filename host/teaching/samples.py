@@ -1,0 +1,81 @@
+"""A data folder that grows as objects are shown to a rig."""
+
+import secrets
+import threading
+from pathlib import Path
+
+from occam.host.answers import Answer
+from occam.host.classification.classifier import EMPTY, UNKNOWN
+from occam.shared.contours.objects import split_objects
+from occam.shared.errors import OccamError
+from occam.shared.files import HIDDEN, printable, visible_entries, write_atomically
+from occam.shared.observation import Observation
+from occam.shared.samples import OBSERVATION_SUFFIX, is_sample, samples_under
+from occam.shared.stack import Stack
+from occam.shared.stack_files import write_stack
+
+_LONGEST_NAME_BYTES = 100
+_DROPPED = ".dropped"
+
+
+def checked_name(text: str) -> str:
+    """A label or an object's name, which becomes one folder's."""
+    name = text.strip()
+    fits = name.isprintable() and 0 < len(name.encode()) <= _LONGEST_NAME_BYTES
+    if not fits or name.startswith(HIDDEN) or {"/", "\\"} & set(name):
+        raise OccamError(
+            f"{text!r} cannot be a name; use up to {_LONGEST_NAME_BYTES} letters, with no slash or first dot"
+        )
+    if name == UNKNOWN:
+        raise OccamError(f"{UNKNOWN} is what a classifier says by itself; give the object a name")
+    return name
+
+
+class DataFolder:
+    """Laid out as a classifier's data, with scenes that show nothing under `empty`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._lock = path, threading.Lock()
+
+    def place_for(self, label: str, object_name: str = "") -> Path:
+        return self.path / checked_name(label) / (object_name and checked_name(object_name))
+
+    def add(self, stack: Stack, place: Path) -> Path:
+        with self._lock:
+            taken = [int(path.name) for path in place.glob("*") if path.name.isdecimal()]
+            write_stack(stack, path := place / f"{max(taken, default=-1) + 1:04}")
+        return path
+
+    def add_correction(self, answer: Answer, observation: bytes, label: str) -> bool:
+        """Says whether it was added: with no object in it, it would stop training. A second correction moves it."""
+        name = f"corrected-{answer.epoch.encode().hex()[:32]}-{answer.seq}{OBSERVATION_SUFFIX}"
+        path = self.place_for(label) / name
+        if usable := label == EMPTY or bool(split_objects(Observation.from_bytes(observation).contours)):
+            write_atomically(path, observation)
+        for earlier in set(self.path.glob(f"*/{name}")) - {path}:
+            earlier.unlink()
+        return usable
+
+    def listing(self) -> dict[str, list[str]]:
+        """Each label's samples, as paths within the folder."""
+        labels = filter(Path.is_dir, visible_entries(self.path)) if self.path.is_dir() else ()
+        found = {
+            printable(label.name): [printable(p.relative_to(self.path)) for p in samples_under(label)]
+            for label in labels
+        }
+        return {label: samples for label, samples in found.items() if samples}
+
+    def find(self, sample: str) -> Path:
+        parts = sample.split("/")
+        path = self.path.joinpath(*parts)
+        if not all(part.isprintable() and part and not part.startswith(".") and "\\" not in part for part in parts):
+            raise OccamError(f"{sample!r} is not in the data folder")
+        if not (path.exists() and is_sample(path)):
+            raise OccamError(f"there is no sample {sample!r}; it may have been dropped")
+        return path
+
+    def drop(self, sample: str) -> None:
+        """It moves to a hidden folder, from where it can be fetched back."""
+        path, bin_ = self.find(sample), self.path / _DROPPED / secrets.token_hex(4) / sample
+        bin_.parent.mkdir(parents=True)
+        path.rename(bin_)

@@ -1,0 +1,80 @@
+"""The API for watching and steering rigs."""
+
+import asyncio
+import time
+
+from fastapi import APIRouter, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
+
+from occam.host.agent import Agent
+from occam.host.answers import Answer
+from occam.host.web.pictures import raw_frames, scene_of
+from occam.host.web.replies import NOTHING, as_json
+
+_LONGEST_WAIT_S, _GLANCE_S = 2.0, 0.01
+
+
+class RigChoice(BaseModel):
+    rig: str
+
+
+class SettingsChange(RigChoice):
+    changes: list[str]
+
+
+def rig_routes(agent: Agent) -> APIRouter:
+    routes = APIRouter(prefix="/api", tags=["Rigs"])
+
+    @routes.get("/rigs")
+    async def rigs() -> Response:
+        """Each followed rig, and how its stream is doing. Other routes take its `rig`."""
+        return as_json(
+            [
+                {
+                    "rig": rig,
+                    "name": watch.subscriber.name,
+                    "up": watch.up,
+                    "complaint": watch.subscriber.complaint,
+                    "rate_hz": watch.rate.hz,
+                    "latency_s": watch.latency_s,
+                    "backlog": watch.subscriber.backlog,
+                    "gaps": watch.gaps,
+                    "lost": watch.lost,
+                    "models": [member.loaded.name for member in agent.library.lineups[rig].members],
+                }
+                for rig, watch in agent.watches.items()
+            ]
+        )
+
+    @routes.get("/live")
+    async def live(rig: str, after: int = 0) -> Response:
+        """The rig's newest result, unless its id is `after`; 204 if none comes within 2 s."""
+        watch, deadline = agent.watch(rig), time.monotonic() + _LONGEST_WAIT_S
+        while not (latest := watch.latest) or latest.id == after:
+            if time.monotonic() > deadline:
+                return Response(status_code=NOTHING)
+            await asyncio.sleep(_GLANCE_S)
+        return as_json(await run_in_threadpool(scene_of, latest.id, latest.answer, latest.observation))
+
+    @routes.get("/status")
+    def status(rig: str) -> Response:
+        """As `occam rig status --json`."""
+        return as_json(agent.remote(rig).status())
+
+    @routes.post("/trigger")
+    def trigger(choice: RigChoice) -> Response:
+        """Capture now. The result, with the models' answers, also comes through `/api/live`."""
+        return as_json(Answer.to(agent.remote(choice.rig).trigger()))
+
+    @routes.post("/settings", status_code=NOTHING)
+    def settings(change: SettingsChange) -> None:
+        """Apply `key=value` changes, as `occam rig set`."""
+        agent.remote(change.rig).set(*change.changes)
+
+    @routes.post("/frames")
+    def frames(choice: RigChoice) -> Response:
+        """Capture now, and give each raw frame and its shadows as data URLs."""
+        return as_json(raw_frames(agent.remote(choice.rig).stack()))
+
+    return routes

@@ -1,0 +1,97 @@
+"""Serves the page beside the agent, on a thread of its own."""
+
+import secrets
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from occam.host.agent import Agent
+from occam.host.config import HostConfig
+from occam.host.outputs.metrics import metrics_text
+from occam.host.teaching.samples import DataFolder
+from occam.host.teaching.shelf import Shelf
+from occam.host.teaching.teacher import Teacher
+from occam.host.web.guard import Guard
+from occam.host.web.history_routes import history_routes
+from occam.host.web.replies import as_json
+from occam.host.web.rig_routes import rig_routes
+from occam.host.web.teaching_routes import teaching_routes
+from occam.shared.endpoints import endpoint_of, host_and_port, is_loopback
+from occam.shared.errors import OccamError
+from occam.shared.files import read_text, write_durably
+
+DEFAULT_PORT = 5580
+_TO_FINISH_S = 3
+
+
+def _app(agent: Agent, state: Path, data: DataFolder, teacher: Teacher, guard: Guard) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from the internet.
+    app = FastAPI(title="OC-Cam", version=version("occam-rig"), docs_url=None, redoc_url=None)
+    app.middleware("http")(guard)
+    for routes in (rig_routes(agent), teaching_routes(agent, data, teacher), history_routes(state, data)):
+        app.include_router(routes)
+
+    @app.exception_handler(OccamError)
+    @app.exception_handler(OSError)
+    def mistake(_: Request, error: Exception) -> Response:
+        return as_json({"detail": str(error).encode(errors="backslashreplace").decode()}, 400)
+
+    @app.exception_handler(RequestValidationError)
+    def malformed(_: Request, error: RequestValidationError) -> Response:
+        return as_json({"detail": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())}, 422)
+
+    @app.get("/metrics", tags=["Rigs"])
+    def metrics() -> Response:
+        """For Prometheus."""
+        return Response(metrics_text(agent.watches), media_type=CONTENT_TYPE_LATEST)
+
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    return app
+
+
+def _listener(address: str) -> socket.socket:
+    """With no address asked for, a second agent on this machine takes any free port."""
+    host, port = host_and_port(endpoint_of(address or "127.0.0.1", DEFAULT_PORT))
+    try:
+        return socket.create_server((host.strip("*"), int(port.replace("*", "0"))))
+    except (OSError, ValueError) as error:
+        if not address:
+            return _listener("127.0.0.1:*")
+        raise OccamError(f"the page cannot be served at {address} ({error}); choose another --web") from error
+
+
+def _token(path: Path) -> str:
+    if not (path.exists() and read_text(path).strip()):
+        write_durably(path, f"{secrets.token_hex(16)}\n".encode(), mode=0o600)
+    return read_text(path).strip()
+
+
+@contextmanager
+def serving_page(agent: Agent, config: HostConfig, state: Path) -> Iterator[str]:
+    """Gives the page's address."""
+    data = DataFolder(Path(config.data) if config.data else state / "data")
+    with _listener(config.web) as listener, closing(Teacher(data.path, Shelf(state))) as teacher:
+        # Replies are written in two parts, and the second would wait 40 ms for the first to be acknowledged.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        host, port = listener.getsockname()
+        token = None if is_loopback(f"{host}:{port}") else _token(state / "web.token")
+        app = _app(agent, state, data, teacher, Guard(token, port))
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none", proxy_headers=False))
+        thread = threading.Thread(target=server.run, args=([listener],), name="page", daemon=True)
+        thread.start()
+        try:
+            yield f"http://{socket.gethostname() if host == '0.0.0.0' else host}:{port}/" + (
+                f"?token={token}" if token else ""
+            )
+        finally:
+            server.should_exit = True
+            thread.join(_TO_FINISH_S)

@@ -1,0 +1,63 @@
+"""The API for teaching."""
+
+from fastapi import APIRouter, Response
+from msgspec.structs import asdict
+from pydantic import BaseModel
+
+from occam.host.agent import Agent
+from occam.host.teaching.samples import DataFolder, checked_name
+from occam.host.teaching.teacher import Teacher
+from occam.host.web.pictures import thumbnail
+from occam.host.web.replies import NOTHING, as_jpeg, as_json
+from occam.shared.files import printable
+
+
+class Label(BaseModel):
+    label: str
+
+
+class Showing(Label):
+    rig: str
+    object: str = ""
+
+
+def teaching_routes(agent: Agent, data: DataFolder, teacher: Teacher) -> APIRouter:
+    routes = APIRouter(prefix="/api", tags=["Teaching"])
+
+    @routes.get("/samples")
+    def samples() -> Response:
+        """The data folder, and each label's samples in it."""
+        return as_json({"folder": printable(data.path), "labels": data.listing()})
+
+    @routes.post("/samples", status_code=201)
+    def capture(showing: Showing) -> Response:
+        """Capture one lossless stack, as `occam capture`. The label `empty` is for scenes with no object."""
+        place = data.place_for(showing.label, showing.object)
+        return as_json({"sample": str(data.add(agent.remote(showing.rig).stack(), place).relative_to(data.path))}, 201)
+
+    @routes.get("/samples/picture")
+    def picture(sample: str) -> Response:
+        """A JPEG of the sample with its automatic mask."""
+        return as_jpeg(thumbnail(data.find(sample)))
+
+    @routes.delete("/samples", status_code=NOTHING)
+    def drop(sample: str) -> None:
+        """Move a sample to the data folder's `.dropped`."""
+        data.drop(sample)
+
+    @routes.get("/training")
+    def training() -> Response:
+        """The latest training's `state`, `label`, `message` and `share`, and whether models can be restored."""
+        return as_json(asdict(teacher.training) | {"can_restore": teacher.shelf.can_restore})
+
+    @routes.post("/training", status_code=202)
+    def train(lesson: Label) -> None:
+        """Start training, as `occam teach`. The models are live when it is done."""
+        teacher.start(checked_name(lesson.label))
+
+    @routes.post("/restore", status_code=NOTHING)
+    def restore() -> None:
+        """Swap the taught models with those from before the last training."""
+        teacher.restore()
+
+    return routes

@@ -1,0 +1,203 @@
+"""The commands that run on the rig."""
+
+import math
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from occam.cli.console import UNWELL, plain, tell
+from occam.cli.options import Changes, Json, Seed, State
+from occam.shared.errors import OccamError
+from occam.shared.files import state_folder
+
+commands = Typer()
+device = Typer(no_args_is_help=True, help="The program on the rig.")
+commands.add_typer(device, name="device")
+
+Config = Annotated[Path, Option("--config", metavar="FILE", envvar="OCCAM_CONFIG", help="The rig's configuration.")]
+_ANY_ADDRESS = "tcp://*"
+
+
+def _pairing_command(key: str, name: str = "NAME") -> str:
+    return f"occam host pair {name} ADDRESS {key}"
+
+
+@device.command("run")
+def run_device(
+    config_file: Annotated[Path | None, Option("--config", metavar="FILE", help="Capture with this rig.")] = None,
+    simulate: Annotated[bool, Option("--simulate", help="Capture generated scenes.")] = False,
+    replay: Annotated[Path | None, Option(metavar="DIR", help="Capture the stacks under this folder.")] = None,
+    listen: Annotated[
+        str | None, Option(metavar="ENDPOINT", help="Where hosts connect [default: 127.0.0.1:5570].")
+    ] = None,
+    state: State = None,
+    rate: Annotated[
+        float | None, Option(metavar="HZ", help="Stacks a second [default: 5; a replay, all it can].")
+    ] = None,
+    count: Annotated[int | None, Option(min=1, metavar="N", help="Capture this many, then only on command.")] = None,
+    seed: Seed = 0,
+    preset: Annotated[str | None, Option(metavar="NAME", help="default, or paper for the published method.")] = None,
+    changes: Changes = None,
+    unattended: Annotated[
+        bool, Option("--unattended", help="With a bad --config, stay up and tell hosts why.")
+    ] = False,
+) -> None:
+    """Capture stacks, find their contours and features, and serve them until stopped."""
+    from msgspec.structs import replace
+
+    from occam.device import service, sources
+    from occam.device.config import RigConfig, read_config
+    from occam.device.link.gate import Gate
+    from occam.shared.endpoints import endpoint_of, is_loopback
+    from occam.shared.settings import changed
+
+    if [config_file is not None, simulate, replay is not None].count(True) != 1:
+        raise OccamError("give one of --config FILE, --simulate and --replay DIR")
+    if rate is not None and not 1e-6 <= rate <= 1e6:
+        raise OccamError(f"--rate cannot be {rate:g}; give a number of stacks a second above zero")
+    folder, config = state_folder(state), RigConfig(listen=listen or _ANY_ADDRESS)
+    try:
+        config = read_config(config_file) if config_file else sources.simulated_config() if simulate else RigConfig()
+        config = replace(config, listen=endpoint_of(listen or config.listen), preset=preset or config.preset)
+        pace = [f"capture.rate={rate or 0}"] if rate or replay else []
+        config.check_settings(settings := changed(config.settings, [*pace, *(changes or ())]))
+        if not (is_loopback(config.listen) or unattended or (gate := Gate(folder)).hosts()):
+            fix = f"on the host, run: {_pairing_command(gate.keys.public)}"
+            raise OccamError(f"{config.listen} is not loopback, and no host is paired; {fix}")
+        source = sources.Replay(replay) if replay else sources.rig_for(config, seed)
+        once = len(source.paths) if isinstance(source, sources.Replay) else math.inf
+        service.serve(config, source, settings, folder, count or once, compile_first=config_file is not None)
+    except OccamError as error:
+        if not unattended:
+            raise
+        service.serve_complaint(str(error), config, folder)
+
+
+@device.command("config")
+def example_config() -> None:
+    """Print a commented configuration to start from."""
+    from occam.device.config import example_text
+
+    print(example_text(), end="")
+
+
+@device.command()
+def check(config: Config) -> None:
+    """Try the lines, the cameras and each LED, and say what to do about any fault."""
+    from occam.device.bringup.check import check_rig
+    from occam.device.config import read_config
+    from occam.device.sources import rig_for
+
+    well = True
+    with closing(rig_for(read_config(config))) as rig:
+        for finding in check_rig(rig):
+            print(plain(f"{'FAIL' if finding.fix else 'ok':5} {finding.subject:14} {finding.found}"), flush=True)
+            if finding.fix:
+                well = False
+                print(plain(f"{'':20} {finding.fix}"))
+    if not well:
+        raise Exit(UNWELL)
+
+
+@device.command()
+def calibrate(config_file: Config) -> None:
+    """From an object before a wall, work out each LED's direction and ring, and write them to the configuration."""
+    from occam.device.bringup.calibrate import located, write_rings
+    from occam.device.capture.sequencer import Tray
+    from occam.device.config import read_config
+    from occam.device.sources import rig_for
+
+    config = read_config(config_file)
+    with closing(rig_for(config)) as rig:
+        rings = located(rig.capture(config.settings.capture, Tray()), config)
+    write_rings(config_file, rings)
+    for number, (ring, before) in enumerate(zip(rings, config.rings, strict=True), 1):
+        for led, (now, was) in enumerate(zip(ring, before, strict=True), 1):
+            print(f"ring {number} LED {led}: {now}" + f" (was {was})" * (now != was))
+    tell(f"saved {config_file}")
+
+
+@device.command()
+def off(config: Config) -> None:
+    """Put every LED out, as after a crash."""
+    from occam.device.config import read_config
+    from occam.device.sources import rig_for
+
+    with closing(rig_for(read_config(config))) as rig:
+        rig.put_out()
+
+
+@device.command()
+def key(state: State = None) -> None:
+    """Print the command that pairs a host with this rig, and list the hosts that are allowed."""
+    from occam.device.link.gate import Gate
+
+    gate = Gate(state_folder(state))
+    print(_pairing_command(gate.keys.public))
+    for host_key, name in gate.hosts().items():
+        tell(f"allowed: {host_key} {name}")
+
+
+@device.command()
+def allow(
+    host_key: Annotated[str, Argument(metavar="KEY", help="As `occam host pair` prints it.")],
+    name: Annotated[str, Option("--name", metavar="NAME", help="What to call that host.")] = "",
+    state: State = None,
+) -> None:
+    """Let a host in. A running rig needs no restart."""
+    from occam.device.link.gate import Gate
+
+    Gate(state_folder(state)).allow(host_key, name)
+
+
+@device.command()
+def revoke(host: Annotated[str, Argument(metavar="KEY|NAME")], state: State = None) -> None:
+    """Shut a host out at once, and stop keeping results for it."""
+    from occam.device.link.gate import Gate
+
+    Gate(state_folder(state)).revoke(host)
+
+
+@device.command()
+def status(
+    config: Config,
+    trial: Annotated[bool, Option("--trial", help="First try a capture, which makes no result.")] = False,
+    state: State = None,
+    as_json: Json = False,
+) -> None:
+    """On the rig itself, say how its running device is. Exits with 1 if it is unwell."""
+    from occam.cli.rigs import report_status
+    from occam.device.config import read_config
+    from occam.host.link.remote import Remote
+    from occam.host.link.rigs import Address
+    from occam.shared.endpoints import endpoint_of, is_loopback
+    from occam.shared.keys import DEVICE_KEY, KeyPair
+
+    listen, keys = endpoint_of(read_config(config).listen), KeyPair.at(state_folder(state) / DEVICE_KEY)
+    endpoint = listen.replace("//*:", "//127.0.0.1:").replace("//0.0.0.0:", "//127.0.0.1:")
+    remote = Remote(
+        Address("this rig", endpoint) if is_loopback(listen) else Address("this rig", endpoint, keys.public, keys)
+    )
+    if trial:
+        remote.set()
+    report_status([remote], as_json=as_json)
+
+
+@device.command("compile", hidden=True)
+def compile_kernels(config_file: Config) -> None:
+    """Compile what this rig will run, without touching its hardware."""
+    from occam.device.config import read_config
+    from occam.device.warm_up import warm_up
+
+    config = read_config(config_file)
+    warm_up(config.settings.observe, config.camera.bits)
+
+
+@device.command(hidden=True)
+def boot(partition: Path, system: Path, runtime: Path, state: State = None) -> None:
+    """As root at each boot: take in what `occam provision` wrote, and check the configuration."""
+    from occam.device.boot import prepare
+
+    prepare(partition, system, runtime, state_folder(state))

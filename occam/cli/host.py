@@ -1,0 +1,123 @@
+"""The commands that run the host agent and the demo, and that pair a host with rigs."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from occam.cli.console import tell, timed_progress
+from occam.cli.options import Count, Json, Models, State
+from occam.shared.endpoints import DEFAULT_ENDPOINT
+from occam.shared.files import state_folder
+
+commands = Typer()
+host = Typer(no_args_is_help=True, help="The agent that follows rigs.")
+commands.add_typer(host, name="host")
+
+Web = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Where the page is served, or off [default: 127.0.0.1:5580].")
+]
+
+
+@commands.command()
+def demo(count: Count = None, as_json: Json = False, web: Web = None) -> None:
+    """Train on a simulated rig, then watch it recognise new scenes, here and in a browser."""
+    from occam.demo import run_demo
+
+    run_demo(count, as_json=as_json, web=web, progress=timed_progress())
+
+
+@host.command("run")
+def run_host(
+    rigs: Annotated[
+        list[str] | None,
+        Option("--rig", metavar="RIG", help="A name or endpoint; may be repeated [default: all paired]."),
+    ] = None,
+    models: Models = None,
+    config_file: Annotated[Path | None, Option("--config", metavar="FILE", help="Rigs, models and outputs.")] = None,
+    state: State = None,
+    as_json: Json = False,
+    count: Count = None,
+    web: Web = None,
+) -> None:
+    """Follow rigs, run models on each result, print and store the answers, and serve the web page."""
+    from msgspec.structs import replace
+
+    from occam.cli.tables import print_answers
+    from occam.host.agent import open_agent
+    from occam.host.config import FollowedRig, HostConfig, ModelConfig, read_host_config
+    from occam.host.link.rigs import paired
+    from occam.host.outputs.sinks import open_sinks
+
+    config, folder = read_host_config(config_file) if config_file else HostConfig(), state_folder(state)
+    followed = [*config.rig, *map(FollowedRig, rigs or ())] or list(
+        map(FollowedRig, paired(folder) or [DEFAULT_ENDPOINT])
+    )
+    everywhere = [ModelConfig(str(path)) for path in models or ()]
+    config = replace(
+        config, rig=[replace(rig, model=rig.model + everywhere) for rig in followed], web=web or config.web
+    )
+    with ExitStack() as stack:
+        agent, pass_on = stack.enter_context(open_agent(config, folder)), stack.enter_context(open_sinks(config))
+        if config.web != "off":
+            from occam.host.web.server import serving_page
+
+            tell(f"the page is at {stack.enter_context(serving_page(agent, config, folder))}")
+        print_answers(pass_on(agent.answers(count)), as_json=as_json)
+
+
+@host.command()
+def pair(
+    name: Annotated[str, Argument(metavar="NAME", help="What this host will call the rig.")],
+    address: Annotated[str, Argument(metavar="ADDRESS", help="As in rig.local, or 10.0.0.7:5570.")],
+    key: Annotated[str, Argument(metavar="KEY", help="As `occam device key` prints it.")],
+    state: State = None,
+) -> None:
+    """Remember a rig, and print the command that lets this host in."""
+    from occam.host.link import rigs
+    from occam.shared.keys import HOST_KEY, KeyPair
+
+    rigs.pair(state_folder(state), name, address, key)
+    tell(f"{name} is remembered; on the rig, run:")
+    print(f"occam device allow {KeyPair.at(state_folder(state) / HOST_KEY).public}")
+
+
+@host.command()
+def forget(name: Annotated[str, Argument(metavar="NAME")], state: State = None) -> None:
+    """Forget a paired rig. Its stored results stay."""
+    from occam.host.link import rigs
+
+    rigs.forget(state_folder(state), name)
+
+
+@commands.command()
+def provision(
+    partition: Annotated[Path, Argument(metavar="BOOT_PARTITION", help="Where the flashed card's is mounted.")],
+    name: Annotated[str, Option("--name", metavar="NAME", help="The rig will be NAME.local.")],
+    config: Annotated[Path | None, Option(metavar="FILE", help="[default: the card's, or else the example]")] = None,
+    simulate: Annotated[bool, Option("--simulate", help="With a simulated camera, to try the card.")] = False,
+    wifi: Annotated[str | None, Option(metavar="SSID", help="Its password is asked for.")] = None,
+    country: Annotated[str, Option(metavar="XX", help="Where the Wi-Fi is, as in GB.")] = "",
+    address: Annotated[str, Option(metavar="IP/BITS", help="A static address [default: DHCP].")] = "",
+    gateway: Annotated[str, Option(metavar="IP", help="With --address; also asked for names.")] = "",
+    ssh_key: Annotated[Path | None, Option(metavar="FILE.pub", help="Lets its owner in as root.")] = None,
+    state: State = None,
+) -> None:
+    """Write a rig's configuration and keys to a flashed card, and pair it with this host."""
+    import getpass
+    import sys
+
+    from occam.provision import provision_card
+    from occam.shared.card import Network, Wifi
+    from occam.shared.files import read_text
+
+    wireless = None
+    if wifi is not None:
+        prompt = f"The password of {wifi} (empty if it is open): "
+        wireless = Wifi.joining(
+            wifi, getpass.getpass(prompt) if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n"), country
+        )
+    network = Network(address, gateway, wireless, read_text(ssh_key).strip() if ssh_key else "")
+    provision_card(partition, name, config, network, state_folder(state), simulate=simulate)
+    tell(f"{name} is paired. Eject the card, start the rig with it, and run: occam host run")

@@ -1,0 +1,125 @@
+"""The commands that a host gives to running rigs."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+from typer import Argument, Exit, Option, Typer
+
+from occam.cli.console import UNWELL, plain, print_json, tell
+from occam.cli.options import Json, Models, State
+from occam.shared.endpoints import DEFAULT_ENDPOINT
+from occam.shared.errors import OccamError
+from occam.shared.files import state_folder
+from occam.shared.protocol import Status
+
+if TYPE_CHECKING:
+    from occam.host.link.remote import Remote
+
+commands = Typer()
+rig_commands = Typer(no_args_is_help=True, help="Ask a running rig, by its paired name or loopback endpoint.")
+commands.add_typer(rig_commands, name="rig")
+
+Rig = Annotated[str, Argument(metavar="RIG")]
+_STATUS_TIMEOUT_S, _MOST_AT_ONCE = 10, 64
+
+
+def _remote(rig: str, state: Path | None, timeout: float = 60) -> "Remote":
+    from occam.host.link.remote import Remote
+
+    return Remote(rig, state=state, timeout=timeout)
+
+
+def _described(status: Status) -> list[str]:
+    heat = "" if status.temperature_c is None else f"{status.temperature_c:.0f} °C, "
+    discarded = ", ".join(f"{count} {kind}" for kind, count in status.discarded.items()) or "none"
+    return [
+        *(f"! {problem}" for problem in status.problems),
+        f"{status.rate_hz:g} a second; {status.results} results, {status.failed} failed; stacks discarded: {discarded}",
+        f"spool {status.spool_mb:g} MB, {max(status.backlogs.values(), default=0)} waiting, {status.dropped} dropped",
+        f"{heat}{status.disk_free_mb} MB free, clock {'' if status.clock_synced else 'not '}synchronised",
+        f"up {status.uptime_s / 3600:.1f} h; " + ", ".join(" ".join(pair) for pair in status.versions.items()),
+        *([f"changed: {' '.join(status.changes)}"] if status.changes else []),
+    ]
+
+
+def report_status(remotes: Sequence["Remote"], *, as_json: bool) -> None:
+    well = True
+    with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+        for name, asked in [(remote.address.name, pool.submit(remote.status)) for remote in remotes]:
+            try:
+                fields, lines = msgspec.structs.asdict(asked.result()), _described(asked.result())
+            except OccamError as error:
+                fields, lines = {"problems": [str(error)]}, [f"! {error}"]
+            well &= not fields["problems"]
+            if as_json:
+                print_json({"rig": name, "well": not fields["problems"], **fields})
+            else:
+                print(plain(f"{name}: {'UNWELL' if fields['problems'] else 'well'}"), *map(plain, lines), sep="\n  ")
+    if not well:
+        raise Exit(UNWELL)
+
+
+@rig_commands.command()
+def status(
+    rigs: Annotated[list[str] | None, Argument(metavar="[RIG]...", help="[default: every paired rig]")] = None,
+    state: State = None,
+    as_json: Json = False,
+) -> None:
+    """Say how rigs are. Exits with 1 if any is unwell or silent."""
+    from occam.host.link.rigs import paired
+
+    names = rigs or list(paired(state_folder(state))) or [DEFAULT_ENDPOINT]
+    report_status([_remote(name, state, _STATUS_TIMEOUT_S) for name in names], as_json=as_json)
+
+
+@rig_commands.command()
+def trigger(rig: Rig, models: Models = None, state: State = None, as_json: Json = False) -> None:
+    """Capture now, and print that result. Exits with 1 if it failed."""
+    from occam.cli.tables import print_answers
+    from occam.host.answers import Answer
+    from occam.host.library import lineup_of
+
+    lineup, result = lineup_of(models or ()), _remote(rig, state).trigger()
+    print_answers([answer := lineup.answered(Answer.to(result), result.observation)], as_json=as_json)
+    if answer.errors:
+        raise Exit(UNWELL)
+
+
+@rig_commands.command("set")
+def change(
+    rig: Rig,
+    changes: Annotated[
+        list[str] | None, Argument(metavar="[KEY=VALUE]...", help="With none, list the settings.")
+    ] = None,
+    reset: Annotated[bool, Option("--reset", help="First drop all earlier changes.")] = False,
+    state: State = None,
+) -> None:
+    """Change settings. They last across reboots, and are undone if capture then fails."""
+    if changes or reset:
+        _remote(rig, state).set(*changes or (), reset=reset)
+    else:
+        for key, value in _remote(rig, state).status().settings.items():
+            print(plain(f"{key}={value}"))
+
+
+@rig_commands.command()
+def logs(rig: Rig, state: State = None) -> None:
+    """Print the rig's recent log."""
+    for entry in _remote(rig, state).logs():
+        print(*map(plain, entry.splitlines()), sep="\n")
+
+
+@rig_commands.command()
+def stack(
+    rig: Rig,
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="A new folder.")],
+    state: State = None,
+) -> None:
+    """Capture now, and save the raw frames."""
+    from occam.shared.stack_files import write_stack
+
+    write_stack(_remote(rig, state).stack(), output)
+    tell(f"saved {output}")

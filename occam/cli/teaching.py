@@ -1,0 +1,63 @@
+"""The commands that collect stacks from a rig, and that teach a host agent with them."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from occam.cli.console import plain, tell, timed_progress
+from occam.cli.options import State
+from occam.shared.endpoints import DEFAULT_ENDPOINT
+from occam.shared.errors import OccamError
+from occam.shared.files import state_folder
+
+commands = Typer()
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")]
+
+
+@commands.command()
+def capture(
+    data: Data,
+    label: Annotated[str, Option(metavar="NAME", help="The class shown, or empty for scenes without any.")],
+    object_name: Annotated[str, Option("--object", metavar="NAME", help="Which member of the class.")] = "",
+    rig: Annotated[str | None, Option("--rig", metavar="RIG", help="[default: the only paired rig]")] = None,
+    count: Annotated[int, Option(min=1, metavar="N", help="How many stacks.")] = 12,
+    every: Annotated[
+        float | None, Option(min=0, max=3600, metavar="SECONDS", help="[default: at each Enter, on a terminal]")
+    ] = None,
+    state: State = None,
+) -> None:
+    """Collect lossless stacks from a rig into a data folder."""
+    from occam.host.link.remote import Remote
+    from occam.host.link.rigs import paired
+    from occam.host.teaching.samples import DataFolder
+
+    known, folder = list(paired(state_folder(state))), DataFolder(data)
+    if rig is None and len(known) > 1:
+        raise OccamError(f"choose a rig with --rig: {', '.join(known)}")
+    remote, place = (
+        Remote(rig or next(iter(known), DEFAULT_ENDPOINT), state=state),
+        folder.place_for(label, object_name),
+    )
+    for number in range(1, count + 1):
+        if every is None and sys.stdin.isatty():
+            tell(f"pose {number} of {count}: press Enter")
+            if not sys.stdin.readline():
+                return
+        time.sleep(every or 0)
+        print(plain(folder.add(remote.stack(), place)), flush=True)
+
+
+@commands.command()
+def teach(
+    data: Data, label: Annotated[str, Option(metavar="NAME", help="The class to learn.")], state: State = None
+) -> None:
+    """Train and score models for one class of a data folder, and put them where this host's agent runs them."""
+    from occam.host.teaching.lesson import teach as train
+    from occam.host.teaching.shelf import Shelf
+
+    models, report = train(data, label, timed_progress())
+    Shelf(state_folder(state)).publish(models)
+    print(plain(report))

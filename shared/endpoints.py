@@ -1,0 +1,33 @@
+"""Addresses of rigs, as people type them and as ZeroMQ takes them."""
+
+import ipaddress
+import re
+
+from occam.shared.errors import OccamError
+
+DEFAULT_PORT = 5570
+DEFAULT_ENDPOINT = f"tcp://127.0.0.1:{DEFAULT_PORT}"
+_FORM = re.compile(r"(?:tcp://)?(?P<host>[\w.-]+|\*)(?::(?P<port>\d{1,5}|\*))?", re.ASCII)
+
+
+def endpoint_of(address: str, usual_port: int = DEFAULT_PORT) -> str:
+    if address.startswith("ipc://"):
+        return address
+    parts = _FORM.fullmatch(address)
+    port = (parts and parts["port"]) or str(usual_port)
+    if not parts or (port != "*" and int(port) > 65535):
+        raise OccamError(f"{address!r} is not an endpoint; write it like {DEFAULT_ENDPOINT}")
+    return f"tcp://{'127.0.0.1' if parts['host'] == 'localhost' else parts['host']}:{port}"
+
+
+def host_and_port(endpoint: str) -> tuple[str, str]:
+    host, _, port = endpoint.removeprefix("tcp://").rpartition(":")
+    return host, port
+
+
+def is_loopback(endpoint: str) -> bool:
+    """Whether nothing sent there can leave this machine."""
+    try:
+        return endpoint.startswith("ipc://") or ipaddress.IPv4Address(host_and_port(endpoint)[0]).is_loopback
+    except ValueError:
+        return False
