@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,7 +11,6 @@ from occam.host.detection.edges import Edges
 from occam.host.detection.fragments import Fragments
 from occam.shared.stack import Flash, Stack
 
-ROOT = Path(__file__).parent.parent
 OCCAM = [sys.executable, "-P", "-m", "occam"]
 
 

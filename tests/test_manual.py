@@ -5,7 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from helpers import ROOT
+
+from machine import ROOT
 
 
 def blocks(page, language):

@@ -6,7 +6,8 @@ import sys
 import zipfile
 
 import pytest
-from helpers import ROOT
+
+from machine import ROOT
 
 import occam
 

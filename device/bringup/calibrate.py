@@ -19,9 +19,9 @@ from occam.shared.errors import OccamError
 from occam.shared.files import read_text, write_atomically
 from occam.shared.stack import Flash, Stack, rings_of
 
-_FAINTEST_SHADOW, _LEAST_SHADOW_PIXELS = 0.25, 100
+_FAINTEST_SHADOW, _LEAST_SHADOW_PIXELS = 0.25, 50
 _LEAST_MOVE_PX, _LEAST_RING_RATIO = 1.5, 1.15
-_EVEN_WITHIN_DEGREES, _ROUND_TO_DEGREES = 15, 5
+_EVEN_WITHIN_DEGREES, _ROUND_TO_DEGREES = 20, 5
 _SCENE = "stand a rounded object well clear of a plain wall, filling a third of the picture"
 
 
@@ -47,7 +47,7 @@ def _peak(surface: np.ndarray) -> np.ndarray:
 def shadow_moves(stack: Stack) -> np.ndarray:
     """For each flash, how far its shadow lies from the object, in px along x and y."""
     shadows = _shadows(stack)
-    if (shadows > 0.5).sum(axis=(1, 2)).min() < _LEAST_SHADOW_PIXELS:
+    if (shadows > 0.25).sum(axis=(1, 2)).min() < _LEAST_SHADOW_PIXELS:
         raise OccamError(f"there are hardly any shadows; {_SCENE}")
     edges = np.array([np.gradient(shadow) for shadow in shadows])
     total, reach, moves = np.fft.rfft2(edges.sum(axis=0)), min(stack.shape) // 6, []

@@ -42,7 +42,7 @@ class Bench:
 
     def camera(self, config: CameraConfig) -> SimulatedCamera:
         def picture(gathered: float) -> np.ndarray:
-            pixels = self.view(self.circuit.lit if config is self._main else None, gathered)
+            pixels = self.view(self.circuit.lit if config == self._main else None, gathered)
             return pixels * np.uint16(257) if config.bits == 16 else pixels
 
         camera = SimulatedCamera(picture, by_wire=config.trigger != "software")

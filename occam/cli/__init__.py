@@ -38,8 +38,10 @@ def main() -> None:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("occam").setLevel(logging.INFO)
-    # A service manager's stop unwinds as Ctrl-C does, through every clean-up.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # A service manager's stop and a closed terminal unwind as Ctrl-C does, through every clean-up; nohup still holds.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) is not signal.SIG_IGN:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="occam")
     except (OccamError, OSError) as error:

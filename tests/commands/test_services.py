@@ -7,7 +7,8 @@ import subprocess
 import sys
 
 import pytest
-from helpers import OCCAM, ROOT, lines, occam
+from helpers import OCCAM, lines, occam
+from machine import ROOT
 
 from occam import subscribe
 

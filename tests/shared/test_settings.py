@@ -1,5 +1,6 @@
 import pytest
-from helpers import ROOT
+
+from machine import ROOT
 
 from occam import OccamError
 from occam.host.classification.settings import CLASSIFIER_PRESETS

@@ -1,0 +1,175 @@
+"""Boots the built image under QEMU, and uses it from outside. `make image-test` runs this; it takes most of an hour.
+
+QEMU loads the kernel itself, so the Pi's firmware, config.txt and drivers are not exercised.
+"""
+
+import itertools
+import json
+import lzma
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import zipfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import occam
+
+ROOT = Path(__file__).parent.parent.parent
+WORK = ROOT / "build/image"
+BOOT_OFFSET, CARD_BYTES = 4 << 20, 4 << 30
+PATIENCE_S = 2400
+
+
+def run(*command, **options):
+    return subprocess.run([*map(str, command)], check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Card:
+    """A flashed and provisioned card, the machine that boots it, and a host's state folder."""
+
+    def __init__(self, folder):
+        self.folder, self.image, self.state, self.boot = folder, folder / "card.img", folder / "host", folder / "boot"
+        self.link_port, self.ssh_port, self.machine = free_port(), free_port(), None
+        with lzma.open(ROOT / "dist/occam.img.xz") as packed, self.image.open("wb") as card:
+            shutil.copyfileobj(packed, card)
+            card.truncate(CARD_BYTES)
+        self.boot.mkdir()
+        self.on_boot_partition("mcopy", "::config.txt", "::cmdline.txt", "::rig.toml", "::vmlinuz", "::initrd.img", self.boot)
+        run("ssh-keygen", "-q", "-N", "", "-t", "ed25519", "-f", folder / "key")
+        self.occam("provision", self.boot, "--name", "field", "--simulate", "--ssh-key", folder / "key.pub")
+        # An emulated board is slow, and must have time left over for the rest of the test.
+        config = self.boot / "rig.toml"
+        config.write_bytes(config.read_bytes().replace(b"rate = 5", b"rate = 0.3"))
+        self.on_boot_partition("mcopy", "-o", config, self.boot / "occam-secrets.toml", "::")
+        rigs = self.state / "rigs.toml"
+        rigs.write_text(rigs.read_text().replace("field.local:5570", f"127.0.0.1:{self.link_port}"))
+        self.rig = occam.Remote("field", state=self.state, timeout=300)
+
+    def on_boot_partition(self, tool, *arguments):
+        return run(tool, "-i", f"{self.image}@@{BOOT_OFFSET}", *arguments)
+
+    def occam(self, *arguments):
+        return run(sys.executable, "-m", "occam", *arguments, "--state", self.state, timeout=PATIENCE_S)
+
+    def answers(self, count):
+        return list(map(json.loads, self.occam("host", "run", "--web", "off", "--json", "--count", count).splitlines()))
+
+    def ssh(self, command, **options):
+        known = f"UserKnownHostsFile={self.folder / 'known_hosts'}"
+        login = ["-F", "none", "-i", self.folder / "key", "-o", known, "-o", "StrictHostKeyChecking=accept-new"]
+        return run("ssh", *login, "-p", self.ssh_port, "root@127.0.0.1", command, timeout=PATIENCE_S, **options)
+
+    def status_when(self, condition):
+        deadline = time.monotonic() + PATIENCE_S
+        while time.monotonic() < deadline and self.machine.poll() is None:
+            try:
+                if condition(status := self.rig.status()):
+                    return status
+            except occam.OccamError:
+                pass
+            time.sleep(1)
+        pytest.fail((self.folder / "console").read_text(errors="replace")[-5000:])
+
+    @contextmanager
+    def running(self):
+        """Ends as a power cut does. The guest can reach nothing outside."""
+        options = (self.boot / "cmdline.txt").read_text().strip().replace("ttyS1", "ttyAMA0")
+        forwards = f"hostfwd=tcp:127.0.0.1:{self.link_port}-:5570,hostfwd=tcp:127.0.0.1:{self.ssh_port}-:22"
+        command = ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72", "-smp", "2", "-m", "2G", "-display", "none"]
+        command += ["-kernel", self.boot / "vmlinuz", "-initrd", self.boot / "initrd.img", "-append", options]
+        command += ["-drive", f"file={self.image},format=raw,if=virtio", "-serial", f"file:{self.folder / 'console'}"]
+        command += ["-netdev", f"user,id=n,restrict=on,{forwards}", "-device", "virtio-net-pci,netdev=n,romfile="]
+        with subprocess.Popen(command) as self.machine:
+            try:
+                yield
+            finally:
+                self.machine.kill()
+
+
+@pytest.fixture(scope="module")
+def card(tmp_path_factory):
+    run("sha256sum", "--check", "occam.img.xz.sha256", cwd=ROOT / "dist")
+    return Card(tmp_path_factory.mktemp("card"))
+
+
+def test_the_image_holds_no_password_key_or_machine_id():
+    root = WORK / "root"
+    assert all(line.split(":")[1][:1] in ("*", "!") for line in (root / "etc/shadow").read_text().splitlines())
+    assert (root / "etc/machine-id").read_text() == ""
+    assert [*root.glob("etc/ssh/ssh_host_*"), *root.glob("var/lib/occam/*"), *root.glob("var/lib/systemd/random-seed")] == []
+
+
+def test_it_streams_and_outlasts_three_power_cuts_with_its_identity_and_its_spool(card):
+    with card.running():
+        card.status_when(lambda status: status.results)
+        assert [answer["errors"] for answer in card.answers(3)] == [[]] * 3
+        assert card.ssh("systemctl --failed --no-legend; hostname; findmnt -no OPTIONS / | cut -c1-2").split() == ["field", "ro"]
+        assert "field.local" in card.ssh("resolvectl query --protocol=mdns field.local")
+        assert card.ssh("/opt/occam/bin/python -c 'import gpiod, gi; gi.require_version(\"Aravis\", \"0.8\")'") == ""
+        assert card.rig.status().disk_free_mb > 1500
+        synced = [card.rig.trigger()]
+    assert "occam-secrets" not in card.on_boot_partition("mdir", "-b")
+    for _ in range(2):
+        with card.running():
+            card.status_when(lambda status: status.results > 1)
+            synced.append(card.rig.trigger())
+    with card.running():
+        card.status_when(lambda status: status.results)
+        last = card.rig.trigger()
+        while (card.answers(1)[0]["epoch"]) != last.epoch:
+            pass
+    stored = list(map(json.loads, card.occam("results", "--json").splitlines()))
+    assert {(result.epoch, result.seq) for result in synced} <= {(answer["epoch"], answer["seq"]) for answer in stored}
+    assert len({answer["epoch"] for answer in stored}) == 4
+    for before, answer in itertools.pairwise(stored):
+        same_run = answer["epoch"] == before["epoch"]
+        assert (answer["seq"], answer["unclean"]) == ((before["seq"] + 1, False) if same_run else (1, True))
+
+
+def test_a_bad_configuration_is_reported_and_an_upgrade_is_kept_only_if_it_is_healthy(card, tmp_path):
+    wheel = next((ROOT / "dist").glob("*.whl"))
+    with zipfile.ZipFile(wheel) as good, zipfile.ZipFile(tmp_path / wheel.name, "w") as bad:
+        for name in good.namelist():
+            fault = b"\nraise SystemExit(3)\n" * name.endswith("device/service.py")
+            bad.writestr(name, b"def warm_up(*_): pass" if name.endswith("warm_up.py") else good.read(name) + fault)
+
+    def upgrade(path):
+        with path.open("rb") as file:
+            card.ssh(f"cat >/tmp/{path.name} && occam-upgrade /tmp/{path.name}", stdin=file)
+
+    with card.running():
+        card.status_when(lambda status: status.results)
+        card.rig.set("preview=160")
+        with pytest.raises(subprocess.CalledProcessError):
+            upgrade(tmp_path / wheel.name)
+        card.status_when(lambda status: status.results and not status.problems)
+        assert card.ssh("ls /var/lib/occam/releases") == ""
+        upgrade(wheel)
+        assert card.rig.status().changes == ["preview=160"]
+        assert "/var/lib/occam/releases/" in card.ssh("systemctl status occam-device")
+
+        card.ssh("sed -i s/max_duty/max_dutty/ /boot/firmware/rig.toml && systemctl restart occam-setup occam-device")
+        assert "max_dutty" in card.status_when(lambda status: status.problems).problems[0]
+        assert "max_dutty" in card.ssh("cat /boot/firmware/rig-error.txt")
+
+
+def test_the_contour_tests_pass_on_aarch64():
+    inside = WORK / "root/tmp/source"
+    shutil.rmtree(inside, ignore_errors=True)
+    shutil.copytree(ROOT / "tests", inside / "tests")
+    wheels = [shutil.copy(path, inside) for path in (WORK / "test-wheels").glob("*.whl")]
+    path = ":".join(f"/tmp/source/{Path(each).name}" for each in ["tests", *wheels])
+    tests = [f"/tmp/source/tests/shared/test_{name}.py" for name in ("contours", "tracing", "distance", "shake", "objects")]
+    command = [f"PYTHONPATH={path}", "/opt/occam/bin/python", "-m", "pytest", "-q", *tests]
+    here = Path(__file__).parent
+    subprocess.run([here / "emulated.sh", here / "inside.sh", WORK / "root", *command], check=True)
