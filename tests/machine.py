@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import time
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -35,3 +37,24 @@ def until(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return outcome
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def running(*command, **options):
+    with subprocess.Popen([*map(str, command)], **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def stuff(path):
+    """Fill the small disk that this file is on."""
+    with suppress(OSError), path.open("ab", buffering=0) as file:
+        while True:
+            file.write(bytes(4096))

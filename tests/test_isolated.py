@@ -36,5 +36,7 @@ def test_gpiod_against_the_kernels_simulated_chip():
     machine += ["-no-reboot", "-kernel", kernel / "vmlinuz", "-initrd", kernel / "initrd"]
     machine += ["-append", f"console=ttyS0 quiet panic=-1 command={command}"]
     machine += ["-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"]
-    done = subprocess.run(machine, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=900)
+    done = subprocess.run(
+        machine, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=900
+    )
     assert "exit status 0" in done.stdout, done.stdout + done.stderr

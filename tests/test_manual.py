@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-
 from machine import ROOT
 
 

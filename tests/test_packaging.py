@@ -6,7 +6,6 @@ import sys
 import zipfile
 
 import pytest
-
 from machine import ROOT
 
 import occam
@@ -15,7 +14,7 @@ PARTS = ("shared", "device", "host")
 
 
 def sources(folder):
-    return sorted(path.relative_to(ROOT) for path in (ROOT / folder).rglob("*.py"))
+    return sorted(path.relative_to(ROOT) for path in (ROOT / folder).rglob("*.*") if "__pycache__" not in path.parts)
 
 
 def test_the_wheel_holds_every_source_file_under_occam_and_runs_from_elsewhere(tmp_path):
@@ -25,9 +24,9 @@ def test_the_wheel_holds_every_source_file_under_occam_and_runs_from_elsewhere(t
         wheel.extractall(tmp_path / "site")
         packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
     mapped = {f"occam/{path}" for part in PARTS for path in sources(part)}
-    assert packed == {"occam/py.typed", *map(str, sources("occam")), *mapped}
+    assert packed == {*map(str, sources("occam")), *mapped}
 
-    show = [sys.executable, "-c", "import occam.demo, occam.device.server as server; print(server.__file__)"]
+    show = [sys.executable, "-c", "import occam.demo, occam.device.link.server as server; print(server.__file__)"]
     found = subprocess.check_output(show, cwd=tmp_path, env=os.environ | {"PYTHONPATH": "site"}, text=True)
     assert found.startswith(str(tmp_path / "site"))
 
@@ -35,7 +34,7 @@ def test_the_wheel_holds_every_source_file_under_occam_and_runs_from_elsewhere(t
 @pytest.mark.parametrize("part", PARTS)
 def test_a_part_imports_only_itself_and_shared(part):
     imported = set()
-    for path in sources(part):
+    for path in (path for path in sources(part) if path.suffix == ".py"):
         for node in ast.walk(ast.parse((ROOT / path).read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 imported |= {f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".") for alias in node.names}

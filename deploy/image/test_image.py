@@ -7,7 +7,6 @@ import itertools
 import json
 import lzma
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -16,10 +15,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from machine import ROOT, free_port
 
 import occam
 
-ROOT = Path(__file__).parent.parent.parent
 WORK = ROOT / "build/image"
 BOOT_OFFSET, CARD_BYTES = 4 << 20, 4 << 30
 PATIENCE_S = 2400
@@ -27,11 +26,6 @@ PATIENCE_S = 2400
 
 def run(*command, **options):
     return subprocess.run([*map(str, command)], check=True, stdout=subprocess.PIPE, text=True, **options).stdout
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 class Card:
@@ -44,7 +38,9 @@ class Card:
             shutil.copyfileobj(packed, card)
             card.truncate(CARD_BYTES)
         self.boot.mkdir()
-        self.on_boot_partition("mcopy", "::config.txt", "::cmdline.txt", "::rig.toml", "::vmlinuz", "::initrd.img", self.boot)
+        self.on_boot_partition(
+            "mcopy", "::config.txt", "::cmdline.txt", "::rig.toml", "::vmlinuz", "::initrd.img", self.boot
+        )
         run("ssh-keygen", "-q", "-N", "", "-t", "ed25519", "-f", folder / "key")
         self.occam("provision", self.boot, "--name", "field", "--simulate", "--ssh-key", folder / "key.pub")
         # An emulated board is slow, and must have time left over for the rest of the test.
@@ -85,7 +81,19 @@ class Card:
         """Ends as a power cut does. The guest can reach nothing outside."""
         options = (self.boot / "cmdline.txt").read_text().strip().replace("ttyS1", "ttyAMA0")
         forwards = f"hostfwd=tcp:127.0.0.1:{self.link_port}-:5570,hostfwd=tcp:127.0.0.1:{self.ssh_port}-:22"
-        command = ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72", "-smp", "2", "-m", "2G", "-display", "none"]
+        command = [
+            "qemu-system-aarch64",
+            "-M",
+            "virt",
+            "-cpu",
+            "cortex-a72",
+            "-smp",
+            "2",
+            "-m",
+            "2G",
+            "-display",
+            "none",
+        ]
         command += ["-kernel", self.boot / "vmlinuz", "-initrd", self.boot / "initrd.img", "-append", options]
         command += ["-drive", f"file={self.image},format=raw,if=virtio", "-serial", f"file:{self.folder / 'console'}"]
         command += ["-netdev", f"user,id=n,restrict=on,{forwards}", "-device", "virtio-net-pci,netdev=n,romfile="]
@@ -106,16 +114,23 @@ def test_the_image_holds_no_password_key_or_machine_id():
     root = WORK / "root"
     assert all(line.split(":")[1][:1] in ("*", "!") for line in (root / "etc/shadow").read_text().splitlines())
     assert (root / "etc/machine-id").read_text() == ""
-    assert [*root.glob("etc/ssh/ssh_host_*"), *root.glob("var/lib/occam/*"), *root.glob("var/lib/systemd/random-seed")] == []
+    assert [
+        *root.glob("etc/ssh/ssh_host_*"),
+        *root.glob("var/lib/occam/*"),
+        *root.glob("var/lib/systemd/random-seed"),
+    ] == []
 
 
 def test_it_streams_and_outlasts_three_power_cuts_with_its_identity_and_its_spool(card):
     with card.running():
         card.status_when(lambda status: status.results)
         assert [answer["errors"] for answer in card.answers(3)] == [[]] * 3
-        assert card.ssh("systemctl --failed --no-legend; hostname; findmnt -no OPTIONS / | cut -c1-2").split() == ["field", "ro"]
+        assert card.ssh("systemctl --failed --no-legend; hostname; findmnt -no OPTIONS / | cut -c1-2").split() == [
+            "field",
+            "ro",
+        ]
         assert "field.local" in card.ssh("resolvectl query --protocol=mdns field.local")
-        assert card.ssh("/opt/occam/bin/python -c 'import gpiod, gi; gi.require_version(\"Aravis\", \"0.8\")'") == ""
+        assert card.ssh('/opt/occam/bin/python -c \'import gpiod, gi; gi.require_version("Aravis", "0.8")\'') == ""
         assert card.rig.status().disk_free_mb > 1500
         synced = [card.rig.trigger()]
     assert "occam-secrets" not in card.on_boot_partition("mdir", "-b")
@@ -169,7 +184,9 @@ def test_the_contour_tests_pass_on_aarch64():
     shutil.copytree(ROOT / "tests", inside / "tests")
     wheels = [shutil.copy(path, inside) for path in (WORK / "test-wheels").glob("*.whl")]
     path = ":".join(f"/tmp/source/{Path(each).name}" for each in ["tests", *wheels])
-    tests = [f"/tmp/source/tests/shared/test_{name}.py" for name in ("contours", "tracing", "distance", "shake", "objects")]
+    tests = [
+        f"/tmp/source/tests/shared/test_{name}.py" for name in ("contours", "tracing", "distance", "shake", "objects")
+    ]
     command = [f"PYTHONPATH={path}", "/opt/occam/bin/python", "-m", "pytest", "-q", *tests]
     here = Path(__file__).parent
     subprocess.run([here / "emulated.sh", here / "inside.sh", WORK / "root", *command], check=True)

@@ -16,7 +16,22 @@ from occam import subscribe
 def test_replay_through_the_link_answers_as_the_commands_on_files_do(shown, device, tmp_path):
     models = "--model", shown / "classes.occam", "--model", shown / "mug.occam"
     with device("--replay", shown / "new") as (_, endpoint):
-        answers = lines(occam("host", "run", "--rig", endpoint, *models, "--state", tmp_path, "--count", 3, "--json"))
+        answers = lines(
+            occam(
+                "host",
+                "run",
+                "--rig",
+                endpoint,
+                "--web",
+                "127.0.0.1:*",
+                *models,
+                "--state",
+                tmp_path,
+                "--count",
+                3,
+                "--json",
+            )
+        )
     assert [(answer["seq"], answer["source"]) for answer in answers] == [(1, "000"), (2, "001"), (3, "002")]
     for command, model, key in (("classify", "classes.occam", "objects"), ("detect", "mug.occam", "detections")):
         expected = lines(occam(command, shown / model, shown / "new", "--json"))
@@ -41,7 +56,7 @@ def test_replay_loops_to_its_count_and_reports_a_bad_stack_in_its_place(shown, d
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_both_sides_stop_quietly(device, tmp_path, stop):
     with device("--simulate") as (rig, endpoint):
-        command = [*OCCAM, "host", "run", "--rig", endpoint, "--state", tmp_path, "--json"]
+        command = [*OCCAM, "host", "run", "--rig", endpoint, "--web", "127.0.0.1:*", "--state", tmp_path, "--json"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as agent:
             assert agent.stdout.readline()
             agent.send_signal(stop)
@@ -55,8 +70,8 @@ def test_the_rigs_process_loads_nothing_of_the_hosts(device, tmp_path):
     with device("--simulate", python=["-X", "importtime"]) as (_, endpoint), subscribe(endpoint, timeout=60) as results:
         next(results)
     loaded = {line.split("|")[-1].strip() for line in (tmp_path / "device.log").read_text().splitlines()}
-    assert "occam.device.server" in loaded
-    assert not loaded & {"occam.host", "sklearn", "sqlite3"}
+    assert "occam.device.link.server" in loaded
+    assert not loaded & {"occam.host", "sklearn", "fastapi", "matplotlib"}
 
 
 def test_the_example_client_reads_contours_with_zeromq_and_messagepack_alone(shown, device):
@@ -71,7 +86,7 @@ def test_the_example_client_reads_contours_with_zeromq_and_messagepack_alone(sho
 
 def test_the_demo_labels_and_finds_what_is_there_and_leaves_nothing_behind(tmp_path):
     done = subprocess.run(
-        [*OCCAM, "demo", "--count", "7", "--json"],
+        [*OCCAM, "demo", "--count", "7", "--web", "127.0.0.1:*", "--json"],
         env=os.environ | {"TMPDIR": str(tmp_path)},
         capture_output=True,
         text=True,

@@ -81,7 +81,9 @@ class TestRpiGpio(OutputContract, InputContract):
             return RealHardware(RigConfig(flash=FlashConfig(backend="rpi-gpio", pins=pins)))
 
         claim = partial(hardware().pins, cameras=[])
-        return SimpleNamespace(claim=claim, level=gpio.levels.get, listen=lambda pin: hardware(input=pin).input(), drive=gpio.drive)
+        return SimpleNamespace(
+            claim=claim, level=gpio.levels.get, listen=lambda pin: hardware(input=pin).input(), drive=gpio.drive
+        )
 
 
 class TestTheCamerasPort(OutputContract):

@@ -66,19 +66,31 @@ def failures(view, config=None, **options):
 
 def test_check_names_a_dead_led_a_dim_one_daylight_and_a_loose_select_line():
     view = scene("mug")
-    found = failures(lambda flash, more: view(None if flash == RINGS[1][2] else flash, more * (0.5 if flash == RINGS[0][1] else 1)))
-    assert ("no light" in found["Ring 2 LED 3"], "dim" in found["Ring 1 LED 2"], "Ring 1 LED 1" in found) == (True, True, False)
+    found = failures(
+        lambda flash, more: view(None if flash == RINGS[1][2] else flash, more * (0.5 if flash == RINGS[0][1] else 1))
+    )
+    assert ("no light" in found["Ring 2 LED 3"], "dim" in found["Ring 1 LED 2"], "Ring 1 LED 1" in found) == (
+        True,
+        True,
+        False,
+    )
     assert "shade" in failures(lambda flash, more: view(flash, more / 12) + np.uint8(170))["Flash"]
     assert "select" in failures(lambda flash, more: view(flash and replace(flash, baseline_mm=30), more))["Rings"]
 
 
 def test_check_reads_the_kernels_settings(tmp_path):
-    for name, value in (("pinctrl_rp1/parameters/persist_gpio_outputs", "Y"), ("usbcore/parameters/usbfs_memory_mb", "16")):
+    for name, value in (
+        ("pinctrl_rp1/parameters/persist_gpio_outputs", "Y"),
+        ("usbcore/parameters/usbfs_memory_mb", "16"),
+    ):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(f"{value}\n")
     config = wired("counter", RINGS)
     found = failures(scene("mug"), replace(config, camera=replace(config.camera, backend="aravis")), modules=tmp_path)
-    assert ("dtparam=strict_gpiod" in found["strict_gpiod"], "usbfs_memory_mb=1000" in found["USB memory"]) == (True, True)
+    assert ("dtparam=strict_gpiod" in found["strict_gpiod"], "usbfs_memory_mb=1000" in found["USB memory"]) == (
+        True,
+        True,
+    )
 
 
 def test_the_commands_pass_a_sound_rig_and_say_what_a_machine_without_one_lacks(tmp_path):

@@ -1,7 +1,6 @@
 import re
 
 import pytest
-
 from machine import ROOT
 from msgspec.structs import fields
 
@@ -25,7 +24,9 @@ def test_the_example_is_valid_also_from_notepad_and_explains_every_key(tmp_path)
 
 
 def test_the_manual_lists_every_capture_setting():
-    assert [key for key in flatten(CaptureSettings()) if f"`capture.{key}`" not in (ROOT / "docs/settings.md").read_text()] == []
+    assert [
+        key for key in flatten(CaptureSettings()) if f"`capture.{key}`" not in (ROOT / "docs/settings.md").read_text()
+    ] == []
 
 
 @pytest.mark.parametrize(

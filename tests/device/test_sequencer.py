@@ -41,7 +41,9 @@ class Faulty(Bench):
             raise CameraError("no camera is found")
         self.latest = camera = super().camera(config)
         read = camera.read
-        camera.read = lambda timeout_s: None if self.unplugged else (f := read(timeout_s)) and self.fault(self, camera, f)
+        camera.read = lambda timeout_s: (
+            None if self.unplugged else (f := read(timeout_s)) and self.fault(self, camera, f)
+        )
         return camera
 
 
@@ -178,7 +180,10 @@ def test_an_absent_camera_is_tried_less_and_less_often():
 @pytest.mark.parametrize("brightness", [0.1, 1, 12])
 def test_automatic_exposure_is_right_from_the_first_stack(brightness):
     config = wired("counter", RINGS)
-    bench = Bench(config, lambda flash, more: np.clip(PICTURES.get(flash, TRUE.ambient) * (more * brightness), 0, 255).astype("u1"))
+    bench = Bench(
+        config,
+        lambda flash, more: np.clip(PICTURES.get(flash, TRUE.ambient) * (more * brightness), 0, 255).astype("u1"),
+    )
     stack = Rig(config, bench).capture(CaptureSettings(max_exposure_us=100_000), Tray())
     assert 150 < np.percentile(stack.frames.max(axis=0), 98) < 235
 
@@ -188,7 +193,9 @@ def test_the_visible_pair_is_recorded_and_shows_motion(moves, tmp_path):
     rig, bench = rig_of(visible=2, trigger="Line3")
     rig.open()
     bench.fault = lambda _, camera, frame: (
-        replace(frame, pixels=np.roll(frame.pixels, 6, 1)) if moves and camera is bench.latest and frame.number > 3 else frame
+        replace(frame, pixels=np.roll(frame.pixels, 6, 1))
+        if moves and camera is bench.latest and frame.number > 3
+        else frame
     )
     stack = rig.capture(FIXED, Tray())
     occam.write_stack(stack, tmp_path / "stack")

@@ -69,7 +69,9 @@ class _Node:
         return _RANGES[self.name][1]
 
     def GetEntryByName(self, entry):
-        return SimpleNamespace(GetValue=lambda: _CHOICES[self.name].index(entry)) if entry in _CHOICES[self.name] else None
+        return (
+            SimpleNamespace(GetValue=lambda: _CHOICES[self.name].index(entry)) if entry in _CHOICES[self.name] else None
+        )
 
     def SetIntValue(self, index):
         self._store(_CHOICES[self.name][index])
@@ -99,7 +101,9 @@ class _Camera:
         spin.references.add(self)
 
     def GetTLDeviceNodeMap(self):
-        return SimpleNamespace(GetNode=lambda name: SimpleNamespace(GetValue=lambda: {"DeviceSerialNumber": "2101"}[name]))
+        return SimpleNamespace(
+            GetNode=lambda name: SimpleNamespace(GetValue=lambda: {"DeviceSerialNumber": "2101"}[name])
+        )
 
     def Init(self):
         self._spin.plugged_in()

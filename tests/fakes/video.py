@@ -141,7 +141,9 @@ def linuxpy_video(sensor):
 
         def set_format(self, width, height, pixel_format):
             assert not sensor.running, "the format is fixed while streaming"
-            self._format = SimpleNamespace(width=width, height=height, pixel_format=pixel_format, bytes_per_line=2 * width)
+            self._format = SimpleNamespace(
+                width=width, height=height, pixel_format=pixel_format, bytes_per_line=2 * width
+            )
 
         def get_format(self):
             return self._format
@@ -159,4 +161,6 @@ def linuxpy_video(sensor):
             data, form = np.dstack([luma, np.full_like(luma, 128)]).tobytes(), self._format
             return SimpleNamespace(data=data, format=form, flags=flags(0), timestamp=stamp, **vars(form))
 
-    return SimpleNamespace(Device=Device, VideoCapture=VideoCapture, BufferFlag=flags, PixelFormat=SimpleNamespace(YUYV="YUYV"))
+    return SimpleNamespace(
+        Device=Device, VideoCapture=VideoCapture, BufferFlag=flags, PixelFormat=SimpleNamespace(YUYV="YUYV")
+    )

@@ -10,6 +10,7 @@ import pytest
 from camera_contract import CameraContract, ChosenBySerial, Triggered
 from helpers import disc, photograph
 from machine import ROOT, until
+from msgspec.structs import replace
 
 import occam
 from occam.device.capture.sequencer import Tray
@@ -20,8 +21,6 @@ from occam.device.settings import CaptureSettings
 from occam.device.simulator.circuit import SimulatedCircuit
 from occam.device.sources import simulated_config
 
-from msgspec.structs import replace
-
 SETTINGS = CaptureSettings(exposure_us=1000)
 
 
@@ -29,7 +28,13 @@ SETTINGS = CaptureSettings(exposure_us=1000)
 def plug_in(tmp_path):
     def start(number):
         shown = np.memmap(tmp_path / f"{number}.raw", np.uint8, "w+", shape=1 << 20)
-        command = [sys.executable, ROOT / "tests/fakes/gige_camera.py", f"127.0.0.{number}", f"GV{number}", shown.filename]
+        command = [
+            sys.executable,
+            ROOT / "tests/fakes/gige_camera.py",
+            f"127.0.0.{number}",
+            f"GV{number}",
+            shown.filename,
+        ]
         process = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         stack.callback(process.kill)
         assert process.stdout.readline() == b"ready\n"
@@ -52,7 +57,9 @@ class TestAravis(CameraContract, ChosenBySerial, Triggered):
 
 def rig_showing(stack, cameras, count):
     """Real cameras, and a simulated circuit that decides what the first of them sees."""
-    first, *visible = (CameraConfig(serial=f"GV{n + 1}", region=(0, 0, *stack.shape[::-1]), timeout_s=2) for n in range(count))
+    first, *visible = (
+        CameraConfig(serial=f"GV{n + 1}", region=(0, 0, *stack.shape[::-1]), timeout_s=2) for n in range(count)
+    )
     config = simulated_config()
     config = replace(config, camera=first, visible=visible, flash=replace(config.flash, max_pulse_ms=2000, max_duty=1))
     pictures = dict(zip(stack.flashes, stack.frames, strict=True))

@@ -1,141 +1,144 @@
-import itertools
 import os
 import threading
+import time
 from contextlib import closing
 
 import msgpack
 import numpy as np
 import pytest
 import zmq
+from serving import OBSERVATION, agent_answers, fill, seqs, serving, take
 
 import occam
-from occam.device.server import Server
-from occam.device.spool import Spool
-from occam.host.agent import run_agent
-from occam.host.answers import Models
-from occam.host.store import open_store
-from occam.host.subscriber import Subscriber, follow
-from occam.shared.protocol import local_endpoint
-
-ANY_PORT = "tcp://127.0.0.1:*"
-OBSERVATION = occam.observe(np.eye(8, dtype=np.uint8)).to_bytes()
+from occam.device.link import spool as spool_module
+from occam.host.link.rigs import address_of
+from occam.host.link.subscriber import Subscriber, follow
+from occam.host.store import Filter, open_store
 
 
-def fill(spool, count):
-    for _ in range(count):
-        spool.append("scene", observation=OBSERVATION)
-    return spool
-
-
-def take(results, count):
-    return list(itertools.islice(results, count))
-
-
-def seqs(results, count):
-    return [result.seq for result in take(results, count)]
-
-
-def test_a_backlog_arrives_whole_and_in_order_and_then_live_results_follow():
-    spool = fill(Spool(), 3000)
-    with Server(spool, ANY_PORT, "rig") as server, occam.subscribe(server.endpoint, timeout=20) as results:
+def test_a_backlog_arrives_whole_and_in_order_and_then_live_results_follow(tmp_path):
+    with serving(tmp_path, 3000) as rig, occam.subscribe(rig.endpoint, timeout=20) as results:
         assert seqs(results, 3000) == list(range(1, 3001))
-        later = threading.Timer(0.1, lambda: (fill(spool, 1), server.announce()))
+        later = threading.Timer(0.1, fill, (rig.spool, 1))
         later.start()
         result = next(results)
         later.join()
     assert (result.rig, result.seq, result.source, result.observation.shape) == ("rig", 3001, "scene", (8, 8))
 
 
-def test_a_viewer_skips_to_the_newest():
-    spool = fill(Spool(), 5)
-    with Server(spool, ANY_PORT, "rig") as server, occam.subscribe(server.endpoint, newest=True, timeout=20) as results:
+def test_a_viewer_skips_to_the_newest(tmp_path):
+    with serving(tmp_path, 5) as rig, occam.subscribe(rig.endpoint, newest=True, timeout=20) as results:
         assert next(results).seq == 5
-        fill(spool, 7)
+        fill(rig.spool, 7)
         assert next(results).seq == 12
 
 
-def test_a_full_spool_drops_its_oldest_and_the_reader_is_told_how_many():
-    spool = fill(Spool(max_bytes=20 * len(OBSERVATION)), 1)
-    with Server(spool, ANY_PORT, "rig") as server, occam.subscribe(server.endpoint, timeout=20) as results:
+def test_a_full_memory_drops_its_oldest_and_a_passing_reader_is_told_how_many(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool_module, "MEMORY_BYTES", 20 * len(OBSERVATION))
+    with serving(tmp_path, 1) as rig, occam.subscribe(rig.endpoint, timeout=20) as results:
         next(results)
-        fill(spool, 100)
+        fill(rig.spool, 100)
         result = next(results)
     assert result.seq > 80
     assert result.lost == result.seq - 2
 
 
-def test_the_reader_may_start_first_and_outlasts_the_rigs_restart(tmp_path, caplog):
+def test_the_reader_may_start_first_and_outlasts_a_reflash(tmp_path, caplog):
     endpoint = f"ipc://{tmp_path}/rig"
-    with closing(Subscriber(endpoint)) as subscriber:
-        with pytest.raises(TimeoutError):
-            next(follow([subscriber], timeout=3.2))
-        assert f"{endpoint} is silent" in caplog.text
+    with closing(Subscriber(address_of(endpoint))) as subscriber:
+        with pytest.raises(TimeoutError, match=f"{endpoint}: it is silent"):
+            next(follow([subscriber], timeout=3.5))
         results = follow([subscriber], timeout=20)
-        with Server(fill(Spool(), 3), endpoint, "rig"):
+        with serving(tmp_path / "card", 3, endpoint):
             before = take(results, 3)
-        with Server(fill(Spool(), 5), endpoint, "rig"):
+        with serving(tmp_path / "new card", 5, endpoint):
             after = take(results, 5)
-    assert [result.seq for result in before + after] == [1, 2, 3, 1, 2, 3, 4, 5]
-    assert before[0].epoch != after[0].epoch
+    assert seqs(before + after) == [1, 2, 3, 1, 2, 3, 4, 5]
+    assert [result.unclean for result in before + after] == [False] * 3 + [True] + [False] * 4
+    assert "a gap" in caplog.text
 
 
-def test_a_restarted_agent_goes_on_where_it_stopped(tmp_path):
-    with Server(fill(Spool(), 9), ANY_PORT, "rig") as server:
-        for expected in ([1, 2, 3, 4], [5, 6, 7, 8, 9]):
-            with closing(run_agent([server.endpoint], Models({}), tmp_path)) as answers:
-                assert seqs(answers, len(expected)) == expected
-    with open_store(tmp_path, create=False) as store:
-        assert seqs(store.answers(), 99) == list(range(1, 10))
+def test_each_of_two_agents_gets_everything_once_across_restarts_of_all_three(tmp_path):
+    endpoint, first, second = f"ipc://{tmp_path}/rig", tmp_path / "first", tmp_path / "second"
+    with serving(tmp_path, 9, endpoint):
+        assert seqs(agent_answers(first, 4, endpoint)) == [1, 2, 3, 4]
+        assert seqs(agent_answers(second, 1, endpoint)) == [1]
+        assert seqs(agent_answers(first, 2, endpoint)) == [5, 6]
+    with serving(tmp_path, 2, endpoint):
+        agent_answers(first, 5, endpoint)
+        agent_answers(second, 10, endpoint)
+    for state in (first, second):
+        with open_store(state, create=False) as store:
+            answers = [stored.answer for stored in store.stored(Filter())]
+        assert seqs(answers) == [*range(1, 10), 1, 2]
+        assert not any(answer.lost or answer.unclean for answer in answers)
 
 
 def test_a_silent_rig_does_not_hold_up_another(tmp_path):
-    with (
-        Server(fill(Spool(), 3), ANY_PORT, "rig") as server,
-        occam.subscribe(f"ipc://{tmp_path}/nobody", server.endpoint, timeout=20) as results,
-    ):
+    with serving(tmp_path, 3) as rig, occam.subscribe(f"ipc://{tmp_path}/nobody", rig.endpoint, timeout=20) as results:
         assert seqs(results, 3) == [1, 2, 3]
 
 
-def test_a_hundred_reconnections_leak_no_descriptors():
-    with Server(fill(Spool(), 1), ANY_PORT, "rig") as server:
+def test_a_hundred_reconnections_leak_no_descriptors(tmp_path):
+    with serving(tmp_path, 1) as rig:
         before = len(os.listdir("/dev/fd"))  # noqa: PTH208
         for _ in range(100):
-            with occam.subscribe(server.endpoint, timeout=20) as results:
+            with occam.subscribe(rig.endpoint, timeout=20) as results:
                 assert next(results).seq == 1
         assert len(os.listdir("/dev/fd")) < before + 20  # noqa: PTH208
 
 
-def test_a_damaged_observation_is_one_error_and_the_next_arrives():
-    spool = Spool()
-    spool.append("torn", observation=OBSERVATION[:50])
-    with Server(fill(spool, 1), ANY_PORT, "rig") as server, occam.subscribe(server.endpoint, timeout=20) as results:
-        torn, whole = take(results, 2)
-    assert torn.observation is None
-    assert "damaged" in torn.error
-    assert whole.observation.shape == (8, 8)
+def test_a_damaged_observation_is_one_error_and_the_cursor_moves_on(tmp_path):
+    with serving(tmp_path) as rig:
+        fill(fill(rig.spool, 1, OBSERVATION[:50]), 1)
+        (torn,), (whole,) = (agent_answers(tmp_path / "host", 1, rig.endpoint) for _ in range(2))
+    assert ("damaged" in torn.errors[0], whole.seq, whole.errors) == (True, 2, [])
 
 
-def test_a_bad_request_is_refused_with_its_reason_and_the_next_is_served():
-    with Server(fill(Spool(), 1), ANY_PORT, "rig") as server, zmq.Context.instance().socket(zmq.REQ) as socket:
+@pytest.mark.parametrize(("wrong_by_s", "clock"), [(0, "rig"), (-(10**9), "corrected"), (3600, "corrected")])
+def test_a_wrong_clock_is_corrected(tmp_path, wrong_by_s, clock):
+    with serving(tmp_path) as rig:
+        before = time.time_ns()
+        fill(rig.spool, 1, wrong_by_s=wrong_by_s)
+        (answer,) = agent_answers(tmp_path / "host", 1, rig.endpoint)
+    assert answer.clock == clock
+    assert before <= answer.utc_ns <= time.time_ns()
+
+
+def test_a_time_from_before_a_reboot_is_uncertain_unless_the_clock_was_set(tmp_path, monkeypatch):
+    endpoint = f"ipc://{tmp_path}/rig"
+    with serving(tmp_path, 1, endpoint) as rig:
+        agent_answers(tmp_path / "host", 1, endpoint)
+        for synced in (False, True):
+            monkeypatch.setattr(spool_module, "clock_is_synced", lambda synced=synced: synced)
+            fill(rig.spool, 1)
+    monkeypatch.setattr(spool_module, "_BOOT_ID", tmp_path / "none")
+    with serving(tmp_path, 0, endpoint):
+        assert [answer.clock for answer in agent_answers(tmp_path / "host", 2, endpoint)] == ["uncertain", "rig"]
+
+
+def test_any_bad_request_is_refused_with_its_reason_and_the_next_is_served(tmp_path):
+    with serving(tmp_path, 1) as rig, zmq.Context.instance().socket(zmq.REQ) as socket:
         socket.rcvtimeo, socket.linger = 20_000, 0
-        socket.connect(server.endpoint)
+        socket.connect(rig.endpoint)
 
         def ask(content):
             socket.send(content)
             return msgpack.unpackb(socket.recv())
 
         assert "damaged" in ask(b"\xc1")["refusal"]
+        assert "damaged" in ask(b"\x91" * 4000)["refusal"]
         assert "version 2" in ask(msgpack.packb({"type": "fetch", "version": 2}))["refusal"]
         assert "wait_ms" in ask(msgpack.packb({"type": "fetch", "version": 1, "wait_ms": -1}))["refusal"]
+        random, after = np.random.default_rng(0), {"epoch": rig.spool.epoch, "seq": 0}
+        fetch = {"type": "fetch", "version": 1, "wait_ms": 0, "after": after, "agent": "a", "max_bytes": 99}
+        for request in [fetch, {"type": "chunk", "version": 1, "id": "a", "offset": 7}] * 300:
+            content = np.frombuffer(msgpack.packb(request), np.uint8).copy()
+            content[random.integers(len(content))] = random.integers(256)
+            assert ask(content.tobytes())["version"] == 1
         assert ask(msgpack.packb({"type": "fetch", "version": 1}))["results"][0]["observation"] == OBSERVATION
 
 
-def test_a_port_in_use_is_explained():
-    with Server(Spool(), ANY_PORT, "rig") as server, pytest.raises(occam.OccamError, match="cannot listen"):
-        Server(Spool(), server.endpoint, "other")
-
-
-@pytest.mark.parametrize("endpoint", ["tcp://0.0.0.0:5570", "tcp://*:5570", "tcp://eth0:5570", "rig.example:5570"])
-def test_only_loopback_is_allowed(endpoint):
-    with pytest.raises(occam.OccamError, match="not loopback"):
-        local_endpoint(endpoint)
+def test_a_port_in_use_is_explained(tmp_path):
+    with serving(tmp_path) as rig, pytest.raises(occam.OccamError, match="cannot listen"):
+        serving(tmp_path / "other", 0, rig.endpoint).__enter__()

@@ -1,5 +1,4 @@
 import pytest
-
 from machine import ROOT
 
 from occam import OccamError
