@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from helpers import OCCAM, occam
+from machine import running, until
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -37,21 +38,31 @@ def shown(tmp_path_factory):
     return folder
 
 
+@contextmanager
+def _service(command, log, greeting):
+    with log.open("w") as errors, running(*command, stdout=subprocess.DEVNULL, stderr=errors) as process:
+        until(lambda: re.search(greeting, log.read_text()) or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
+        yield process, re.search(greeting, log.read_text())[1]
+
+
 @pytest.fixture
 def device(tmp_path):
     """Runs `occam device run` for the length of a block, and gives its process and endpoint."""
 
-    @contextmanager
-    def running(*options, listen="tcp://127.0.0.1:*", python=()):
+    def start(*options, listen="tcp://127.0.0.1:*", python=()):
         command = [OCCAM[0], *python, *OCCAM[1:], "device", "run", "--listen", listen, "--state", tmp_path / "rig"]
-        log = tmp_path / "device.log"
-        with log.open("w") as errors, subprocess.Popen([*map(str, [*command, *options])], stderr=errors) as process:
-            try:
-                while not (greeting := re.search(r"listening on (\S+)\n", log.read_text())):
-                    with pytest.raises(subprocess.TimeoutExpired):
-                        process.wait(0.05)
-                yield process, greeting[1]
-            finally:
-                process.terminate()
+        return _service([*command, *options], tmp_path / "device.log", r"listening on (\S+)\n")
 
-    return running
+    return start
+
+
+@pytest.fixture
+def agent(tmp_path):
+    """Runs `occam host run` for the length of a block, and gives its process and its page's address."""
+
+    def start(rig, web="127.0.0.1:*"):
+        command = [*OCCAM, "host", "run", "--rig", rig, "--web", web, "--state", tmp_path / "host"]
+        return _service(command, tmp_path / "agent.log", r"the page is at (\S+)\n")
+
+    return start

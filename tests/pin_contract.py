@@ -1,4 +1,4 @@
-"""What every back end for pins must do. A `board` fixture gives `claim`, `level`, and for inputs `listen` and `drive`."""
+"""What every back end for pins must do. A `board` fixture gives `claim` and `level`, or `listen` and `drive`."""
 
 import threading
 import time

@@ -34,9 +34,11 @@ def fill(spool, count, observation=OBSERVATION, wrong_by_s=0):
 @contextmanager
 def serving(state, count=0, endpoint=ANY_PORT, name="rig"):
     gate = Gate(state)
-    with closing(Spool(state / "spool.sqlite", SpoolConfig())) as spool:
-        with Server(fill(spool, count), endpoint, name, gate, Controls(spool, RecentLog(), state, 0)) as server:
-            yield SimpleNamespace(spool=spool, endpoint=server.endpoint, gate=gate)
+    with (
+        closing(Spool(state / "spool.sqlite", SpoolConfig())) as spool,
+        Server(fill(spool, count), endpoint, name, gate, Controls(spool, RecentLog(), state, 0)) as server,
+    ):
+        yield SimpleNamespace(spool=spool, endpoint=server.endpoint, gate=gate)
 
 
 def take(results, count):

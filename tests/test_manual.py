@@ -16,6 +16,7 @@ def test_the_usage_page_runs_from_top_to_bottom(tmp_path):
     script = f"{blocks('docs/usage.md', 'sh')}python - <<'END'\n{blocks('docs/usage.md', 'python')}END\n"
     # A socket of its own, so that a rig which is running on this machine is left alone.
     script = script.replace("device run", "device run --listen ipc://rig").replace("tcp://127.0.0.1:5570", "ipc://rig")
+    script = script.replace("host run", "host run --web off")
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "XDG_STATE_HOME": str(tmp_path / "state")}
     with (tmp_path / "output").open("w") as output:

@@ -110,7 +110,7 @@ from occam.device.simulator.circuit import SimulatedCircuit
 write, led = SimulatedCircuit.write, pathlib.Path(sys.argv.pop(1))
 SimulatedCircuit.write = lambda self, *level: (write(self, *level), led.write_text("on" if self.lit else "off"))
 read = SimulatedCamera.read
-SimulatedCamera.read = lambda self, wait: time.sleep(99) if led.exists() and led.read_text() == "on" else read(self, wait)
+SimulatedCamera.read = lambda self, wait: time.sleep(99) if led.read_text() == "on" else read(self, wait)
 main()
 """
 

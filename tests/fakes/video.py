@@ -78,7 +78,7 @@ def picamera2(sensor):
 
         def capture_request(self, wait):
             assert isinstance(wait, float), "a wait must have a timeout"
-            assert not (self._held or self._jobs), "an earlier request blocks this one"
+            assert self._held + self._jobs == 0, "an earlier request blocks this one"
             try:
                 luma, stamp, exposure_us = sensor.frames.get(timeout=wait)
             except queue.Empty:
@@ -95,7 +95,7 @@ def picamera2(sensor):
             self._jobs = 0
 
         def close(self):
-            assert not (self._held or self._jobs), "closing would hang"
+            assert self._held + self._jobs == 0, "closing would hang"
             sensor.stop()
 
     return SimpleNamespace(Picamera2=Picamera2)

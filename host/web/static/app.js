@@ -1,0 +1,19 @@
+// Shows the view that the address names.
+
+import "./history.js";
+import "./live.js";
+import "./setup.js";
+import "./teach.js";
+
+function showView() {
+  const links = [...document.querySelectorAll("nav a")];
+  const current = links.find((link) => link.hash === location.hash) ?? links[0];
+  const view = (document.body.dataset.view = current.hash.slice(1));
+  for (const link of links) link.ariaCurrent = link === current ? "page" : null;
+  for (const part of document.querySelectorAll("[data-views]")) part.hidden = !part.dataset.views.split(" ").includes(view);
+  document.title = `${current.textContent} · OC-Cam`;
+  document.dispatchEvent(new Event("view"));
+}
+
+addEventListener("hashchange", showView);
+showView();

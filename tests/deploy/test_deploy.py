@@ -1,0 +1,149 @@
+import os
+import shutil
+import socket
+import subprocess
+
+import pytest
+from helpers import OCCAM, occam
+from machine import ROOT, free_port, program
+
+from occam import OccamError, Remote
+from occam.device.boot import prepare
+from occam.device.config import example_text, read_config
+from occam.shared.card import Network, Wifi
+
+SSH_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA== someone"
+KERNEL_OPTIONS = "console=tty0 rootwait\n"
+
+
+@pytest.fixture
+def card(tmp_path):
+    (card := tmp_path / "boot/firmware").mkdir(parents=True)
+    (card / "config.txt").touch()
+    (card / "cmdline.txt").write_text(KERNEL_OPTIONS)
+    return card
+
+
+def boot(card, tmp_path):
+    shutil.rmtree(tmp_path / "run", ignore_errors=True)
+    prepare(card, tmp_path / "system", tmp_path / "run", tmp_path / "rig")
+    return {path.name: path.read_text() for path in (tmp_path / "run").iterdir()}
+
+
+def test_a_provisioned_card_gives_up_its_secrets_and_streams_to_this_host_alone(card, tmp_path, device):
+    port, host = free_port(), tmp_path / "host"
+    (tmp_path / "mine.toml").write_text(example_text().replace(":5570", f":{port}"))
+    (tmp_path / "id.pub").write_text(f"{SSH_KEY}\r\n")
+    options = ["--config", tmp_path / "mine.toml", "--simulate", "--ssh-key", tmp_path / "id.pub", "--state", host]
+    options += ["--wifi", "IEEE", "--country", "gb", "--address", "127.0.0.1/8", "--gateway", "127.0.0.2"]
+    subprocess.run([*OCCAM, "provision", card, "--name", "shed", *options], input=b"password\n", check=True)
+    assert b"password" not in (card / "occam-secrets.toml").read_bytes()
+
+    first = boot(card, tmp_path)
+    assert sorted(path.name for path in card.iterdir()) == ["cmdline.txt", "config.txt", "rig.toml"]
+    assert boot(card, tmp_path) == first
+    assert (first["hostname"], first["authorized_keys"]) == ("shed\n", f"{SSH_KEY}\n")
+    # The test vector of IEEE 802.11i.
+    assert "psk=f42c6fc52df0ebef9ebb4b90b38a5f902e83fe1b135a70e23aed762e9710a12e\n" in first["wifi.conf"]
+    assert ("Address=127.0.0.1/8" in first["wireless.network"], "DHCP" in first["wired.network"]) == (True, True)
+    assert {path.stat().st_mode & 0o77 for path in (tmp_path / "run/wifi.conf", *tmp_path.glob("*/*.key"))} == {0}
+
+    assert read_config(card / "rig.toml").listen == f"tcp://*:{port}"
+    with device("--config", card / "rig.toml", listen=f"tcp://lo:{port}"):
+        assert Remote("shed", state=host, timeout=300).trigger().observation.shape == (480, 640)
+        with pytest.raises(OccamError, match="only paired"):
+            Remote(f"127.0.0.1:{port}").status()
+
+
+@pytest.mark.parametrize(
+    ("saved", "reason"),
+    [
+        (lambda text: text.replace("clock = 17", "clok = 17").encode(), "clok"),
+        (lambda text: text.encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_wrong_configuration_has_its_reason_beside_it_until_mended_and_the_rig_keeps_its_name(
+    card, tmp_path, saved, reason
+):
+    occam("provision", card, "--name", "shed", "--state", tmp_path / "host")
+    text = (card / "rig.toml").read_bytes().decode()
+    (card / "rig.toml").write_bytes(saved(text))
+    assert boot(card, tmp_path)["hostname"] == "shed\n"
+    assert reason in (card / "rig-error.txt").read_text()
+    (card / "rig.toml").write_bytes(text.encode("utf-8-sig"))
+    boot(card, tmp_path)
+    assert not (card / "rig-error.txt").exists()
+
+
+def test_a_power_cut_while_the_secrets_are_wiped_loses_no_key(card, tmp_path):
+    occam("provision", card, "--name", "shed", "--state", tmp_path / "host")
+    boot(card, tmp_path)
+    key = (tmp_path / "rig/device.key").read_text()
+    (card / "occam-secrets.toml").write_bytes(bytes(200))
+    boot(card, tmp_path)
+    assert ((tmp_path / "rig/device.key").read_text(), list(card.glob("*-*"))) == (key, [])
+
+
+def test_bad_provisioning_writes_nothing(card, tmp_path):
+    (tmp_path / "id").write_text("-----BEGIN OPENSSH PRIVATE KEY-----\n")
+    for where, options, message in [
+        (tmp_path, [], "boot partition"),
+        (card, ["--name", "a b"], "cannot be called"),
+        (card, ["--address", "10.0.0.5"], "/24"),
+        (card, ["--ssh-key", tmp_path / "id"], ".pub"),
+    ]:
+        assert (
+            message in occam("provision", where, "--name", "a", *options, "--state", tmp_path / "host", status=2).stderr
+        )
+    assert (len(list(card.iterdir())), (tmp_path / "host").exists()) == (2, False)
+    with pytest.raises(OccamError, match="8 to 63"):
+        Wifi.joining("net", "short", "")
+    with pytest.raises(OccamError, match="public SSH key"):
+        Network(ssh_key=f"{SSH_KEY}\n{SSH_KEY}")
+
+
+def test_the_device_tells_systemd_that_it_is_ready_and_alive_while_it_waits_for_a_trigger(
+    tmp_path, monkeypatch, device
+):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(address := f"\0occam-test-{os.getpid()}")
+        manager.settimeout(120)
+        monkeypatch.setenv("NOTIFY_SOCKET", address.replace("\0", "@"))
+        with device("--simulate", "--set", "capture.mode=command"):
+            assert [manager.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+
+
+def test_the_installer_can_run_twice_lays_out_valid_units_and_uninstalls(card, tmp_path):
+    def install(argument):
+        subprocess.run([ROOT / "deploy/install.sh", argument], env=os.environ | {"ROOT": str(tmp_path)}, check=True)
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*") if not path.is_dir()}
+
+    analyse = program("systemd-analyze")
+    before = {path: path.read_bytes() for path in card.iterdir()}
+    assert install(card / "config.txt") == install(card / "config.txt") != before
+    assert (
+        (card / "cmdline.txt").read_text().count("usbfs_memory_mb")
+        == (card / "cmdline.txt").read_text().count("\n")
+        == 1
+    )
+
+    system = shutil.copytree(tmp_path, tmp_path.with_name(f"{tmp_path.name}-system"), symlinks=True)
+    shutil.copytree(ROOT / "deploy/image/files", system, dirs_exist_ok=True)
+    shutil.copytree("/usr/lib/systemd/system", system / "usr/lib/systemd/system", symlinks=True)
+    shutil.copy(ROOT / "deploy/occam-host.service", system / "etc/systemd/system")
+    for name in ("usr/bin/find", "usr/bin/hostname", "usr/sbin/wpa_supplicant", "opt/occam/bin/occam"):
+        (system / name).parent.mkdir(parents=True, exist_ok=True)
+        (system / name).touch(0o755)
+    units = sorted(path.name for path in system.glob("etc/systemd/system/occam-*.service"))
+    verified = subprocess.run(
+        [analyse, "verify", "--man=no", f"--root={system}", *units], capture_output=True, text=True
+    )
+    assert (len(units), verified.returncode, verified.stderr) == (5, 0, "")
+    assert install("--uninstall") == before
+
+
+def test_the_scripts_pass_shellcheck():
+    files = [path for folder in ("deploy", ".ci") for path in (ROOT / folder).rglob("*") if path.is_file()]
+    scripts = [path for path in files if path.read_bytes().startswith(b"#!")]
+    assert len(scripts) >= 10
+    subprocess.run([program("shellcheck"), *scripts], check=True)
