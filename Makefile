@@ -3,7 +3,7 @@ BIN := .venv/bin
 IMAGE := build/image
 FOR_THE_RIG := --only-binary :all: --python-version 3.13 $(foreach glibc,2014 _2_27 _2_28,--platform manylinux$(glibc)_aarch64)
 
-.PHONY: install demo test lint wheel image image-test bench clean
+.PHONY: install demo test fault-test lint wheel image image-test bench clean
 
 install: .venv/installed
 
@@ -16,7 +16,11 @@ demo: install
 	$(BIN)/occam demo $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n2 $(ARGS)
+
+# The long form of a test that `make test` runs briefly.
+fault-test: install
+	OCCAM_FAULT_RESULTS=20000 $(BIN)/pytest -s tests/test_isolated.py -k faults
 
 # mypy cannot follow the package-dir mapping, so it reads a tree of links laid out as the wheel is.
 lint: install
@@ -46,10 +50,11 @@ image: wheel $(IMAGE)/base.tar
 
 image-test: install
 	$(BIN)/python -m pip download --quiet $(FOR_THE_RIG) --dest $(IMAGE)/test-wheels pytest
-	$(BIN)/pytest -n0 --verbose --durations=0 deploy/image/test_image.py $(ARGS)
+	$(BIN)/pytest --verbose --durations=0 deploy/image/test_image.py $(ARGS)
 
 bench: install
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	test -d build/contrib || $(BIN)/python -m pip install --quiet --no-deps --target build/contrib 'opencv-contrib-python-headless<5'
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 clean:

@@ -1,24 +1,28 @@
 """The detector beside dlib's HOG, and the paper's own experiments."""
 
+import shutil
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from measure import milliseconds, race, table
+from measure import command_cost, milliseconds, race, table
 from msgspec.structs import replace
-from parts import tray
-from rivals import Hog, grey_picture
+from parts import cover_of, tray
+from rivals import Hog, grey_picture, linemod_milliseconds
 
 import occam
 from occam.device.simulator.shapes import KINDS
 from occam.host.detection.coco import Truth, read_truth
 from occam.host.detection.data import Shown, read_detector_data
-from occam.host.detection.detector import Detection, Detector, search_with
+from occam.host.detection.detector import Detector, search_with
 from occam.host.detection.evaluation import score
 from occam.host.detection.settings import DETECTOR_PRESETS
 from occam.host.detection.training import train_detector
+from occam.host.findings import Detection
+from occam.shared.pictures import resize, write_picture
 from occam.shared.samples import Sample, read_sample
 from occam.shared.settings import choose
 from occam.shared.workers import in_parallel
@@ -82,13 +86,13 @@ def _against_hog(root: Path) -> Iterator[list[object]]:
             for file, p in pictures.items()
         }
         search = search_with(models[:1], scales=(0.8, 2.3) if "scales" in name else None)
-        exhaustive = replace(models[0], ensemble=models[0].ensemble.exhaustive())
+        exhaustive = [eer(replace(model, ensemble=model.ensemble.exhaustive()), folder) for model in models]
         scores = [eer(model, folder) for model in models]
         yield [
             f"`{name}`",
             f"**{np.mean(scores):.1f}**",
             score(truth, theirs).eer,
-            f"{eer(exhaustive, folder) - scores[0]:+.1f}",
+            f"{np.mean(exhaustive) - np.mean(scores):+.1f}",
             race(
                 lambda search=search, samples=samples: list(map(search, samples.values())),
                 lambda hog=hog, pictures=pictures: list(map(hog.detect, pictures.values())),
@@ -121,7 +125,8 @@ def _part_detector(kind: str) -> Detector:
 def _parts(models: Sequence[Detector]) -> Iterator[list[str]]:
     random = np.random.default_rng(1)
     kinds = [random.choice(KINDS, 3).tolist() for _ in range(60)]
-    scenes = [(occam.observe(stack), poses) for stack, poses in (tray(own, random) for own in kinds)]
+    trays = [tray(own, random) for own in kinds]
+    scenes = [(occam.observe(stack), poses) for stack, poses in trays]
     for model in models:
         ranked, errors = [], []
         for own, (observation, poses) in zip(kinds, scenes, strict=True):
@@ -136,7 +141,22 @@ def _parts(models: Sequence[Detector]) -> Iterator[list[str]]:
         (total,) = milliseconds(lambda model=model: [model.detect(seen) for seen, _ in scenes], repeats=2)
         place, angle = np.median(errors, axis=0)
         rate = 100 * sum(hit for _, hit in sorted(ranked)[:count]) / count
-        yield [model.label, f"{rate:.1f}", f"{place:.2f} px", f"{angle:.2f}°", f"{total / len(scenes):.1f} ms"]
+        rival = linemod_milliseconds(cover_of(model.label, 320, 240, 0), [stack.picture for stack, _ in trays])
+        times = f"{total / len(scenes):.1f} / {rival:.1f} ms: {rival * len(scenes) / total:.1f}x"
+        yield [model.label, f"{rate:.1f}", f"{place:.2f} px", f"{angle:.2f}°", times]
+
+
+def _training_growth(folder: Path) -> Iterator[list[object]]:
+    """The set's pictures, copied at slightly different sizes; the masks stay ten."""
+    with tempfile.TemporaryDirectory() as scratch:
+        data, random = shutil.copytree(folder, Path(scratch, "data")), np.random.default_rng(0)
+        originals = list(map(grey_picture, sorted((folder / "images").iterdir())))
+        for count in (50, 150, 500):
+            for number in range(len(list((data / "images").iterdir())), count):
+                picture = resize(originals[number % len(originals)], random.uniform(0.9, 1.1))
+                write_picture(data / f"images/copy{number}.png", picture)
+            seconds, megabytes = command_cost("train", "detector", data, "-o", data / "model.occam")
+            yield [count, f"{seconds:.1f} s", f"{megabytes:.0f} MB"]
 
 
 def _sharing(root: Path) -> list[str]:
@@ -157,4 +177,5 @@ def run(data: Path) -> None:
     table("The default", heading, _against_hog(root))
     table("Larger searches", ["Search", "Time"], [*_large_pictures(root), _sharing(root)])
     models = [_part_detector(kind) for kind in ("spanner", "mug", "horse")]
-    table("Rigid parts at any angle", ["Part", "EER", "Median error", "In angle", "Time"], _parts(models))
+    table("Rigid parts at any angle", ["Part", "EER", "Median error", "In angle", "Time / linemod's"], _parts(models))
+    table("Training on horses", ["Pictures", "Time", "Peak memory"], _training_growth(root / "horses/train"))

@@ -1,6 +1,10 @@
 """What OC-Cam is measured against."""
 
 import json
+import os
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -69,3 +73,11 @@ class Hog:
 def grey_picture(path: Path) -> np.ndarray:
     """A photograph, or a stack's picture without shadows."""
     return np.max([cv2.imread(each, cv2.IMREAD_GRAYSCALE) for each in (path.iterdir() if path.is_dir() else [path])], 0)
+
+
+def linemod_milliseconds(cover: np.ndarray, pictures: list[np.ndarray]) -> float:
+    """It is only in OpenCV's contrib build, which cannot share a process with the plain one."""
+    here = Path(__file__).parent
+    environment = os.environ | {"PYTHONPATH": str(here.parent / "build/contrib")}
+    job = pickle.dumps((cover, pictures))
+    return float(subprocess.check_output([sys.executable, here / "linemod.py"], input=job, env=environment))

@@ -2,8 +2,7 @@
 
 import msgspec
 
-from occam.host.classification.classifier import LabelledObject
-from occam.host.detection.detector import Detection
+from occam.host.findings import Detection, LabelledObject
 from occam.host.link.results import Clock, Result
 
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from occam.host.answers import Answer
-from occam.host.classification.classifier import EMPTY, UNKNOWN, Classifier, LabelledObject
+from occam.host.classification.classifier import Classifier
 from occam.host.config import ModelConfig
-from occam.host.detection.detector import DEFAULT_THRESHOLD, Detection, best_claims
+from occam.host.detection.detector import DEFAULT_THRESHOLD, best_claims
 from occam.host.detection.search import View
+from occam.host.findings import EMPTY, UNKNOWN, Detection, LabelledObject
 from occam.host.model_file import Model
 from occam.shared.errors import OccamError, about
 from occam.shared.observation import Observation

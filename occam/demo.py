@@ -12,13 +12,13 @@ from pathlib import Path
 from occam.device.simulator.rig import capture_objects
 from occam.device.simulator.shapes import KINDS
 from occam.host.classification.bags import bags_of
-from occam.host.classification.classifier import EMPTY
 from occam.host.classification.data import Labelled
 from occam.host.classification.settings import CLASSIFIER_PRESETS
 from occam.host.classification.training import train_classifier
 from occam.host.detection.data import Shown
 from occam.host.detection.settings import DETECTOR_PRESETS
 from occam.host.detection.training import train_detector
+from occam.host.findings import EMPTY
 from occam.host.model_file import Model, save_model
 from occam.host.teaching.shelf import CLASSIFIER_FILE, Shelf, detector_file
 from occam.shared.errors import OccamError
@@ -40,7 +40,7 @@ def _train(data: Path, progress: Progress) -> Iterator[tuple[str, Model]]:
         seeds = [(_TRAINING_SEED, index, *"".join(kinds).encode()) for index in range(times)]
         return list(in_parallel(lambda seed: observe(capture_objects(kinds, seed)), seeds))
 
-    progress(f"showing the simulated rig {_SHOWINGS} each of: {', '.join(KINDS)} (a first run compiles as it goes)")
+    progress(f"showing the simulated rig {_SHOWINGS} each of: {', '.join(KINDS)}")
     seen, bare = {kind: show([kind], _SHOWINGS) for kind in KINDS}, show([], 2)
     for label, observations in (seen | {EMPTY: bare}).items():
         for index, observation in enumerate(observations):
@@ -77,9 +77,11 @@ def run_demo(count: int | None, *, as_json: bool, web: str | None, progress: Pro
         device_options = ["--listen", "tcp://127.0.0.1:*", "--seed", str(_WATCHING_SEED), "--rate", str(_RATE)]
         with _running("device", "run", "--simulate", "--state", folder, *device_options, stderr=subprocess.PIPE) as rig:
             assert rig.stderr is not None
-            greeting = rig.stderr.readline()
-            if not (endpoint := re.search(r"listening on (\S+)", greeting)):
-                raise OccamError(f"the simulated rig did not start: {greeting}{rig.stderr.read()}")
+            said = ""
+            while not (endpoint := re.search(r"listening on (\S+)", said)):
+                if not (line := rig.stderr.readline()):
+                    raise OccamError(f"the simulated rig did not start: {said}")
+                said += line
             threading.Thread(target=sys.stderr.writelines, args=(rig.stderr,), daemon=True).start()
             progress(f"the rig at {endpoint[1]} now sees new scenes; `source` says what is really there. Ctrl-C stops.")
             with _running("host", "run", "--rig", endpoint[1], "--state", folder, *host_options) as agent:

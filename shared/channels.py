@@ -6,8 +6,9 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from occam.shared.box import Box
 from occam.shared.contours.chains import Contours, EdgeSource
-from occam.shared.contours.objects import MAX_OBJECTS, Box
+from occam.shared.contours.objects import MAX_OBJECTS
 from occam.shared.contours.tracing import STEPS
 from occam.shared.features import DESCRIPTOR_LENGTH, Features
 from occam.shared.limits import MAX_CONTOUR_POINTS, MAX_FEATURES

@@ -14,7 +14,7 @@ def library(module: str, remedy: str) -> Any:
     """An optional library, or else an error that says how to get it."""
     try:
         return import_module(module)
-    except ImportError as error:
+    except (ImportError, ValueError) as error:  # The second is from one that was built for another NumPy.
         raise OccamError(f"{module} cannot be loaded ({error}); {remedy}") from error
 
 

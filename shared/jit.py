@@ -1,11 +1,31 @@
 """The one way that hot loops are compiled."""
 
+import logging
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+log = logging.getLogger(__name__)
+
+
+class _FirstCompilation(event.Listener):  # type: ignore[misc]
+    """A first run is slow for no visible reason, unless it says why."""
+
+    _untold = threading.Lock()
+
+    def on_start(self, _: object) -> None:
+        if self._untold.acquire(blocking=False):
+            log.info("compiling, which only the first run needs")
+
+    def on_end(self, _: object) -> None:
+        """Numba asks for both."""
+
+
+event.register("numba:compile", _FirstCompilation())
 
 
 def kernel(function: Function) -> Function:

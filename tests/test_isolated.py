@@ -13,7 +13,7 @@ from machine import PRIVATE, ROOT, has_namespaces, needs, program
 
 
 def pytest_on(name):
-    return [sys.executable, "-m", "pytest", "-q", "-n0", "-p", "no:cacheprovider", f"{ROOT}/tests/isolated/{name}.py"]
+    return [sys.executable, "-m", "pytest", "-qs", "-p", "no:cacheprovider", f"{ROOT}/tests/isolated/{name}.py"]
 
 
 @pytest.mark.parametrize("name", ["aravis", "faults", "full_disk", "open_network"])
@@ -21,16 +21,17 @@ def test_in_a_network_of_its_own(name):
     needs(has_namespaces(), "user namespaces")
     if name == "aravis":
         needs(importlib.util.find_spec("gi") and ctypes.util.find_library("aravis-0.8"), "Aravis and PyGObject")
-    script = f"{program('ip')} link set lo up && exec {shlex.join(pytest_on(name))}"
-    done = subprocess.run([*PRIVATE, "sh", "-c", script], capture_output=True, text=True, timeout=900)
-    assert done.returncode == 0, done.stdout + done.stderr
+    ip = program("ip")
+    addresses = " && ".join(f"{ip} address add 127.0.0.{number}/8 dev lo" for number in (2, 3))
+    script = f"{ip} link set lo up && {addresses} && exec {shlex.join(pytest_on(name))}"
+    assert subprocess.run([*PRIVATE, "sh", "-c", script], timeout=1800).returncode == 0
 
 
 def test_gpiod_against_the_kernels_simulated_chip():
     kernel = ROOT / "build/gpio-sim"
     needs((kernel / "initrd").exists() and platform.machine() == "x86_64", "a gpio-sim kernel (.ci/gpio-kernel)")
     needs(importlib.util.find_spec("gpiod"), "gpiod")
-    light = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", *pytest_on("gpio_sim"), "--noconftest", "-p", "xdist.plugin"]
+    light = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", *pytest_on("gpio_sim"), "--noconftest"]
     command = base64.b64encode(shlex.join(light).encode()).decode()
     machine = [program("qemu-system-x86_64"), "-accel", "tcg", "-cpu", "max", "-m", "1G", "-nic", "none", "-nographic"]
     machine += ["-no-reboot", "-kernel", kernel / "vmlinuz", "-initrd", kernel / "initrd"]

@@ -24,13 +24,15 @@ wheel="$(basename "$work"/wheels/occam_rig-*.whl)"
 systemctl --root="$root" --quiet enable systemd-networkd systemd-resolved systemd-timesyncd occam-wifi occam-grow
 # These would write to the read-only root, or hold the boot up for a network that may never come.
 systemctl --root="$root" --quiet mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer \
-  e2scrub_reap.service sshd-keygen.service systemd-networkd-wait-online.service wpa_supplicant.service
+  e2scrub_reap.service sshd-keygen.service systemd-networkd-wait-online.service wpa_supplicant.service \
+  systemd-binfmt.service
 for kind in wired wireless; do ln -s "/run/occam/$kind.network" "$root/etc/systemd/network/70-$kind.network"; done
 ln -sf /run/systemd/resolve/stub-resolv.conf "$root/etc/resolv.conf"
 
 # Nothing that tells one rig from another, or that came from this machine, is baked in.
-rm -rf "$root"/etc/ssh/ssh_host_* "$root"/var/lib/dbus/machine-id "$root"/{tmp,var/log,root/.cache}/*
+rm -rf "$root"/etc/ssh/ssh_host_* "$root"/{tmp,var/log,root/.cache}/*
 : >"$root/etc/machine-id"
+ln -sf /etc/machine-id "$root/var/lib/dbus/machine-id"
 echo occam >"$root/etc/hostname"
 mkdir -p "$root/var/lib/occam"
 

@@ -2,8 +2,9 @@
 # Makes a tarball of Debian for arm64 with the rig's system packages: base.sh OUT.tar. This is the slow step.
 set -euo pipefail
 
+# Without libidn2, systemd-resolved answers to linux.local whatever the rig is called.
 packages=(
-  ca-certificates dbus dosfstools e2fsprogs fdisk gir1.2-aravis-0.8 iproute2 kmod less nano netbase
+  ca-certificates dbus dosfstools e2fsprogs fdisk gir1.2-aravis-0.8 iproute2 kmod less libidn2-0 nano netbase
   openssh-server python3-gi python3-venv systemd-resolved systemd-sysv systemd-timesyncd udev
   wireless-regdb wpasupplicant firmware-brcm80211 raspi-firmware initramfs-tools zstd
 )

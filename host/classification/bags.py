@@ -7,7 +7,8 @@ import numpy as np
 from occam.host.classification.backbone import CROP_SIDE, Backbone
 from occam.host.classification.portrait import Portrait
 from occam.host.classification.settings import ClassifierSettings
-from occam.shared.contours.objects import Box, box_around, split_objects
+from occam.shared.box import Box
+from occam.shared.contours.objects import box_around, split_objects
 from occam.shared.errors import OccamError
 from occam.shared.features import Features
 from occam.shared.observation import Observation

@@ -8,16 +8,8 @@ from occam.host.classification.settings import ClassifierSettings
 from occam.host.classification.shape_words import ShapeWords
 from occam.host.classification.sift_words import SiftWords
 from occam.host.classification.verdicts import Calibration
-from occam.shared.contours.objects import Box
+from occam.host.findings import EMPTY, UNKNOWN, LabelledObject
 from occam.shared.samples import Sample, as_observation
-
-EMPTY, UNKNOWN = "empty", "unknown"
-
-
-class LabelledObject(msgspec.Struct, frozen=True):
-    label: str
-    score: float
-    box: Box
 
 
 class Classification(msgspec.Struct, frozen=True):

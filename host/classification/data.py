@@ -7,8 +7,8 @@ from pathlib import Path
 
 from occam.host.classification.backbone import Backbone
 from occam.host.classification.bags import Bag, bags_of
-from occam.host.classification.classifier import EMPTY, UNKNOWN
 from occam.host.classification.settings import ClassifierSettings
+from occam.host.findings import EMPTY, UNKNOWN
 from occam.shared.errors import OccamError, about
 from occam.shared.files import printable, visible_entries
 from occam.shared.samples import as_observation, read_sample, samples_under

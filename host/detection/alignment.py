@@ -8,7 +8,7 @@ import numpy as np
 
 from occam.host.detection import poses
 from occam.host.detection.settings import DetectorSettings
-from occam.shared.contours.objects import Box
+from occam.shared.box import Box
 
 _THUMBNAIL, _TURN_STEP = 64, 2
 # Enlarging a picture is slow, so an object down to this share of the size is left as it is.

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from occam.host.detection.detector import Detection
-from occam.shared.contours.objects import Box
+from occam.host.findings import Detection
+from occam.shared.box import Box
 from occam.shared.errors import OccamError
 from occam.shared.files import read_text
 

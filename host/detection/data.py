@@ -6,8 +6,9 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from occam.host.detection.coco import Truth, read_truth
+from occam.shared.box import Box
 from occam.shared.contours.masks import object_mask
-from occam.shared.contours.objects import Box, split_objects
+from occam.shared.contours.objects import split_objects
 from occam.shared.errors import OccamError, about
 from occam.shared.files import printable, visible_entries
 from occam.shared.observation import Observation

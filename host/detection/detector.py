@@ -17,7 +17,8 @@ from occam.host.detection.plane_matcher import PlaneMatcher
 from occam.host.detection.rigid import fit_pose
 from occam.host.detection.search import HEIGHT, Range, Searcher, View, usual_scales
 from occam.host.detection.settings import DetectorSettings
-from occam.shared.contours.objects import Box
+from occam.host.findings import Detection
+from occam.shared.box import Box
 from occam.shared.errors import OccamError
 from occam.shared.samples import Sample
 
@@ -28,19 +29,6 @@ _SAME_OBJECT_OVERLAP = 0.45
 _OUTLINE_STEP = 2
 
 Span = tuple[float, float]
-
-
-class Detection(msgspec.Struct, frozen=True):
-    """`centre` is the object's centroid. `scale` and `angle` are relative to the trained size and the first sample."""
-
-    label: str
-    score: float
-    box: Box
-    centre: tuple[float, float]
-    scale: float
-    angle: float
-    mirrored: bool
-    outline: list[list[float]]
 
 
 def matcher_for(settings: DetectorSettings, *, sided: bool) -> Matcher:

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 
 from occam.host.detection.coco import HitRule, Truth
-from occam.host.detection.detector import Detection
 from occam.host.detection.peaks import overlaps
+from occam.host.findings import Detection
 
 
 def _misses(rule: HitRule, box: np.ndarray, true: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from occam.shared.contours.objects import Box
+from occam.shared.box import Box
 from occam.shared.jit import loose_kernel
 
 _GRID = 8

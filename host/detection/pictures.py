@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 
 from occam.host.detection import poses
-from occam.host.detection.detector import Detection, Detector
+from occam.host.detection.detector import Detector
 from occam.host.detection.search import View
 from occam.host.drawing import hues, in_colour, sheet
+from occam.host.findings import Detection
 from occam.shared.observation import Observation
 from occam.shared.pictures import from_jpeg, resize
 from occam.shared.samples import Sample

@@ -13,7 +13,7 @@ from occam.host.detection.ensemble import Ensemble
 from occam.host.detection.matcher import Matcher
 from occam.host.detection.peaks import suppress
 from occam.host.detection.settings import DetectorSettings
-from occam.shared.contours.objects import Box
+from occam.shared.box import Box
 from occam.shared.errors import OccamError
 from occam.shared.observe_settings import CannySettings
 from occam.shared.samples import Sample

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from occam.host.link.connection import Connection
+from occam.host.link.results import Result, results_in
 from occam.host.link.rigs import Address, address_of
 from occam.shared.endpoints import DEFAULT_ENDPOINT
 from occam.shared.errors import OccamError, about
 from occam.shared.protocol import VERSION, AskChunk, AskLogs, AskStatus, Change, Command, Reply, Status, Trigger
 
 if TYPE_CHECKING:
-    from occam.host.link.results import Result
     from occam.shared.stack import Stack
 
 _TO_CONNECT_S, _GLANCE_MS = 3.0, 100
@@ -71,16 +71,14 @@ class Remote:
         """Apply `key=value` changes, which last across reboots; with `reset`, after dropping all earlier ones."""
         self._ask(Change(VERSION, secrets.token_hex(16), changes, reset))
 
-    def _capture(self, trigger: Trigger) -> tuple["Result", int]:
-        from occam.host.link.results import results_in  # Status and logs start sooner without Numba.
-
+    def _capture(self, trigger: Trigger) -> tuple[Result, int]:
         asked_ns, reply = time.time_ns(), self._ask(trigger)
         name = self.address.name if self.address.own_keys else reply.rig
         if len(results := results_in(reply, name, self.address.endpoint, asked_ns, time.time_ns())) != 1:
             raise OccamError(f"{self.address.name}: its reply holds no result")
         return results[0], reply.stack_bytes
 
-    def trigger(self) -> "Result":
+    def trigger(self) -> Result:
         """Capture now, and wait for that result. It is in the rig's stream too."""
         return self._capture(Trigger(VERSION, secrets.token_hex(16)))[0]
 

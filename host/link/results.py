@@ -1,11 +1,13 @@
 """A rig's reply as results, each with its gap and its time in UTC."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from occam.shared.errors import OccamError
-from occam.shared.observation import Observation
 from occam.shared.protocol import Entry, Reply
+
+if TYPE_CHECKING:
+    from occam.shared.observation import Observation
 
 Clock = Literal["rig", "corrected", "uncertain"]
 _CLOCK_LEEWAY_NS = 250_000_000
@@ -23,7 +25,7 @@ class Result:
     epoch: str
     seq: int
     source: str
-    observation: Observation | None
+    observation: "Observation | None"
     error: str | None
     lost: int
     endpoint: str
@@ -44,6 +46,8 @@ def dated(entry: Entry, reply: Reply, asked_ns: int, received_ns: int) -> tuple[
 
 
 def results_in(reply: Reply, name: str, endpoint: str, asked_ns: int, received_ns: int) -> list[Result]:
+    from occam.shared.observation import Observation  # Stored answers, status and logs start sooner without Numba.
+
     results: list[Result] = []
     for entry in reply.results:
         observation, error = None, entry.error

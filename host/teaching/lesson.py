@@ -5,13 +5,13 @@ from pathlib import Path
 
 import msgspec
 
-from occam.host.classification.classifier import EMPTY
 from occam.host.classification.data import list_classifier_data, read_labelled
 from occam.host.classification.settings import CLASSIFIER_PRESETS
 from occam.host.classification.training import train_classifier
 from occam.host.detection.data import Shown, read_detector_data
 from occam.host.detection.settings import DETECTOR_PRESETS
 from occam.host.detection.training import train_detector
+from occam.host.findings import EMPTY
 from occam.host.model_file import Model
 from occam.host.teaching.samples import DataFolder, checked_name
 from occam.host.teaching.shelf import CLASSIFIER_FILE, detector_file
@@ -37,8 +37,8 @@ class Report(msgspec.Struct):
 
     def __str__(self) -> str:
         classes = "" if self.accuracy is None else f"; the classifier is right {self.accuracy:.0%} of the time"
-        alarms = f"{self.mistaken} false alarms in {self.backgrounds} scenes without it"
-        return f"{self.label}: in cross-validation, found in {self.found} of {self.shown} poses, with {alarms}{classes}"
+        found = f"found in {self.found} of {self.shown} poses, and wrongly in {self.mistaken} of {self.backgrounds}"
+        return f"{self.label}, in cross-validation: {found} other scenes{classes}"
 
 
 def _cross_validated(objects: Sequence[Shown], backgrounds: Sequence[Sample], label: str, progress: Progress) -> Report:

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 from occam.host.answers import Answer
-from occam.host.classification.classifier import EMPTY, UNKNOWN
+from occam.host.findings import EMPTY, UNKNOWN
 from occam.shared.contours.objects import split_objects
 from occam.shared.errors import OccamError
 from occam.shared.files import HIDDEN, printable, visible_entries, write_atomically

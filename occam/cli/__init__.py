@@ -1,10 +1,10 @@
 """The `occam` command. Commands import what they use when they run, which keeps `--help` quick and the rig lean."""
 
+import gc
 import logging
 import os
 import signal
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -21,6 +21,8 @@ for group in (host, device, rigs, results, teaching, contours, pictures, models,
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(version("occam-rig"))
         raise typer.Exit
 
@@ -42,8 +44,12 @@ def main() -> None:
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is not signal.SIG_IGN:
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    # Loading Numba makes many objects that never die. Walking them, then and at exit, is a fifth of a short run.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="occam")
     except (OccamError, OSError) as error:
         complain(error)
         sys.exit(MISTAKE)
+    finally:
+        gc.freeze()

@@ -48,7 +48,7 @@ def run_device(
     from msgspec.structs import replace
 
     from occam.device import service, sources
-    from occam.device.config import RigConfig, read_config
+    from occam.device.config import RigConfig, SpoolConfig, read_config
     from occam.device.link.gate import Gate
     from occam.shared.endpoints import endpoint_of, is_loopback
     from occam.shared.settings import changed
@@ -57,7 +57,11 @@ def run_device(
         raise OccamError("give one of --config FILE, --simulate and --replay DIR")
     if rate is not None and not 1e-6 <= rate <= 1e6:
         raise OccamError(f"--rate cannot be {rate:g}; give a number of stacks a second above zero")
-    folder, config = state_folder(state), RigConfig(listen=listen or _ANY_ADDRESS)
+    # Should the file be unreadable, hosts must still get through, and nothing that is spooled may expire.
+    folder, config = (
+        state_folder(state),
+        RigConfig(listen=listen or _ANY_ADDRESS, spool=SpoolConfig(math.inf, math.inf)),
+    )
     try:
         config = read_config(config_file) if config_file else sources.simulated_config() if simulate else RigConfig()
         config = replace(config, listen=endpoint_of(listen or config.listen), preset=preset or config.preset)

@@ -1,15 +1,17 @@
 """Answers as rows for people. Rows are printed one by one, so a table can be live and still scroll and be piped."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
 
 from occam.cli.console import plain, print_json
 from occam.host.answers import Answer
-from occam.host.classification.classifier import LabelledObject
-from occam.host.classification.evaluation import Accuracy
-from occam.host.detection.detector import Detection
+from occam.host.findings import Detection, LabelledObject
+
+if TYPE_CHECKING:
+    from occam.host.classification.evaluation import Accuracy
 
 
 def describe(found: Sequence[Detection | LabelledObject]) -> str:
@@ -41,7 +43,7 @@ def print_answers(answers: Iterable[Answer], *, as_json: bool) -> None:
         console.print(_row(answer))
 
 
-def print_accuracies(accuracies: Mapping[str, Accuracy]) -> None:
+def print_accuracies(accuracies: Mapping[str, "Accuracy"]) -> None:
     for method, accuracy in accuracies.items():
         print(f"{method:8} {accuracy.mean:5.1f} ± {accuracy.spread:.1f}")
     print(f"\nWhat {method} said (columns, by number) of each class (rows), over all splits")

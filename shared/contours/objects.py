@@ -3,10 +3,8 @@
 import cv2
 import numpy as np
 
+from occam.shared.box import Box
 from occam.shared.contours.chains import Contours
-
-Box = tuple[float, float, float, float]
-"""x, y, width, height."""
 
 MAX_OBJECTS = 64
 _GROUPING_CELL = 4

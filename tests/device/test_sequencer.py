@@ -103,6 +103,16 @@ def test_two_wires_find_their_parking_place_from_any_count(count):
     assert (bench.circuit.lit, bench.circuit.count) == (None, 15)
 
 
+@pytest.mark.parametrize("wiring", WIRINGS)
+def test_an_led_that_a_crash_left_on_is_put_out(wiring):
+    crashed, bench = rig_of(wiring)
+    crashed.put_out()
+    crashed.open().flashes.wiring.light(1, 1)
+    assert bench.circuit.lit == RINGS[1][1]
+    Rig(crashed.config, bench).put_out()
+    assert bench.circuit.lit is None
+
+
 def test_two_wires_do_not_guess_which_end_of_their_only_ring_is_dead():
     rig, bench = rig_of("two-wire", 7, RINGS[:1])
     bench.dead = RINGS[0][0]

@@ -9,7 +9,6 @@ from occam.device.simulator.shapes import silhouette
 from occam.host.detection.alignment import align
 from occam.host.detection.coco import Truth
 from occam.host.detection.data import Shown
-from occam.host.detection.detector import Detection
 from occam.host.detection.evaluation import score
 from occam.host.detection.examples import Examples, Placed
 from occam.host.detection.fragments import build_dictionary
@@ -17,6 +16,7 @@ from occam.host.detection.nearest_matcher import NearestMatcher
 from occam.host.detection.search import View
 from occam.host.detection.settings import DETECTOR_PRESETS
 from occam.host.detection.training import train_detector
+from occam.host.findings import Detection
 from occam.shared.settings import choose
 
 SETTINGS = {

@@ -9,7 +9,7 @@ import pytest
 from helpers import lines, occam
 
 from occam.host.answers import Answer
-from occam.host.classification.classifier import LabelledObject
+from occam.host.findings import LabelledObject
 from occam.host.store import Filter, open_store
 from occam.host.store_schema import STEPS
 from occam.shared.protocol import Cursor

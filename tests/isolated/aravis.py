@@ -77,7 +77,8 @@ def rig_showing(stack, cameras, count):
 def captured(rig):
     try:
         return rig.capture(SETTINGS, Tray())
-    except occam.OccamError:
+    except occam.OccamError as error:
+        print(error)
         return None
 
 

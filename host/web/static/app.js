@@ -11,6 +11,7 @@ function showView() {
   const view = (document.body.dataset.view = current.hash.slice(1));
   for (const link of links) link.ariaCurrent = link === current ? "page" : null;
   for (const part of document.querySelectorAll("[data-views]")) part.hidden = !part.dataset.views.split(" ").includes(view);
+  document.getElementById("toast").togglePopover(false);
   document.title = `${current.textContent} · OC-Cam`;
   document.dispatchEvent(new Event("view"));
 }

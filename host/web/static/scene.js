@@ -33,7 +33,7 @@ export function draw(picture, scene, isOn = (layer) => layer !== "features") {
     preview: () => (scene.preview ? svg("image", { href: scene.preview, width, height, preserveAspectRatio: "none" }) : ""),
     contours: () => svg("path", { class: "contours", d: scene.contours.map((line) => `M${line.join(" ")}`).join("") }),
     features: () => svg("path", { class: "features", d: dots(scene.features) }),
-    outlines: () => svg("path", { class: "outlines", d: dots(answer.detections.flatMap(({ outline }) => outline)) }),
+    outlines: () => svg("path", { class: "outlines", d: answer.detections.map(({ outline }) => `M${outline.join(" ")}Z`).join("") }),
     labels: () => svg("g", { class: "labels" }, ...things(answer).map((thing) => label(thing, size, width))),
   };
   picture.setAttribute("viewBox", `0 0 ${width || 4} ${height || 3}`);

@@ -1,0 +1,65 @@
+"""Rigs for the link's benchmark, paired with the host in STATE: `stand_ins.py STATE COUNT`. Prints once they are up.
+
+One is a whole device above frames drawn beforehand. Many replay saved observations through real spools and servers,
+as two cores cannot find contours for them all.
+"""
+
+import itertools
+import sys
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+import occam
+from occam.device.config import SpoolConfig
+from occam.device.health import RecentLog
+from occam.device.link.controls import Controls
+from occam.device.link.gate import Gate
+from occam.device.link.server import Server
+from occam.device.link.spool import Spool
+from occam.device.recorder import Recorder
+from occam.device.rig import Rig
+from occam.device.run import Runner
+from occam.device.settings import Adjusted
+from occam.device.simulator.rig import Bench, capture_objects
+from occam.device.sources import simulated_config
+from occam.host.link.rigs import pair
+from occam.shared.keys import HOST_KEY, KeyPair
+from occam.shared.settings import changed
+from occam.shared.stack import Capture
+
+RATE = 10
+state, count = Path(sys.argv[1]), int(sys.argv[2])
+stacks = [capture_objects([kind], 77 + seed) for seed, kind in enumerate(["mug", "horse", "car", "mug", "bottle"])]
+
+with ExitStack() as opened:
+    spools = []
+    for number in range(count):
+        gate = Gate(folder := state / f"rig{number}")
+        gate.allow(KeyPair.at(state / HOST_KEY).public)
+        spools.append(spool := opened.enter_context(closing(Spool(folder / "spool", SpoolConfig()))))
+        server = opened.enter_context(Server(spool, "tcp://lo:*", "", gate, Controls(spool, RecentLog(), folder, 0)))
+        pair(state, f"rig{number}", server.endpoint, gate.keys.public)
+    observations = itertools.cycle([occam.observe(stack).to_bytes() for stack in stacks])
+    print(flush=True)
+
+    if count == 1:
+        config = simulated_config()
+        config, bench = (
+            replace(config, flash=replace(config.flash, max_duty=1)),
+            Bench(config, lambda *_: stacks[0].dark),
+        )
+        adjusted = Adjusted.load(folder, changed(config.settings, [f"capture.rate={RATE}"]))
+        runner = Runner(Rig(config, bench), adjusted, spool, Recorder(folder / "recordings"), config.check_settings)
+        for stack in itertools.cycle(stacks):
+            pictures = dict(zip(stack.flashes, stack.frames, strict=True)) | {None: stack.dark}
+            bench.view = lambda flash, _, pictures=pictures: pictures[flash]
+            runner.step()
+    started = time.monotonic()
+    for turn, spool in enumerate(itertools.cycle(spools)):
+        time.sleep(max(started + turn / (RATE * count) - time.monotonic(), 0))
+        spool.append(
+            "replayed", Capture(None, None, time.time_ns(), time.monotonic_ns()), observation=next(observations)
+        )
