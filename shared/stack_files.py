@@ -14,6 +14,7 @@ from occam.shared.errors import OccamError, about
 from occam.shared.files import new_folder, read_toml, visible_entries, write_atomically
 from occam.shared.pictures import is_picture, read_grey, write_picture
 from occam.shared.stack import Flash, Stack, check_flashes
+from occam.shared.workers import in_parallel
 
 MANIFEST = "stack.toml"
 _ANGLES = {"right": 0.0, "up": 90.0, "left": 180.0, "down": 270.0}
@@ -99,7 +100,7 @@ def _describe(frame: np.ndarray) -> str:
 
 
 def _read_alike(folder: Path, names: list[str]) -> np.ndarray:
-    frames = [read_grey(folder / name) for name in names]
+    frames = list(in_parallel(read_grey, [folder / name for name in names]))
     usual = Counter(map(_describe, frames)).most_common(1)[0][0]
     for name, frame in zip(names, frames, strict=True):
         if _describe(frame) != usual:

@@ -17,6 +17,7 @@ from occam.host.detection.plane_matcher import PlaneMatcher
 from occam.host.detection.rigid import fit_pose
 from occam.host.detection.search import HEIGHT, Range, Searcher, View, usual_scales
 from occam.host.detection.settings import DetectorSettings
+from occam.host.detection.template import Template
 from occam.host.findings import Detection
 from occam.shared.box import Box
 from occam.shared.errors import OccamError
@@ -57,14 +58,24 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
     level: float
     spread: Annotated[float, Meta(gt=0)]
     training: dict[str, int]
+    template: Template | None = None
 
     def __post_init__(self) -> None:
         if self.outline.shape[1:] != (3,) or not len(self.outline) or not np.isfinite(self.outline).all():
             raise ValueError("the outline is not one")
+        if self.template and (self.sided or self.settings.matcher != "planes"):
+            raise ValueError("a template is only for photographs' cost planes")
 
     @cached_property
     def searcher(self) -> Searcher:
-        return Searcher(self.ensemble, matcher_for(self.settings, sided=self.sided), self.settings, self.zoom, self.box)
+        return Searcher(
+            self.ensemble,
+            matcher_for(self.settings, sided=self.sided),
+            self.settings,
+            self.zoom,
+            self.box,
+            self.template,
+        )
 
     def within(self, scales: Span | None, angles: Span | None) -> Range:
         """What is searched: by default about the trained size, and every angle if objects were shown any way up."""

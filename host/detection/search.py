@@ -13,6 +13,7 @@ from occam.host.detection.ensemble import Ensemble
 from occam.host.detection.matcher import Matcher
 from occam.host.detection.peaks import suppress
 from occam.host.detection.settings import DetectorSettings
+from occam.host.detection.template import Template
 from occam.shared.box import Box
 from occam.shared.errors import OccamError
 from occam.shared.observe_settings import CannySettings
@@ -88,6 +89,7 @@ class Searcher:
     settings: DetectorSettings
     zoom: float
     box: Box
+    template: Template | None = None
 
     def field_for(self, view: View, pose: np.ndarray) -> tuple[Any, float]:
         """The field in which an object at this pose is matched, and its zoom."""
@@ -108,9 +110,15 @@ class Searcher:
         """Those peaks that no higher one overlaps, highest first. The first few, and all above `sure`, are polished."""
         found = self.peaks(view, within, self.settings.grid, self.settings.smoothing)
         found = found[suppress(found, self.box, self.settings.overlap, most)]
-        for peak in found[: max(_MOST_POLISHED, np.count_nonzero(found[:, HEIGHT] > sure))]:
+        polished = max(_MOST_POLISHED, int(np.count_nonzero(found[:, HEIGHT] > sure)))
+        for rank, peak in enumerate(found if self.template else found[:polished]):
             field, level = self.field_for(view, peak)
-            peak[:HEIGHT] = poses.zoomed(peak[:HEIGHT], level)
-            peak[:] = self.matcher.polished(field, self.ensemble, peak)
-            peak[:HEIGHT] = poses.zoomed(peak[:HEIGHT], 1 / level)
+            if level != 1:
+                peak[:HEIGHT] = poses.zoomed(peak[:HEIGHT], level)
+            if rank < polished:
+                peak[:] = self.matcher.polished(field, self.ensemble, peak)
+            if self.template:
+                peak[HEIGHT] += self.template.height(field, peak)
+            if level != 1:
+                peak[:HEIGHT] = poses.zoomed(peak[:HEIGHT], 1 / level)
         return np.asarray(found[np.argsort(-found[:, HEIGHT], kind="stable")])

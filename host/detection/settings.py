@@ -58,6 +58,7 @@ class DetectorSettings(Struct, frozen=True):
     bootstraps: Annotated[int, Meta(ge=0, le=10)] = 1
     clutter: bool = True
     cascade: Chance = 0.0
+    template: Annotated[float, Meta(ge=0, le=10)] = 0.0
 
     grid: Annotated[int, Meta(ge=1, le=32)] = 12
     smoothing: Annotated[float, Meta(gt=0, le=32)] = 6.0
@@ -93,6 +94,7 @@ DETECTOR_PRESETS = {
         candidates=0.125,
         bootstraps=3,
         cascade=0.1,
+        template=0.7,
         grid=6,
     ),
     "paper": DetectorSettings(observe=OBSERVE_PRESETS["paper"]),

@@ -17,10 +17,12 @@ from occam.host.detection.detector import Detector, matcher_for
 from occam.host.detection.examples import PATTERN_SIZE, Examples, Placed
 from occam.host.detection.fragments import Fragments, build_dictionary
 from occam.host.detection.matcher import Sites
+from occam.host.detection.plane_matcher import PlaneMatcher
 from occam.host.detection.pruning import with_cascade
 from occam.host.detection.rigid import fit_pose, outline_of
 from occam.host.detection.search import HEIGHT, SCALE_RANGE, Range, Searcher, View, usual_scales
 from occam.host.detection.settings import DetectorSettings
+from occam.host.detection.template import Template
 from occam.shared.errors import OccamError
 from occam.shared.observation import Observation
 from occam.shared.samples import Sample
@@ -101,6 +103,13 @@ def _stages(
             bare += [sites for own in found for sites in own]
         progress(f"stage {stage}: learning from every picture")
         searcher = _fitted(examples, shown + bare, empty, dictionary, last=stage == 1 + settings.bootstraps)
+    # A rig's contours are clean enough without it.
+    if settings.template and isinstance(examples.matcher, PlaneMatcher) and not examples.matcher.sided:
+        sites = shown + bare
+        heights = np.concatenate(
+            [examples.matcher.votes(e.field, searcher.ensemble, e.poses).sum(axis=0) for e in sites]
+        )
+        searcher = replace(searcher, template=Template.fit(sites, heights, alignment.box, settings.template))
     return searcher, objects
 
 
@@ -177,4 +186,5 @@ def train_detector(
         level=level,
         spread=max((typical - level) / 4, 1e-3),
         training=record,
+        template=searcher.template,
     )
