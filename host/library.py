@@ -46,7 +46,7 @@ class Library:
         self._stamps = {file: _stamp(file) for file in self._named}
         self._loaded = {file: load(file) for file in self._named}
         self.lineups = self._lineups(self._loaded)
-        self.refresh()
+        self.refresh(announce=False)
 
     def _lineups(self, loaded: Mapping[str, Loaded]) -> dict[str, Lineup]:
         taught = [Member(loaded[file], ModelConfig(file)) for file in sorted(loaded.keys() - self._named)]
@@ -58,7 +58,7 @@ class Library:
             lineups[rig] = Lineup([*own, *others])
         return lineups
 
-    def refresh(self) -> None:
+    def refresh(self, *, announce: bool = True) -> None:
         files = self._named | {str(path) for path in self._taught.glob("*.occam")}
         for file in sorted(files | self._stamps.keys()):
             if (stamp := _stamp(file)) == self._stamps.get(file):
@@ -70,5 +70,6 @@ class Library:
                 self.lineups, self._loaded = self._lineups(loaded), loaded
             except OccamError as error:
                 log.warning("%s; the models stay as they were", error)
-            else:
+                continue
+            if announce:
                 log.info("%s is %s", file, "live" if file in files else "withdrawn")

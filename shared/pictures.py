@@ -84,12 +84,13 @@ def read_marks(path: Path) -> np.ndarray:
     return contrast > float(contrast.max()) / 3
 
 
-def resize(picture: np.ndarray, factor: float) -> np.ndarray:
+def resize(picture: np.ndarray, factor: float, *, blurred_later: bool = False) -> np.ndarray:
     shape = scaled_shape(picture.shape, factor)
     # OpenCV halves many times faster than it averages over any other area.
     while picture.shape[0] >= 2 * shape[0] and picture.shape[1] >= 2 * shape[1]:
         picture = cv2.resize(picture, (picture.shape[1] // 2, picture.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(picture, shape[::-1], interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR)
+    averaged = factor < 1 and not blurred_later
+    return cv2.resize(picture, shape[::-1], interpolation=cv2.INTER_AREA if averaged else cv2.INTER_LINEAR)
 
 
 def scaled_shape(shape: tuple[int, ...], factor: float) -> tuple[int, int]:

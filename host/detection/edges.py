@@ -7,6 +7,7 @@ import numpy as np
 
 from occam.host.detection import poses
 from occam.shared.contours.finder import canny
+from occam.shared.jit import loose_kernel
 from occam.shared.observation import Observation
 from occam.shared.observe_settings import CannySettings
 from occam.shared.pictures import check_grey, resize, scaled_shape
@@ -14,6 +15,41 @@ from occam.shared.samples import Sample
 
 # A photograph's edge has half of a contour's strength if its gradient is this, plus so many times its surround's.
 _HALF_STRENGTH, _BUSY, _SURROUND = np.float32(20), np.float32(1.3), 21
+
+
+@loose_kernel
+def _gathered(mask: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each edge pixel's place, its gradient as rows of up and right, and its strength."""
+    height, width = mask.shape
+    count, reach, at = np.count_nonzero(mask), _SURROUND // 2, 0
+    points, gradient = np.empty((count, 2), np.float32), np.empty((2, count), np.float32)
+    strengths, found = np.empty(count, np.float32), np.empty(width + 1, np.uint32)
+    # Running sums: `columns` down the surround's rows, and `across` along this one.
+    columns, across = np.zeros(width, np.int32), np.zeros(width + 1, np.int32)
+    for y in range(-reach, height):
+        for row, sign in ((y + reach, np.int32(1)), (y - reach - 1, np.int32(-1))):
+            if 0 <= row < height:
+                right, down = along_x[row], along_y[row]
+                for x in range(width):
+                    columns[x] += sign * min(np.int32(abs(right[x])) + np.int32(abs(down[x])), np.int32(255))
+        if y < 0:
+            continue
+        edges, total, own = np.uint32(0), np.int32(0), mask[y]
+        for x in range(width):
+            found[edges] = x
+            edges += np.uint32(own[x])
+            total += columns[x]
+            across[x + 1] = total
+        rows = min(y + reach + 1, height) - max(y - reach, 0)
+        for x in found[:edges]:
+            first, last = max(x - reach, 0), min(x + reach + 1, width)
+            busy = np.float32(across[last] - across[first]) / np.float32(rows * (last - first))
+            up, to_right = -np.float32(along_y[y, x]), np.float32(along_x[y, x])
+            steepness = np.sqrt(up * up + to_right * to_right)
+            points[at, 0], points[at, 1], gradient[0, at], gradient[1, at] = x, y, up, to_right
+            strengths[at] = steepness / (steepness + _HALF_STRENGTH + _BUSY * busy)
+            at += 1
+    return points, gradient, strengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +67,8 @@ class Edges:
 
     @classmethod
     def from_gradient(cls, mask: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> "Edges":
-        pixels = np.flatnonzero(mask)
-        x, y = along_x.take(pixels).astype(np.float32), along_y.take(pixels).astype(np.float32)
-        points, steepness = np.empty((len(pixels), 2), np.float32), np.sqrt(x * x + y * y)
-        busy = cv2.blur(cv2.add(cv2.convertScaleAbs(along_x), cv2.convertScaleAbs(along_y)), (_SURROUND, _SURROUND))
-        half = _HALF_STRENGTH + _BUSY * busy.take(pixels)
-        points[:, 1] = rows = pixels // mask.shape[1]
-        points[:, 0] = pixels - rows * mask.shape[1]
-        return cls(mask.shape, points, np.degrees(np.arctan2(-y, x)), steepness / (steepness + half), False)
+        points, gradient, strengths = _gathered(mask, along_x, along_y)
+        return cls(mask.shape, points, np.degrees(np.arctan2(*gradient)), strengths, False)
 
     def select(self, which: np.ndarray) -> "Edges":
         return replace(self, points=self.points[which], normals=self.normals[which], strengths=self.strengths[which])
@@ -65,7 +95,7 @@ def edges_of(sample: Sample, zoom: float, settings: CannySettings) -> Edges:
     """In the sample enlarged by `zoom`."""
     if not isinstance(sample, Observation):
         check_grey(sample)
-        return Edges.from_gradient(*canny(sample if zoom == 1 else resize(sample, zoom), settings))
+        return Edges.from_gradient(*canny(sample if zoom == 1 else resize(sample, zoom, blurred_later=True), settings))
     contours = sample.contours
     points, normals = contours.points.astype(np.float32), (contours.direction + 90).astype(np.float32)
     strengths = np.ones(len(points), np.float32)

@@ -56,8 +56,8 @@ class PlaneMatcher:
     size: int
 
     def level(self, zoom: float) -> float:
-        """Half an octave apart, so that scales and classes share them."""
-        return float(2 ** (round(2 * math.log2(zoom)) / 2))
+        """Half an octave apart, so that scales and classes share them. A tie goes to the smaller, which is cheaper."""
+        return float(2 ** (math.floor(2 * math.log2(zoom) + 0.45) / 2))
 
     def field(self, edges: Edges) -> Planes:
         return planes_of(edges, round(0.85 * self.size / CELL) + cascade.WINDOW + 3, sided=self.sided)

@@ -19,11 +19,12 @@ from occam.shared.errors import OccamError
 from occam.shared.observe_settings import CannySettings
 from occam.shared.samples import Sample
 
-SCALE_STEP, ANGLE_STEP = 1.15, 12.0
+SCALE_STEP, ANGLE_STEP = 1.19, 12.0
 HEIGHT = 5
 """The column of a peak that follows its pose."""
 SCALE_RANGE = (0.125, 16.0)
 _MOST_POLISHED = 3
+_MEMBERS_SPREAD = 1.15
 
 
 class View:
@@ -64,7 +65,7 @@ class Range:
 
 def usual_scales(*, sided: bool, rigid: bool, any_way_up: bool) -> tuple[float, float]:
     """A class's members differ in size. On a rig a step either way is cheap, unless angles multiply it."""
-    return (1 / SCALE_STEP, SCALE_STEP) if sided and not (rigid or any_way_up) else (1, 1)
+    return (1 / _MEMBERS_SPREAD, _MEMBERS_SPREAD) if sided and not (rigid or any_way_up) else (1, 1)
 
 
 @lru_cache(maxsize=256)
