@@ -6,7 +6,7 @@
 import numpy as np
 
 # Identical classes share their outputs equally, at one half.
-_ALIKE, _MIRROR_ALIKE, _MIRRORED_GAIN = 0.12, 0.3, 3
+_ALIKE, _MIRROR_ALIKE, _MIRRORED_GAIN = 0.08, 0.3, 3
 # Two classes differ in size if their means are this many standard deviations apart.
 _APART = 4.0
 

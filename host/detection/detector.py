@@ -14,7 +14,7 @@ from occam.host.detection.matcher import Matcher
 from occam.host.detection.nearest_matcher import NearestMatcher
 from occam.host.detection.peaks import overlaps
 from occam.host.detection.plane_matcher import PlaneMatcher
-from occam.host.detection.rigid import fit_pose
+from occam.host.detection.rigid import fit_pose, is_mirror_image
 from occam.host.detection.search import HEIGHT, Range, Searcher, View, usual_scales
 from occam.host.detection.settings import DetectorSettings
 from occam.host.detection.template import Template
@@ -101,12 +101,16 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
             above = (float(peak[HEIGHT]) - self.level) / self.spread
             if (score := 0.5 + 0.5 * above / (1 + abs(above))) >= threshold:
                 found.append(self._detection(view, peak[:HEIGHT], score))
-        return found
+        return list(filter(None, found))
 
-    def _detection(self, view: View, pose: np.ndarray, score: float) -> Detection:
+    def _detection(self, view: View, pose: np.ndarray, score: float) -> Detection | None:
+        """None for a rigid part's mirror image, which can share most of its fragments."""
         exact = False
         if self.rigid and score >= DEFAULT_THRESHOLD:
-            fitted, support = fit_pose(self.outline, view.edges(1, self.settings.observe.canny), pose, sided=self.sided)
+            edges = view.edges(1, self.settings.observe.canny)
+            fitted, support = fit_pose(self.outline, edges, pose, sided=self.sided)
+            if not self.mirror and is_mirror_image(self.outline, edges, pose, support, sided=self.sided):
+                return None
             pose, exact = (fitted, True) if support >= _LEAST_RIGID_SUPPORT else (pose, False)
         x, y, scale, angle, mirrored = pose.tolist()
         outline = poses.placed(self.outline[:, :2], pose)

@@ -1,6 +1,7 @@
 """Fits a rigid part's pose to a fraction of a pixel, by laying its outline on the edges (point-to-line ICP)."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from occam.shared.jit import loose_kernel
 # How far off an edge may be in each round, in the model's pixels.
 _TOLERANCES = (6.0, 5.0, 4.0, 3.0, 2.0, 1.5, 1.0, 1.0)
 _TURN_COST = 12.0
+_TRIED_TURNS, _CLEARLY_BETTER = 24, 0.1
 _OUTLINE_POINTS = 96
 
 
@@ -82,7 +84,9 @@ def _pull(
     return normal, wanted, support / len(outline)
 
 
-def fit_pose(outline: np.ndarray, edges: Edges, pose: np.ndarray, *, sided: bool) -> tuple[np.ndarray, float]:
+def fit_pose(
+    outline: np.ndarray, edges: Edges, pose: np.ndarray, *, sided: bool, tolerances: Sequence[float] = _TOLERANCES
+) -> tuple[np.ndarray, float]:
     """A better pose for `outline`, whose rows are x, y and normal; and the share of it that then lies on edges."""
     pose, unit = pose[: poses.MIRRORED + 1].copy(), float(pose[poses.SCALE])
     reach = (np.abs(outline[:, :2]).max() * 1.5 + 8) * unit
@@ -91,10 +95,33 @@ def fit_pose(outline: np.ndarray, edges: Edges, pose: np.ndarray, *, sided: bool
         return pose, 0.0
     radians, support = np.radians(near.normals), 0.0
     columns = np.array([*near.points.T, np.cos(radians), -np.sin(radians)], np.float32)
-    for tolerance in _TOLERANCES:
+    for tolerance in tolerances:
         points, normals = poses.placed(outline[:, :2], pose), poses.turned(outline[:, 2], pose)
         normal, wanted, support = _pull(points, normals, columns, pose, tolerance, unit, sided and edges.sided)
         # What the outline cannot tell, such as a disc's turn, is left as it was.
         x, y, growth, turn = np.linalg.solve(normal + np.diag([0.1, 0.1, 0.01 * reach**2, 0.01 * reach**2]), wanted)
         pose += (x, y, pose[poses.SCALE] * np.clip(growth, -0.1, 0.1), math.degrees(turn), 0)
     return pose, support
+
+
+def is_mirror_image(outline: np.ndarray, edges: Edges, pose: np.ndarray, support: float, *, sided: bool) -> bool:
+    """Whether what lies here, which fits at `pose` with that `support`, fits clearly better turned over."""
+    if support + _CLEARLY_BETTER >= 1:
+        return False
+    # A wrong match is off centre, so each try is laid over the middle of the edges about it.
+    middle, reach = pose[:2], 1.1 * np.linalg.norm(outline[:, :2], axis=1).max() * pose[poses.SCALE]
+    for _ in range(2):
+        near = edges.points[np.linalg.norm(edges.points - middle, axis=1) < reach]
+        middle = near.mean(axis=0) if len(near) else middle
+
+    def glance(angle: float, mirrored: bool) -> tuple[np.ndarray, float]:
+        tried = poses.pose(0, 0, pose[poses.SCALE], angle, mirrored)
+        tried[:2] = middle - poses.placed(outline[:, :2], tried).mean(axis=0)
+        return fit_pose(outline, edges, tried, sided=sided, tolerances=_TOLERANCES[:1])
+
+    def best_support(mirrored: bool) -> float:
+        glances = [glance(360 * step / _TRIED_TURNS, mirrored) for step in range(_TRIED_TURNS)]
+        return fit_pose(outline, edges, max(glances, key=lambda each: each[1])[0], sided=sided)[1]
+
+    turned_over = best_support(True) - _CLEARLY_BETTER
+    return turned_over > support and turned_over > best_support(False)

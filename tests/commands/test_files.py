@@ -146,9 +146,10 @@ def test_a_files_name_cannot_steer_the_terminal(shown, tmp_path):
         ("train classifier {0}/classes -o {0}/out.occam --backbone {0}/mug.occam", "mug.occam: not an ONNX"),
         ("export {}/classes.occam -o {}/out.d", "--preset paper"),
         ("inspect {}/new/000/stack.toml", "not an OC-Cam model"),
-        ("device run", "--simulate or --replay"),
+        ("device run", "--simulate and --replay"),
         ("device run --replay {}/nowhere", "nowhere"),
-        ("host run --rig nonsense", "not an endpoint"),
+        ("host run --rig non/sense", "not an endpoint"),
+        ("host run --rig nonsense", "not a paired rig"),
         ("results --state {}", "no results are stored"),
     ],
 )

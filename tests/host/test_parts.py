@@ -69,7 +69,8 @@ def test_a_symmetric_parts_angle_is_given_modulo_its_symmetry():
 
 def test_a_print_a_mirror_image_and_other_things_are_not_the_part(bracket):
     assert bracket.detect(seen(part("bracket", 200, 140, 30), depth_mm=900, plain=True)) == []
-    assert bracket.detect(seen(part("bracket", 200, 140, 30)[:, ::-1])) == []
+    for angle in range(0, 360, 30):
+        assert bracket.detect(seen(part("bracket", 200, 140, angle)[:, ::-1])) == []
     assert bracket.detect(seen(part("nut", 200, 140, 30))) == []
 
 

@@ -5,7 +5,7 @@ import { chosen } from "./rigs.js";
 import { draw, things, verdict } from "./scene.js";
 
 const SETTINGS = { mode: "capture.mode", ring: "contours.ring", exposure: "capture.exposure_us", shown: "capture.scene" };
-const SCENES = { tour: "everything in turn", empty: "nothing" };
+const SCENES = { tour: "all in turn", empty: "nothing" };
 let scene = null;
 let waiting = new AbortController();
 
