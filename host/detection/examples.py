@@ -1,7 +1,7 @@
 """Training examples: the poses at which objects are, and are not (section 3.2 of the detection paper)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -84,7 +84,8 @@ class Examples:
         wrong[-2:, poses.ANGLE] += self.random.uniform(2.5 * ANGLE_STEP, symmetry - 2.5 * ANGLE_STEP), symmetry / 2
         return wrong
 
-    def _variant(self, edges: Edges, pose: np.ndarray, scenery: Edges) -> Edges:
+    def _variant(self, edges: Edges, pose: np.ndarray, scenery: Edges) -> tuple[Edges, np.ndarray]:
+        """The object before other scenery or partly hidden, and its pose there."""
         random, (left, top, width, height) = self.random, self.alignment.box
         if random.random() < _SWAPPED:
             behind = scenery.placed(poses.pose(*(pose[:2] - random.uniform(0.3, 0.7, 2) * scenery.shape[::-1])))
@@ -97,10 +98,8 @@ class Examples:
         half = round(0.9 * max(width, height) * pose[poses.SCALE])
         corner = np.maximum(np.floor(pose[:2] / 2) * 2 - 2 * (half // 2), 0)
         height, width = np.minimum(2 * half, np.maximum(edges.shape - corner[::-1], 1)).astype(int).tolist()
-        pose[:2] -= corner
-        return Edges(
-            (height, width), edges.points - corner.astype(np.float32), edges.normals, edges.strengths, edges.sided
-        )
+        moved = replace(edges, shape=(height, width), points=edges.points - corner.astype(np.float32))
+        return moved, pose - np.pad(corner, (0, 3))
 
     def on_objects(self, objects: Sequence[Placed], scenery: Sequence[Edges]) -> list[Sites]:
         wanted, sites = self.settings.positives, []
@@ -112,11 +111,8 @@ class Examples:
             right, wrong = (self._jittered(pose, each), self._misplaced(pose)) if wanted else self._pattern(pose)
             sites.append(Sites.of(field, right, wrong))
             for _ in range(variants):
-                moved = pose.copy()
-                field = self.matcher.field(
-                    self._variant(edges, moved, scenery[int(self.random.integers(len(scenery)))])
-                )
-                sites.append(Sites.of(field, self._jittered(moved, each), wrong[:0]))
+                variant, moved = self._variant(edges, pose, scenery[int(self.random.integers(len(scenery)))])
+                sites.append(Sites.of(self.matcher.field(variant), self._jittered(moved, each), wrong[:0]))
         return sites
 
     def anywhere(self, background: View, count: int = PATTERN_SIZE) -> Sites:

@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import suppress
+from functools import cache
 from typing import Self
 
 import msgspec
@@ -10,6 +11,7 @@ from zmq.utils.monitor import recv_monitor_message
 
 from occam.host.link.rigs import Address
 from occam.shared import protocol, wire
+from occam.shared.endpoints import host_and_port
 from occam.shared.errors import OccamError
 from occam.shared.protocol import Reply, Request
 
@@ -20,10 +22,17 @@ _GREETED = zmq.EVENT_HANDSHAKE_SUCCEEDED
 _MOST_SOCKETS = 8192
 
 
-def _context() -> zmq.Context[zmq.Socket[bytes]]:
-    context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+@cache
+def _context(host_name: str) -> zmq.Context[zmq.Socket[bytes]]:
+    """A context looks names up on its one network thread, so a rig that is off would stall all others that share it."""
+    context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
     context.set(zmq.MAX_SOCKETS, _MOST_SOCKETS)
     return context
+
+
+def _name_in(endpoint: str) -> str:
+    host = host_and_port(endpoint)[0] if endpoint.startswith("tcp://") else ""
+    return "" if host.replace(".", "").isdigit() else host
 
 
 class Connection:
@@ -31,7 +40,7 @@ class Connection:
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        self.socket = socket = _context().socket(zmq.DEALER)
+        self.socket = socket = _context(_name_in(address.endpoint)).socket(zmq.DEALER)
         socket.linger, socket.maxmsgsize, socket.rcvhwm = 0, protocol.MAX_REPLY_BYTES, 4
         if address.own_keys:
             socket.curve_serverkey = bytes.fromhex(address.rig_key)

@@ -19,7 +19,7 @@ from occam.shared.protocol import Cursor, Fetch
 
 log = logging.getLogger(__name__)
 _WAIT_MS = 1000
-_PATIENCE_S, _MOST_PATIENCE_S = 2.0, 30.0
+_PATIENCE_S, _MOST_PATIENCE_S = 2.0, 120.0
 _SMALLEST_BATCH = 16 << 10
 SILENT = "it is silent; still trying"
 

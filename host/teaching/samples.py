@@ -18,11 +18,16 @@ _LONGEST_NAME_BYTES = 100
 _DROPPED = ".dropped"
 
 
+def _is_plain(name: str) -> bool:
+    """Whether it names something visible within a folder. Persian and emoji are spelt with joiners."""
+    printed = name.replace("\u200c", "").replace("\u200d", "")
+    return bool(printed) and printed.isprintable() and not name.startswith(HIDDEN) and not {"/", "\\"} & set(name)
+
+
 def checked_name(text: str) -> str:
     """A label or an object's name, which becomes one folder's."""
     name = text.strip()
-    fits = name.isprintable() and 0 < len(name.encode()) <= _LONGEST_NAME_BYTES
-    if not fits or name.startswith(HIDDEN) or {"/", "\\"} & set(name):
+    if not _is_plain(name) or len(name.encode()) > _LONGEST_NAME_BYTES:
         raise OccamError(
             f"{text!r} cannot be a name; use up to {_LONGEST_NAME_BYTES} letters, with no slash or first dot"
         )
@@ -68,7 +73,7 @@ class DataFolder:
     def find(self, sample: str) -> Path:
         parts = sample.split("/")
         path = self.path.joinpath(*parts)
-        if not all(part.isprintable() and part and not part.startswith(".") and "\\" not in part for part in parts):
+        if not all(map(_is_plain, parts)):
             raise OccamError(f"{sample!r} is not in the data folder")
         if not (path.exists() and is_sample(path)):
             raise OccamError(f"there is no sample {sample!r}; it may have been dropped")

@@ -1,8 +1,13 @@
 import re
 import socket
+import subprocess
 
-from serving import serving
+from serving import seqs, serving
 from web_client import ask
+
+import occam
+from occam.host.link import rigs
+from occam.shared.keys import KeyPair
 
 
 def test_beyond_loopback_the_page_needs_its_token(agent, tmp_path):
@@ -27,3 +32,13 @@ def test_by_default_the_page_is_on_loopback_and_a_second_agent_finds_another_por
             assert address == "http://127.0.0.1:5580/"
         with socket.create_server(("127.0.0.1", 5580)), agent(rig.endpoint, web="") as (_, address):
             assert ask(address)[0] == 200
+
+
+def test_a_rig_whose_name_is_never_resolved_does_not_hold_up_another(tmp_path):
+    (resolver := tmp_path / "resolv.conf").write_text("nameserver 127.0.0.1\noptions timeout:8 attempts:1\n")
+    subprocess.run(["mount", "--bind", resolver, "/etc/resolv.conf"], check=True)
+    rigs.pair(tmp_path, "off", "off.example", KeyPair().public)
+    with socket.socket(type=socket.SOCK_DGRAM) as deaf, serving(tmp_path / "rig", 3) as rig:
+        deaf.bind(("127.0.0.1", 53))
+        with occam.subscribe("off", rig.endpoint, state=tmp_path, timeout=5) as results:
+            assert seqs(results, 3) == [1, 2, 3]
