@@ -7,12 +7,16 @@ FOR_THE_RIG := --only-binary :all: --python-version 3.13 $(foreach glibc,2014 _2
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
+.venv/runnable: pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed: .venv/runnable
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
-demo: install
+demo: .venv/runnable
 	$(BIN)/occam demo $(ARGS)
 
 test: install

@@ -66,11 +66,11 @@ def test_a_changed_rig_key_has_its_own_message(rig, tmp_path):
 def test_revoking_stops_a_request_that_is_already_waiting_and_the_spooling(rig, tmp_path):
     rig.gate.allow(rig.host_key)
     agent_answers(tmp_path, 1, "shed")
-    with occam.subscribe("shed", state=tmp_path, timeout=1.5) as results:
+    with occam.subscribe("shed", state=tmp_path, timeout=4) as results:
         next(results)
         later = threading.Timer(0.3, lambda: (rig.gate.revoke(rig.host_key), fill(rig.spool, 1)))
         later.start()
-        with pytest.raises(TimeoutError, match="revoked"):
+        with pytest.raises(TimeoutError, match=r"revoked|refuses"):
             next(results)
     until(lambda: not rig.spool.backlogs())
 

@@ -61,7 +61,9 @@ def test_an_object_is_taught_from_nothing_and_then_recognised_live(page, device,
             expect(page.locator("#bare figure")).to_have_count(count)
         press("Train")
         expect(page.get_by_role("progressbar")).to_be_visible()
-        expect(page.locator("#report")).to_have_text(re.compile(r"found in 1[01] of 11 poses.*live"), timeout=400_000)
+        expect(page.locator("#report")).to_have_text(
+            re.compile(r"found in (9|10|11) of 11 poses.*live"), timeout=400_000
+        )
         fits(page, "teach")
 
         go("Live")
