@@ -27,7 +27,6 @@ from occam.device.simulator.rig import Bench, capture_objects
 from occam.device.sources import simulated_config
 from occam.host.link.rigs import pair
 from occam.shared.keys import HOST_KEY, KeyPair
-from occam.shared.settings import changed
 from occam.shared.stack import Capture
 
 RATE = 10
@@ -51,8 +50,8 @@ with ExitStack() as opened:
             replace(config, flash=replace(config.flash, max_duty=1)),
             Bench(config, lambda *_: stacks[0].dark),
         )
-        adjusted = Adjusted.load(folder, changed(config.settings, [f"capture.rate={RATE}"]))
-        runner = Runner(Rig(config, bench), adjusted, spool, Recorder(folder / "recordings"), config.check_settings)
+        adjusted = Adjusted.load(folder / "changes", config.settings, config.check_settings, [f"capture.rate={RATE}"])
+        runner = Runner(Rig(config, bench), adjusted, spool, Recorder(folder / "recordings"))
         for stack in itertools.cycle(stacks):
             pictures = dict(zip(stack.flashes, stack.frames, strict=True)) | {None: stack.dark}
             bench.view = lambda flash, _, pictures=pictures: pictures[flash]

@@ -4,7 +4,6 @@ import itertools
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,13 +48,11 @@ class _Observed:
 
 
 class Runner:
-    """Gives every trigger exactly one result, in order, a failed one too. `check` may refuse a host's settings."""
+    """Gives every trigger exactly one result, in order, a failed one too."""
 
-    def __init__(
-        self, source: Source, adjusted: Adjusted, spool: Spool, recorder: Recorder, check: Callable[[RigSettings], None]
-    ) -> None:
+    def __init__(self, source: Source, adjusted: Adjusted, spool: Spool, recorder: Recorder) -> None:
         self.source, self.adjusted, self.triggers, self.tally = source, adjusted, Triggers(), Tally()
-        self._spool, self._recorder, self._check = spool, recorder, check
+        self._spool, self._recorder = spool, recorder
         self._watch = ChangeWatch()
         self._trays = itertools.cycle([Tray() for _ in range(_OBSERVERS + 1)])
         self._tray = next(self._trays)
@@ -147,7 +144,6 @@ class Runner:
     def _change(self, change: Change) -> None:
         """A trial capture makes no result, so that a line's count of parts stays right."""
         wanted = self.adjusted.plus(change.changes, reset=change.reset)
-        self._check(wanted.current)
         for trials_left in reversed(range(_TRIALS)):
             try:
                 self.source.retry_now()

@@ -22,7 +22,7 @@ from occam.device.link.spool import Spool
 from occam.device.recorder import Recorder
 from occam.device.rig import Rig
 from occam.device.run import Runner
-from occam.device.settings import Adjusted, RigSettings
+from occam.device.settings import Adjusted
 from occam.device.sources import Source
 from occam.device.warm_up import warm_up
 from occam.shared.endpoints import endpoint_of
@@ -80,12 +80,11 @@ def _prepare(rig: Rig, runner: Runner, stack: ExitStack) -> None:
 
 
 def serve(
-    config: RigConfig, source: Source, settings: RigSettings, state: Path, count: float, *, compile_first: bool
+    config: RigConfig, source: Source, adjusted: Adjusted, state: Path, count: float, *, compile_first: bool
 ) -> NoReturn:
     """Capture `count` stacks unasked, and then only on command."""
     with _serving(config, state) as (server, spool, controls), ExitStack() as stack:
-        adjusted, recorder = Adjusted.load(state, settings), Recorder(state / "recordings")
-        runner = Runner(source, adjusted, spool, recorder, config.check_settings)
+        runner = Runner(source, adjusted, spool, Recorder(state / "recordings"))
         runner.triggers.ticks = count
         if adjusted.changes:
             log.info("as a host asked: %s", " ".join(adjusted.changes))

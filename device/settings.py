@@ -1,7 +1,7 @@
 """The settings that a host may change while the rig runs, and the file that keeps its changes across reboots."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -43,28 +43,39 @@ class RigSettings(ObserveSettings, frozen=True):
         return ObserveSettings(**{key: value for key, value in asdict(self).items() if key != "capture"})
 
 
+def _key_of(change: str) -> str:
+    return change.partition("=")[0].strip()
+
+
 @dataclass(frozen=True)
 class Adjusted:
-    """The configured settings with hosts' `changes` on top, one for each key."""
+    """The configured settings with hosts' `changes` on top, one a key. `check` refuses what this rig cannot do."""
 
     path: Path
     base: RigSettings
+    check: Callable[[RigSettings], None]
     current: RigSettings
     changes: Sequence[str] = ()
 
     @classmethod
-    def load(cls, state: Path, base: RigSettings) -> "Adjusted":
-        adjusted = cls(state / "changed_settings", base, base)
+    def load(
+        cls, path: Path, configured: RigSettings, check: Callable[[RigSettings], None], typed: Sequence[str] = ()
+    ) -> "Adjusted":
+        """What was `typed` for this run goes before what a host asked for in an earlier one."""
+        check(base := changed(configured, typed))
+        adjusted, overruled = cls(path, base, check, base), set(map(_key_of, typed))
         try:
-            return adjusted.plus(read_text(adjusted.path).splitlines() if adjusted.path.exists() else [])
+            earlier = read_text(path).splitlines() if path.exists() else []
+            return adjusted.plus([change for change in earlier if _key_of(change) not in overruled])
         except OccamError as error:
-            log.warning("%s is passed over: %s", adjusted.path, error)
+            log.warning("%s is passed over: %s", path, error)
             return adjusted
 
     def plus(self, changes: Sequence[str], *, reset: bool = False) -> "Adjusted":
         lines = [" ".join(change.split()) for change in (*(() if reset else self.changes), *changes)]
-        latest = list({line.partition("=")[0].strip(): line for line in lines}.values())
-        return replace(self, current=changed(self.base, latest), changes=latest)
+        latest = list({_key_of(line): line for line in lines}.values())
+        self.check(current := changed(self.base, latest))
+        return replace(self, current=current, changes=latest)
 
     def save(self) -> None:
         write_durably(self.path, "".join(f"{change}\n" for change in self.changes).encode())

@@ -113,4 +113,8 @@ def open_agent(config: HostConfig, state: Path) -> Iterator[Agent]:
             stack.enter_context(closing(Subscriber(address, after=store.cursor(name), agent=agent)))
             for name, address in {address.name: address for address in addresses}.items()
         ]
-        yield Agent(config, store, library, subscribers)
+        try:
+            yield Agent(config, store, library, subscribers)
+        finally:
+            for subscriber in subscribers:
+                subscriber.leave(store.cursor(subscriber.address.name))

@@ -61,17 +61,22 @@ def write_atomically(path: Path, content: bytes, *, mode: int = 0o666) -> None:
         raise OccamError(f"{path}: cannot be written ({error.strerror}); choose another path") from error
 
 
+def sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def write_durably(path: Path, content: bytes, *, mode: int = 0o666) -> None:
     """As `write_atomically`, and a power cut afterwards cannot bring back what was there before."""
     write_atomically(path, content, mode=mode)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        # A key that root adds with sudo must be readable by the service whose folder this is.
-        if os.geteuid() == 0 and (owner := os.fstat(folder)).st_uid:
-            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    # A key that root adds with sudo must be readable by the service whose folder this is.
+    if (owner := path.parent.stat()).st_uid and os.geteuid() == 0:
+        os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+    sync_folder(path.parent)
 
 
 @contextmanager

@@ -1,9 +1,8 @@
 """CURVE keys. They are written as 64 hexadecimal digits, which are safe in any shell; ZeroMQ's own Z85 is not."""
 
-import fcntl
-import os
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -12,7 +11,7 @@ import zmq
 from zmq.utils import z85
 
 from occam.shared.errors import OccamError, about
-from occam.shared.files import read_text, write_durably
+from occam.shared.files import read_text, sync_folder, write_durably
 
 DEVICE_KEY, HOST_KEY, ALLOWED_KEYS = "device.key", "host.key", "allowed_keys"
 
@@ -37,15 +36,15 @@ class KeyPair:
     @classmethod
     def at(cls, path: Path) -> Self:
         """Made on first use, readable by its owner alone."""
-        path.parent.mkdir(parents=True, exist_ok=True)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            # Two programs that start together must end up with one key.
-            fcntl.flock(folder, fcntl.LOCK_EX)
-            if not path.exists():
-                cls().save(path)
-        finally:
-            os.close(folder)
+        if not path.exists():
+            cls().save(mine := path.with_name(f".{secrets.token_hex(8)}.key"))
+            try:
+                # Unlike a rename, a link never replaces: two programs that start together end up with one key.
+                with suppress(FileExistsError):
+                    path.hardlink_to(mine)
+            finally:
+                mine.unlink()
+            sync_folder(path.parent)
         text = read_text(path)
         with about(path):
             return cls(checked_key(text))

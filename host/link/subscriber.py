@@ -18,7 +18,7 @@ from occam.shared.errors import OccamError
 from occam.shared.protocol import Cursor, Fetch
 
 log = logging.getLogger(__name__)
-_WAIT_MS = 1000
+_WAIT_MS, _FAREWELL_MS = 1000, 100
 _PATIENCE_S, _MOST_PATIENCE_S = 2.0, 120.0
 _SMALLEST_BATCH = 16 << 10
 SILENT = "it is silent; still trying"
@@ -44,14 +44,20 @@ class Subscriber:
     def close(self) -> None:
         self.connection.close()
 
-    def ask(self, wait_ms: int = _WAIT_MS) -> None:
+    def leave(self, stored: Cursor | None) -> None:
+        """Acknowledge the last results too, or the rig would write them to its card and keep them for days."""
+        if stored and self._agent and not self.complaint:
+            self.connection.send(Fetch(protocol.VERSION, stored, max_bytes=1, wait_ms=0, agent=self._agent))
+            self.connection.socket.poll(_FAREWELL_MS)
+
+    def ask(self) -> None:
         """Send a request, unless one is out. It acknowledges every result so far."""
         if self.deadline == math.inf:
             self._asked_ns = time.time_ns()
             self.connection.send(
-                Fetch(protocol.VERSION, self._after, self._newest, self._max_bytes, wait_ms, self._agent)
+                Fetch(protocol.VERSION, self._after, self._newest, self._max_bytes, _WAIT_MS, self._agent)
             )
-            self.deadline = time.monotonic() + wait_ms / 1000 + self._patience_s
+            self.deadline = time.monotonic() + _WAIT_MS / 1000 + self._patience_s
 
     def give_up(self) -> None:
         """On a slow link a large batch never arrives in time: ask for less, and at the least, wait longer."""

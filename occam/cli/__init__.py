@@ -41,7 +41,7 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("occam").setLevel(logging.INFO)
     # A service manager's stop and a closed terminal unwind as Ctrl-C does, through every clean-up; nohup still holds.
-    for stop in (signal.SIGTERM, signal.SIGHUP):
+    for stop in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
         if signal.getsignal(stop) is not signal.SIG_IGN:
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
     # Loading Numba makes many objects that never die. Walking them, then and at exit, is a fifth of a short run.

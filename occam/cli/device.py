@@ -50,8 +50,8 @@ def run_device(
     from occam.device import service, sources
     from occam.device.config import RigConfig, SpoolConfig, read_config
     from occam.device.link.gate import Gate
+    from occam.device.settings import Adjusted
     from occam.shared.endpoints import endpoint_of, is_loopback
-    from occam.shared.settings import changed
 
     if [config_file is not None, simulate, replay is not None].count(True) != 1:
         raise OccamError("give one of --config FILE, --simulate and --replay DIR")
@@ -65,14 +65,18 @@ def run_device(
     try:
         config = read_config(config_file) if config_file else sources.simulated_config() if simulate else RigConfig()
         config = replace(config, listen=endpoint_of(listen or config.listen), preset=preset or config.preset)
-        pace = [f"capture.rate={rate or 0}"] if rate or replay else []
-        config.check_settings(settings := changed(config.settings, [*pace, *(changes or ())]))
+        if replay:
+            config = replace(config, capture={"rate": 0})
+        # What a host changed on a simulated rig or a replay must not reach a real one, or the reverse.
+        kept = folder / f"changed_settings{'.simulate' if simulate else '.replay' if replay else ''}"
+        typed = [*[f"capture.rate={rate}"] * bool(rate), *(changes or ())]
+        adjusted = Adjusted.load(kept, config.settings, config.check_settings, typed)
         if not (is_loopback(config.listen) or unattended or (gate := Gate(folder)).hosts()):
             fix = f"on the host, run: {_pairing_command(gate.keys.public)}"
             raise OccamError(f"{config.listen} is not loopback, and no host is paired; {fix}")
         source = sources.Replay(replay) if replay else sources.rig_for(config, seed)
         once = len(source.paths) if isinstance(source, sources.Replay) else math.inf
-        service.serve(config, source, settings, folder, count or once, compile_first=config_file is not None)
+        service.serve(config, source, adjusted, folder, count or once, compile_first=config_file is not None)
     except OccamError as error:
         if not unattended:
             raise

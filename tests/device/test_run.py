@@ -17,7 +17,6 @@ from occam.device.run import Runner
 from occam.device.settings import Adjusted, RigSettings
 from occam.device.triggers import Edge, Order, debounced
 from occam.shared.protocol import Change, Fetch
-from occam.shared.settings import changed
 
 
 class Discs:
@@ -48,8 +47,8 @@ def spool(tmp_path):
 @pytest.fixture
 def runner_for(spool, tmp_path):
     def make(source, *changes):
-        adjusted = Adjusted.load(tmp_path, changed(RigSettings(), ["capture.rate=0", *changes]))
-        return Runner(source, adjusted, spool, Recorder(tmp_path / "recordings"), lambda _: None)
+        adjusted = Adjusted.load(tmp_path / "changes", RigSettings(), lambda _: None, ["capture.rate=0", *changes])
+        return Runner(source, adjusted, spool, Recorder(tmp_path / "recordings"))
 
     return make
 
@@ -117,3 +116,4 @@ def test_a_change_lasts_unless_capture_then_fails_and_makes_no_result(runner_for
     assert "undone" in str(outcomes[1].exception())
     assert "did you mean preview" in str(outcomes[2].exception())
     assert runner_for(None).adjusted.changes == runner.adjusted.changes == ["preview=64"]
+    assert runner_for(None, "preview=32").adjusted.current.preview == 32

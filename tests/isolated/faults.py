@@ -99,7 +99,8 @@ def test_nothing_is_doubled_reordered_or_lost_in_silence_and_nothing_grows(tmp_p
 
     def more(count):
         goal = stored() + count
-        until(lambda: stored() >= goal, 300)
+        until(lambda: stored() >= goal or agent.process.poll() is not None or device.process.poll() is not None, 300)
+        assert (agent.process.returncode, device.process.returncode) == (None, None)
 
     def caught_up():
         with suppress(occam.OccamError):

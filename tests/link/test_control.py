@@ -46,6 +46,9 @@ def test_settings_are_checked_kept_across_restarts_and_undone_if_capture_fails(d
         assert len(occam.read_stack(tmp_path / "raw").flashes) == 8
         command("rig", "set", endpoint, "--reset")
         assert occam.Remote(endpoint).status().settings["preview"] == 320
+        occam.Remote(endpoint).set("capture.mode=command")
+    with device("--replay", shown / "new") as (_, endpoint), occam.subscribe(endpoint, timeout=60) as results:
+        assert next(results).source == "000"
 
 
 def test_status_of_several_rigs_fails_if_one_is_silent(device, tmp_path):

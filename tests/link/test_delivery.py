@@ -7,6 +7,7 @@ import msgpack
 import numpy as np
 import pytest
 import zmq
+from machine import until
 from serving import OBSERVATION, agent_answers, fill, seqs, serving, take
 
 import occam
@@ -72,6 +73,12 @@ def test_each_of_two_agents_gets_everything_once_across_restarts_of_all_three(tm
             answers = [stored.answer for stored in store.stored(Filter())]
         assert seqs(answers) == [*range(1, 10), 1, 2]
         assert not any(answer.lost or answer.unclean for answer in answers)
+
+
+def test_an_agent_that_ends_acknowledges_what_it_stored_and_no_more(tmp_path):
+    with serving(tmp_path, 9) as rig:
+        agent_answers(tmp_path / "host", 4, rig.endpoint)
+        until(lambda: list(rig.spool.backlogs().values()) == [5])
 
 
 def test_a_silent_rig_does_not_hold_up_another(tmp_path):
