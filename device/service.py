@@ -27,6 +27,7 @@ from occam.device.sources import Source
 from occam.device.warm_up import warm_up
 from occam.shared.endpoints import endpoint_of
 from occam.shared.errors import OccamError
+from occam.shared.files import printable
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +110,7 @@ def serve_complaint(complaint: str, config: RigConfig, state: Path) -> NoReturn:
     """For a rig that cannot capture: it touches no pin, delivers its spool, and tells hosts why."""
     with _serving(config, state) as (server, _, controls):
         log.error("%s", complaint)
-        controls.idle_because = complaint
+        controls.idle_because = printable(complaint)
         _tell_systemd("READY=1")
         while True:
             _show_life(server)

@@ -17,6 +17,7 @@ from occam.device.link.spool import Spool
 from occam.shared import protocol, wire
 from occam.shared.endpoints import is_loopback
 from occam.shared.errors import OccamError
+from occam.shared.files import printable
 from occam.shared.protocol import Command, Fetch, Reply, Request
 
 log = logging.getLogger(__name__)
@@ -187,7 +188,7 @@ class Server:
             del self._waiting[envelope]
 
     def _refuse(self, envelope: tuple[bytes, ...], error: OccamError) -> None:
-        self._send(envelope, Reply(protocol.VERSION, "", "", [], str(error)[: protocol.MAX_TEXT]))
+        self._send(envelope, Reply(protocol.VERSION, "", "", [], printable(str(error))[: protocol.MAX_TEXT]))
 
     def _send(self, envelope: tuple[bytes, ...], reply: Reply) -> None:
         self._socket.send_multipart([*envelope, msgspec.msgpack.encode(reply)])

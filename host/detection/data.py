@@ -90,7 +90,7 @@ def read_detector_data(
     In a classifier's data folder, the objects are the label's, and every other folder holds backgrounds.
     """
     classes = {printable(path.name): path for path in visible_entries(folder) if path.is_dir()}
-    if label in classes and not ("images" in classes and classes.keys() <= {label, "images", "backgrounds", "masks"}):
+    if label in classes and "images" not in classes:
         images = _samples_in(classes.pop(label), "of the object")
         others = [list(samples_under(path)) for path in classes.values()]
         backgrounds, masks = [path for own in others for path in own[:: len(own) // _OF_EACH_OTHER_CLASS + 1]], {}

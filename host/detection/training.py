@@ -63,6 +63,11 @@ def _scales_to_try(view: View, known: Sequence[Placed], examples: Examples) -> t
     return max(float(low), SCALE_RANGE[0]), min(float(high), SCALE_RANGE[1])
 
 
+def _locate_afresh(searcher: Searcher, view: View, within: Range) -> np.ndarray:
+    """In a view of its own, so that the fields of the scales that were wrong are not kept."""
+    return locate(searcher, View(view.sample), within)
+
+
 def _stages(
     examples: Examples, known: list[Placed], unsegmented: list[View], empty: list[View], lies: Range, progress: Progress
 ) -> tuple[Searcher, list[Placed]]:
@@ -89,7 +94,7 @@ def _stages(
         progress(f"stage {stage}: finding objects and clutter")
         if unsegmented and stage <= _LAST_STAGE_TO_LOCATE:
             jobs = [
-                partial(locate, searcher, v, replace(lies, scales=_scales_to_try(v, known, examples)))
+                partial(_locate_afresh, searcher, v, replace(lies, scales=_scales_to_try(v, known, examples)))
                 for v in unsegmented
             ]
             located = list(map(Placed, unsegmented, in_parallel(lambda job: job(), jobs)))

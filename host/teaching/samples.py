@@ -31,8 +31,9 @@ def checked_name(text: str) -> str:
         raise OccamError(
             f"{text!r} cannot be a name; use up to {_LONGEST_NAME_BYTES} letters, with no slash or first dot"
         )
-    if name == UNKNOWN:
-        raise OccamError(f"{UNKNOWN} is what a classifier says by itself; give the object a name")
+    # A classifier says the first by itself, and the second would make the folder read as a detector's.
+    if name in (UNKNOWN, "images"):
+        raise OccamError(f"the name {name} is reserved; choose another")
     return name
 
 
