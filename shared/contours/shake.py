@@ -137,9 +137,14 @@ class _Pair:
         return support < 0 or (support > _STILL_SUPPORT and math.hypot(x, y) + abs(turn) / 4 < _STILL_PX)
 
     def _settle(self, motion: np.ndarray) -> tuple[np.ndarray, float]:
+        path = []
         for tolerance in np.geomspace(_LOOSE, _TIGHT / 3, 8):
-            motion = self._step(motion, tolerance)[0]
-        return motion, self._step(motion, _TIGHT)[1]
+            path.append(motion := self._step(motion, tolerance)[0])
+        if (support := self._step(motion, _TIGHT)[1]) > _SURE_SUPPORT:
+            return motion, support
+        # Patches are cut at whole pixels. A fit that passes half way to the next can slide on to it, and get worse.
+        earlier = max(((each, self._step(each, _TIGHT)[1]) for each in path), key=lambda fit: fit[1])
+        return earlier if earlier[1] > support + _LEAST_GAIN else (motion, support)
 
     def motion(self) -> np.ndarray:
         tried = []
