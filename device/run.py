@@ -89,9 +89,8 @@ class Runner:
     def _wait_until_settled(self, edge: Edge, settings: RigSettings) -> None:
         due = edge.at + settings.capture.settle_ms / 1000
         if (late_ms := 1000 * (max(time.monotonic(), self.source.ready_at) - due)) > settings.capture.late_ms:
-            raise OccamError(
-                f"the rig was not ready until {late_ms:.0f} ms too late; slow the line, or raise capture.late_ms"
-            )
+            fix = "check the camera in the log, slow the line, or raise capture.late_ms"
+            raise OccamError(f"the rig was not ready until {late_ms:.0f} ms too late; {fix}")
         time.sleep(max(due - time.monotonic(), 0))
 
     def _shoot(self, trigger: Tick | Edge | Order) -> None:

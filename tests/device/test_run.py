@@ -1,16 +1,20 @@
 import itertools
+import sys
 import threading
 import time
 from collections import Counter
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+from fakes.rpi_gpio import RpiGpio
 from helpers import disc, photograph
+from machine import until
 
 import occam
 from occam.device.config import SpoolConfig
+from occam.device.flash_controller.rpi_gpio_pins import RpiGpioInput
 from occam.device.link.spool import Spool
 from occam.device.recorder import Recorder
 from occam.device.run import Runner
@@ -90,6 +94,20 @@ def test_bounces_and_spikes_make_no_extra_edges():
     changes = iter([*pressed, (2.0, True), (2.001, False), (3.0, True)])
     pin = SimpleNamespace(next_change=lambda _: next(changes, None))
     assert [edge.at for edge in itertools.islice(debounced(pin, True, lambda: 0.01), 20) if edge] == [1.002, 3.0]
+
+
+def test_presses_on_an_active_low_pin_become_results(runner_for, spool, monkeypatch):
+    monkeypatch.setitem(sys.modules, "RPi.GPIO", gpio := RpiGpio())
+    runner, stop = runner_for(Discs([20, 30, 40]), "capture.mode=input", "capture.late_ms=60000"), threading.Event()
+    with closing(RpiGpioInput(4, pull_up=True)) as pin, ThreadPoolExecutor(1) as pool:
+        watching = pool.submit(runner.triggers.watch, pin, False, lambda: runner.adjusted.current.capture, stop)
+        for high in (False, True) * 2:
+            gpio.drive(4, high)
+            time.sleep(0.05)
+        until(lambda: runner.step() or runner.tally.results == 2)
+        stop.set()
+        watching.result()
+    assert [entry.source for entry in results(runner, spool, 1)] == ["20", "30"]
 
 
 def test_on_change_a_scene_is_sent_once_when_it_has_come_to_rest(runner_for, spool):

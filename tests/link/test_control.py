@@ -72,6 +72,14 @@ def test_a_command_to_a_rig_that_is_down_does_not_fire_later(device, tmp_path):
         assert occam.Remote(endpoint).trigger().seq == 1
 
 
+def test_a_rig_with_an_input_pin_waits_for_it_and_stops_cleanly(device, tmp_path):
+    text = example_text().replace('"aravis"', '"simulated"').replace("# input = 26", "input = 26")
+    (config := tmp_path / "rig.toml").write_text(text.replace('mode = "continuous"', 'mode = "input"'))
+    with device("--config", config) as (process, endpoint):
+        assert occam.Remote(endpoint, timeout=300).trigger().seq == 1
+    assert process.returncode == 143
+
+
 def test_unattended_a_bad_configuration_is_given_to_status(device, tmp_path):
     (config := tmp_path / "rig.toml").write_text(example_text().replace("max_duty", "max_dutty"))
     assert "max_dutty" in command("device", "run", "--config", config, status=2).stderr
