@@ -3,10 +3,14 @@
 `outputs` are those of cross-validation: a row for each sample, near 1 for its class and near 0 for the rest.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 # Identical classes share their outputs equally, at one half.
-_ALIKE, _MIRROR_ALIKE, _MIRRORED_GAIN = 0.08, 0.3, 3
+_ALIKE, _MIRROR_ALIKE, _MIRRORED_GAIN = 0.12, 0.3, 3
+# Sharpness betrays size, so even classes with one silhouette may be only faintly alike.
+_FAINTLY_ALIKE, _SAME_SILHOUETTE = 0.06, 0.9
 # Two classes differ in size if their means are this many standard deviations apart.
 _APART = 4.0
 
@@ -19,7 +23,7 @@ def _likeness(classes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 
 
 def any_alike(classes: np.ndarray, outputs: np.ndarray) -> bool:
-    return bool((_likeness(classes, outputs) >= _ALIKE).any())
+    return bool((_likeness(classes, outputs) >= _FAINTLY_ALIKE).any())
 
 
 def handed(classes: np.ndarray, with_mirrors: np.ndarray, without: np.ndarray) -> np.ndarray:
@@ -35,12 +39,21 @@ def size_ranges(classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.array([(own.mean(), max(own.std(), 0.01)) for own in logs])
 
 
-def families(classes: np.ndarray, outputs: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+def families(
+    classes: np.ndarray, outputs: np.ndarray, ranges: np.ndarray, silhouettes: Sequence[np.ndarray]
+) -> np.ndarray:
     """Each class's family, numbered from 0. Classes share one if they look alike, and all differ clearly in size."""
     means, spreads = ranges.T
     apart = np.abs(means - means[:, None]) > _APART * np.sqrt((spreads**2 + spreads[:, None] ** 2) / 2)
     family = np.arange(len(ranges))
-    for first, second in np.argwhere(_likeness(classes, outputs) >= _ALIKE):
+    likeness = _likeness(classes, outputs)
+    usual = [
+        np.mean([silhouettes[index] for index in np.flatnonzero(classes == each)], axis=0) > 127 for each in family
+    ]
+    for first, second in np.argwhere(likeness >= _FAINTLY_ALIKE):
+        same = np.sum(usual[first] & usual[second]) > _SAME_SILHOUETTE * np.sum(usual[first] | usual[second])
+        if not same and likeness[first, second] < _ALIKE:
+            continue
         these, those = family == family[first], family == family[second]
         if apart[np.ix_(these, those)].all():
             family[those] = family[first]

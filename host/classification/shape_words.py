@@ -131,7 +131,7 @@ class ShapeWords(msgspec.Struct, frozen=True, tag="shape"):
         if look_alikes.any_alike(classes, outputs):
             handed = look_alikes.handed(classes, outputs, fitted(~handed, families)[1])
             weights, outputs = fitted(handed, families) if handed.any() else (weights, outputs)
-            families = look_alikes.families(classes, outputs, sizes)
+            families = look_alikes.families(classes, outputs, sizes, [bag.portrait.silhouette for bag in bags])
             weights, outputs = fitted(handed, families) if families.max() < classes.max() else (weights, outputs)
         method = cls(encoder, projection, kernel, weights, families, sizes, handed.tolist())
         same_fold = folds[:, None] == folds[sample_of[:_MOST_LANDMARKS]]
