@@ -48,7 +48,8 @@ def families(
     family = np.arange(len(ranges))
     likeness = _likeness(classes, outputs)
     usual = [
-        np.mean([silhouettes[index] for index in np.flatnonzero(classes == each)], axis=0) > 127 for each in family
+        np.mean([silhouettes[index] for index in np.flatnonzero(classes == each).tolist()], axis=0) > 127
+        for each in family
     ]
     for first, second in np.argwhere(likeness >= _FAINTLY_ALIKE):
         same = np.sum(usual[first] & usual[second]) > _SAME_SILHOUETTE * np.sum(usual[first] | usual[second])
