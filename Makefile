@@ -1,4 +1,9 @@
-PYTHON ?= python3
+# The version in .python-version where the machine has it, and else its own. Outside this folder, pyenv does not insist.
+WHERE := -c 'import sys; print(sys.executable)'
+ifndef PYTHON
+PYTHON := $(shell python$(file <.python-version) $(WHERE) 2>/dev/null || (cd / && python3 $(WHERE)))
+endif
+VERSION := $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
 BIN := .venv/bin
 IMAGE := build/image
 FOR_THE_RIG := --only-binary :all: --python-version 3.13 $(foreach glibc,2014 _2_27 _2_28,--platform manylinux$(glibc)_aarch64)
@@ -7,8 +12,11 @@ FOR_THE_RIG := --only-binary :all: --python-version 3.13 $(foreach glibc,2014 _2
 
 install: .venv/installed
 
-.venv/runnable: pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/python-$(VERSION):
+	$(PYTHON) -m venv --clear .venv
+	touch $@
+
+.venv/runnable: .venv/python-$(VERSION) pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 

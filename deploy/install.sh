@@ -52,7 +52,10 @@ uninstall() {
   echo "removed; /var/lib/occam and $boot/rig.toml are kept" >&2
 }
 
-if [ $# -ne 1 ] || [ ! -f "$boot/cmdline.txt" ] || { [ "$1" != --uninstall ] && [ ! -f "$1" ]; }; then
+if [ -z "$root" ] && [ "${1:-}" != --uninstall ] && ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then
+  echo "OC-Cam needs Python 3.12 or later, so nothing was changed; move to Raspberry Pi OS 13 or Ubuntu 24.04" >&2
+  exit 2
+elif [ $# -ne 1 ] || [ ! -f "$boot/cmdline.txt" ] || { [ "$1" != --uninstall ] && [ ! -f "$1" ]; }; then
   echo "usage, as root on a Raspberry Pi with $boot/cmdline.txt: install.sh WHEEL, or install.sh --uninstall" >&2
   exit 2
 elif [ "$1" = --uninstall ]; then

@@ -17,8 +17,8 @@ from occam.shared.observe_settings import OBSERVE_PRESETS
 from occam.shared.settings import changed, changes_in, choose
 from occam.shared.stack import Flash, check_flashes
 
-Pin = Annotated[int, Meta(ge=0, le=511)]
-Size = Annotated[int, Meta(ge=0, le=16_384)]
+type Pin = Annotated[int, Meta(ge=0, le=511)]
+type Size = Annotated[int, Meta(ge=0, le=16_384)]
 _FREE_RUNNING = ("v4l2", "picamera2")
 
 

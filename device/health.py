@@ -4,6 +4,7 @@ import logging
 import time
 from collections import deque
 from pathlib import Path
+from typing import override
 
 from occam.shared.observation import Observation
 from occam.shared.rate import Rate
@@ -62,5 +63,6 @@ class RecentLog(logging.Handler):
         formatter.converter = time.gmtime
         self.setFormatter(formatter)
 
+    @override
     def emit(self, record: logging.LogRecord) -> None:
         self.lines.append(self.format(record)[-_LONGEST_LOG_LINE:].encode(errors="backslashreplace").decode())

@@ -15,7 +15,7 @@ from occam.shared.observe_settings import ObserveSettings
 from occam.shared.settings import changed
 
 log = logging.getLogger(__name__)
-Milliseconds = Annotated[float, Meta(ge=0, le=60_000)]
+type Milliseconds = Annotated[float, Meta(ge=0, le=60_000)]
 TOUR = "tour"
 
 

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, override
 
 import msgspec
 import numpy as np
@@ -77,6 +77,7 @@ class SimulatedRig(Rig):
             )
         return kinds
 
+    @override
     def advance(self, settings: CaptureSettings) -> str:
         self._looks += 1
         if settings.mode != "change" or self._looks % _LOOKS_AT_A_WATCHED_SCENE == 1 or not self._name:
@@ -85,6 +86,7 @@ class SimulatedRig(Rig):
             self._bench.view, self._name = self._view(kinds), f"simulated/{'+'.join(kinds) or _EMPTY}"
         return self._name
 
+    @override
     def capture(self, settings: CaptureSettings, tray: Tray) -> Stack:
         self._kinds(settings.scene)
         return super().capture(settings, tray)

@@ -24,7 +24,7 @@ _CHORES_EVERY_S = 0.5
 # Results that arrive together share one write to the disk, but none waits longer than this for the others.
 _LONGEST_GROUP_S = 0.05
 
-_Answered = tuple[Watch, Result, Answer]
+type _Answered = tuple[Watch, Result, Answer]
 
 
 class Agent:

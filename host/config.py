@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from occam.shared.files import read_toml
 
-Span = tuple[float, float]
-Pixels = Annotated[float, Meta(ge=0, le=1e6)]
+type Span = tuple[float, float]
+type Pixels = Annotated[float, Meta(ge=0, le=1e6)]
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True):

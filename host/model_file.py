@@ -10,7 +10,7 @@ from occam.shared.errors import OccamError, about
 from occam.shared.files import read_bytes, write_atomically
 from occam.shared.limits import MAX_MODEL_BYTES
 
-Model = Classifier | Detector
+type Model = Classifier | Detector
 VERSION = 1
 _SIGNATURE = b"OCCAM\r\n\x1a"
 

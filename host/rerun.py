@@ -37,10 +37,7 @@ def rerun(store: Store, chosen: Filter, lineup: Lineup, workers: Workers) -> Ite
                 yield stored.answer, content
             without += not content
 
-    pairs = kept()
-    for answers in workers.map(
-        partial(_answer_again, lineup), iter(lambda: list(itertools.islice(pairs, _JOB_SIZE)), [])
-    ):
+    for answers in workers.map(partial(_answer_again, lineup), itertools.batched(kept(), _JOB_SIZE)):
         yield from answers
     if without:
         log.warning("%d results were left out: they failed, or their observations are no longer stored", without)

@@ -1,4 +1,4 @@
 """A rectangle in a picture."""
 
-Box = tuple[float, float, float, float]
+type Box = tuple[float, float, float, float]
 """x, y, width, height."""

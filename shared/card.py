@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from occam.shared.errors import OccamError
 
 CONFIG, SECRETS, COMPLAINT = "rig.toml", "occam-secrets.toml", "rig-error.txt"
-Key = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+type Key = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 _SSH_KEY = re.compile(r"(ssh-|ecdsa-|sk-)\S+ [A-Za-z0-9+/=]+( [^\x00-\x1f]*)?")
 
 

@@ -6,14 +6,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from occam.shared.errors import OccamError
 from occam.shared.limits import MAX_TEXT_BYTES, MAX_TOML_BYTES
 
-Contents = TypeVar("Contents")
 HIDDEN = (".", "__MACOSX", "@eaDir")
 
 
@@ -33,7 +31,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise OccamError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
-def read_toml(path: Path, kind: type[Contents]) -> Contents:
+def read_toml[Contents](path: Path, kind: type[Contents]) -> Contents:
     try:
         return msgspec.toml.decode(read_text(path, MAX_TOML_BYTES), type=kind)
     except (msgspec.MsgspecError, RecursionError) as error:

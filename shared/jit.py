@@ -3,12 +3,11 @@
 import logging
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 log = logging.getLogger(__name__)
 
 
@@ -28,7 +27,7 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _FirstCompilation())
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first call and cache on disk.
 
     Keep a kernel and its callees in one file: the cache does not notice changes elsewhere. Kernels release the GIL
@@ -38,6 +37,6 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def loose_kernel(function: Function) -> Function:
+def loose_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` whose floats are all finite, and may be summed in any order: sums and maxima then vectorise too."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function))

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from occam.shared.limits import MAX_CONTOUR_POINTS, MAX_FEATURES
 
-Level = Annotated[int, Meta(ge=1, le=254)]
+type Level = Annotated[int, Meta(ge=1, le=254)]
 
 
 class ContourSettings(Struct, frozen=True):

@@ -17,9 +17,9 @@ MAX_REPLY_BYTES = MAX_OBSERVATION_BYTES + MAX_BATCH_BYTES
 MAX_TEXT = 4096
 CHUNK_BYTES = 256 << 10
 
-Whole = Annotated[int, Meta(ge=0, le=2**62)]
-Word = Annotated[str, Meta(max_length=64)]
-Text = Annotated[str, Meta(max_length=MAX_TEXT)]
+type Whole = Annotated[int, Meta(ge=0, le=2**62)]
+type Word = Annotated[str, Meta(max_length=64)]
+type Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 
 
 class Cursor(msgspec.Struct, frozen=True):
@@ -69,8 +69,8 @@ class AskChunk(Versioned, frozen=True, tag="chunk"):
     offset: Whole
 
 
-Command = AskStatus | AskLogs | Trigger | Change | AskChunk
-Request = Fetch | Command
+type Command = AskStatus | AskLogs | Trigger | Change | AskChunk
+type Request = Fetch | Command
 
 
 class Entry(msgspec.Struct, frozen=True):

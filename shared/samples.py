@@ -17,7 +17,7 @@ from occam.shared.stack_files import is_stack, read_stack
 OBSERVATION_SUFFIX = ".obs"
 _DRAWING_SUFFIX = ".contours.png"
 
-Sample = Observation | np.ndarray
+type Sample = Observation | np.ndarray
 """An observation, or a photograph that has no contours but its Canny edges."""
 
 

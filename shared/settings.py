@@ -4,13 +4,11 @@ import difflib
 import math
 from collections.abc import Iterable, Mapping
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from occam.shared.errors import OccamError
-
-Settings = TypeVar("Settings", bound=msgspec.Struct)
 
 
 def flatten(settings: msgspec.Struct) -> dict[str, Any]:
@@ -24,7 +22,7 @@ def flatten(settings: msgspec.Struct) -> dict[str, Any]:
     return flat
 
 
-def _changed(settings: Settings, change: str) -> Settings:
+def _changed[Settings: msgspec.Struct](settings: Settings, change: str) -> Settings:
     key, equals, text = (part.strip() for part in change.partition("="))
     known = flatten(settings)
     if key not in known:
@@ -55,11 +53,13 @@ def changes_in(table: Mapping[str, Any]) -> list[str]:
     return changes
 
 
-def changed(settings: Settings, changes: Iterable[str]) -> Settings:
+def changed[Settings: msgspec.Struct](settings: Settings, changes: Iterable[str]) -> Settings:
     return reduce(_changed, changes, settings)
 
 
-def choose(presets: Mapping[str, Settings], preset: str | Settings, changes: Iterable[str] = ()) -> Settings:
+def choose[Settings: msgspec.Struct](
+    presets: Mapping[str, Settings], preset: str | Settings, changes: Iterable[str] = ()
+) -> Settings:
     """The named preset, or the given settings, with `key=value` changes applied."""
     if isinstance(preset, str) and preset not in presets:
         raise OccamError(f"there is no preset {preset!r}; choose {' or '.join(presets)}")

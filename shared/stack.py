@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from typing import override
 
 import msgspec
 import numpy as np
@@ -19,6 +20,7 @@ class Flash(msgspec.Struct, frozen=True):
     angle: float
     baseline_mm: float = 0.0
 
+    @override
     def __str__(self) -> str:
         return f"{self.angle:g} degrees" + (f" and {self.baseline_mm:g} mm" if self.baseline_mm else "")
 

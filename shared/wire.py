@@ -1,12 +1,10 @@
 """Versioned MessagePack, decoded with errors that say what is wrong."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from occam.shared.errors import OccamError
-
-Message = TypeVar("Message")
 
 
 class Versioned(msgspec.Struct, frozen=True):
@@ -35,7 +33,7 @@ def encode(message: object) -> bytes:
     return msgspec.msgpack.encode(message, enc_hook=_from_array)
 
 
-def decode(content: bytes | msgspec.Raw, kind: type[Message], version: int, what: str) -> Message:
+def decode[Message](content: bytes | msgspec.Raw, kind: type[Message], version: int, what: str) -> Message:
     """Read the version first, so that a newer message is named as such."""
     try:
         found = msgspec.msgpack.decode(content, type=Versioned).version

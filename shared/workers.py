@@ -6,14 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TypeVar
-
-Job = TypeVar("Job")
-Outcome = TypeVar("Outcome")
 
 THREADS = min(os.cpu_count() or 1, 8)
 
-Progress = Callable[[str], None]
+type Progress = Callable[[str], None]
 """Is told what a long job is doing now."""
 
 
@@ -28,7 +24,7 @@ class Workers:
     executor: Executor | None = None
     count: int = THREADS
 
-    def map(self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
+    def map[Job, Outcome](self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
         """Outcomes in the order of their jobs. Few are started ahead, so memory stays flat and Ctrl-C is prompt."""
         with nullcontext(self.executor) if self.executor else ThreadPoolExecutor(self.count) as pool:
             running: deque[Future[Outcome]] = deque()

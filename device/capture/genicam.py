@@ -10,7 +10,7 @@ import numpy as np
 from occam.device.capture.camera import CameraError, Frame
 from occam.device.config import CameraConfig
 
-Value = str | bool | int | float
+type Value = str | bool | int | float
 BUFFERS = 8
 _WHERE_OFFERED: dict[str, Value] = {
     "ExposureAuto": "Off",

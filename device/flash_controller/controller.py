@@ -13,7 +13,7 @@ from occam.device.flash_controller.wirings import CounterWiring, DirectWiring, T
 from occam.shared.errors import OccamError
 from occam.shared.stack import Flash
 
-Rings = Sequence[Sequence[Flash]]
+type Rings = Sequence[Sequence[Flash]]
 """`rings[r][n]` is the LED on output `n` of ring `r`."""
 _TRIGGER_PULSE_S = 50e-6
 

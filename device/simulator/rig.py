@@ -21,7 +21,7 @@ from occam.device.simulator.scenes import make_scene
 from occam.shared.stack import Capture, Flash, Stack, rings_of
 
 RINGS = [[Flash(angle, baseline) for angle in (0.0, 90.0, 180.0, 270.0)] for baseline in (12.0, 30.0)]
-View = Callable[[Flash | None, float], np.ndarray]
+type View = Callable[[Flash | None, float], np.ndarray]
 """What is before the lens: its picture under a flash or under none, with so much more light than usual gathered."""
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 SIDE = 600
 """Shapes are drawn this many pixels square, for coordinates from -1 to 1 with y down."""
-Point = tuple[float, float]
+type Point = tuple[float, float]
 
 
 class _Pen:

@@ -47,7 +47,8 @@ class Backbone(msgspec.Struct, frozen=True, dict=True):
             grey = cv2.resize(square, (width, height), interpolation=cv2.INTER_CUBIC) / np.float32(255)
             output = self._session.run(None, {pixels.name: ((grey - _IMAGENET_MEAN) / _IMAGENET_SPREAD)[None]})[0]
         except ImportError as error:
-            raise OccamError("a backbone needs onnxruntime; pip install '.[backbone]'") from error
+            remedy = "under Python 3.12 to 3.14, pip install '.[backbone]'"
+            raise OccamError(f"a backbone needs onnxruntime, which has no build for 3.15; {remedy}") from error
         except Exception as error:  # onnxruntime's errors have no narrower base.
             raise OccamError(f"not an ONNX network, in one file, for one colour picture ({error})") from error
         vector: np.ndarray = (output[0, 0] if output.ndim == 3 else output.ravel()).astype(np.float32)

@@ -14,7 +14,7 @@ from occam.host.drawing import sheet
 from occam.shared.errors import OccamError
 
 _MOST_SHOWN = 60
-Answers = list[dict[int, str]]
+type Answers = list[dict[int, str]]
 """For each split, the label that each of its test samples was given, by the sample's index."""
 
 

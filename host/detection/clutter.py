@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import override
 
 import cv2
 import numpy as np
@@ -69,6 +70,7 @@ class MadeUp(View):
         super().__init__(np.empty(0))
         self._own, self._zoom = edges, zoom
 
+    @override
     def edges(self, zoom: float, canny: CannySettings) -> Edges:
         side = round(self._own.shape[0] * zoom / self._zoom)
         return replace(self._own.placed(poses.pose(scale=zoom / self._zoom)), shape=(side, side))

@@ -12,7 +12,7 @@ from occam.shared.box import Box
 from occam.shared.errors import OccamError
 from occam.shared.files import read_text
 
-HitRule = Literal["iou50", "centre25", "uiuc"]
+type HitRule = Literal["iou50", "centre25", "uiuc"]
 
 
 class _Info(msgspec.Struct):

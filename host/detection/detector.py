@@ -29,7 +29,7 @@ _LEAST_RIGID_SUPPORT = 0.5
 _SAME_OBJECT_OVERLAP = 0.45
 _OUTLINE_STEP = 2
 
-Span = tuple[float, float]
+type Span = tuple[float, float]
 
 
 def matcher_for(settings: DetectorSettings, *, sided: bool) -> Matcher:

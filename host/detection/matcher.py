@@ -24,7 +24,7 @@ class Sites:
         return cls(field, np.vstack([objects, others]), np.arange(len(objects) + len(others)) < len(objects))
 
 
-Responder = Callable[[Fragments, np.ndarray, np.ndarray], np.ndarray]
+type Responder = Callable[[Fragments, np.ndarray, np.ndarray], np.ndarray]
 """Given lambdas and sigmas: a row for each fragment, lambda and sigma, in that order, and a column for each site."""
 
 

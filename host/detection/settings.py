@@ -11,12 +11,12 @@ MAX_EDGELS = 256
 MAX_TAU = 40.0
 MAX_LAMBDA = 40.0
 
-Share = Annotated[float, Meta(gt=0, le=1)]
-Chance = Annotated[float, Meta(ge=0, le=0.9)]
-Spread = Annotated[float, Meta(ge=1, le=4)]
-Count = Annotated[int, Meta(ge=0, le=20_000)]
-Sigma = Annotated[float, Meta(ge=0.5, le=12)]
-Lambda = Annotated[float, Meta(ge=0, le=MAX_LAMBDA)]
+type Share = Annotated[float, Meta(gt=0, le=1)]
+type Chance = Annotated[float, Meta(ge=0, le=0.9)]
+type Spread = Annotated[float, Meta(ge=1, le=4)]
+type Count = Annotated[int, Meta(ge=0, le=20_000)]
+type Sigma = Annotated[float, Meta(ge=0.5, le=12)]
+type Lambda = Annotated[float, Meta(ge=0, le=MAX_LAMBDA)]
 
 
 class DetectorSettings(Struct, frozen=True):

@@ -9,7 +9,7 @@ from occam.shared.protocol import Entry, Reply
 if TYPE_CHECKING:
     from occam.shared.observation import Observation
 
-Clock = Literal["rig", "corrected", "uncertain"]
+type Clock = Literal["rig", "corrected", "uncertain"]
 _CLOCK_LEEWAY_NS = 250_000_000
 
 

@@ -1,6 +1,7 @@
 """The agent's figures in Prometheus's format."""
 
 from collections.abc import Callable, Iterator, Mapping
+from typing import override
 
 from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.registry import Collector
@@ -27,6 +28,7 @@ class _Figures(Collector):
     def __init__(self, watches: Mapping[str, Watch]) -> None:
         self._watches = watches
 
+    @override
     def collect(self) -> Iterator[Metric]:
         for name, kind, meaning, figure in _FIGURES:
             metric = Metric(f"occam_{name}", meaning, kind)

@@ -16,7 +16,7 @@ from occam.host.config import HostConfig, MqttConfig
 from occam.shared.errors import library
 
 log = logging.getLogger(__name__)
-Sink = Callable[[Answer], None]
+type Sink = Callable[[Answer], None]
 _MOST_QUEUED, _TO_DRAIN_S = 10_000, 3.0
 
 

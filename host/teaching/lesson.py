@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import override
 
 import msgspec
 
@@ -35,6 +36,7 @@ class Report(msgspec.Struct):
     mistaken: int
     accuracy: float | None = None
 
+    @override
     def __str__(self) -> str:
         classes = "" if self.accuracy is None else f"; the classifier is right {self.accuracy:.0%} of the time"
         found = f"found in {self.found} of {self.shown} poses, and wrongly in {self.mistaken} of {self.backgrounds}"

@@ -14,9 +14,9 @@ from occam.host.web.replies import NOTHING, as_jpeg, as_json
 from occam.host.web.teaching_routes import Label
 from occam.shared.observation import Observation
 
-Chosen = Annotated[Filter, Depends(Filter)]
+type Chosen = Annotated[Filter, Depends(Filter)]
 _LARGEST_ID = 2**62
-Id = Annotated[int, InPath(ge=0, le=_LARGEST_ID)]
+type Id = Annotated[int, InPath(ge=0, le=_LARGEST_ID)]
 _BINS = 48
 
 

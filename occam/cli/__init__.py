@@ -29,7 +29,9 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _occam(
-    _: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show it.")] = False,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, description="Show it.")
+    ] = False,
 ) -> None:
     """Occluding contours from a multi-flash camera, and object recognition built on them. Try `occam demo`."""
 

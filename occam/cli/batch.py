@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import typer
 
@@ -16,12 +15,8 @@ from occam.shared.pictures import is_picture
 from occam.shared.samples import Sample, is_drawing, is_sample, read_sample, samples_under
 from occam.shared.workers import in_parallel
 
-Job = TypeVar("Job")
-Kind = TypeVar("Kind")
-Outcome = TypeVar("Outcome")
 
-
-def load_as(path: Path, kind: type[Kind]) -> Kind:
+def load_as[Kind](path: Path, kind: type[Kind]) -> Kind:
     from occam.host.model_file import load_model  # Not every batch needs the models' code.
 
     model = load_model(path)
@@ -52,14 +47,16 @@ def picture_names(inputs: Sequence[Path], folders: Sequence[Path], *, alone: boo
     return {path: f"{place.relative_to(common)}.png" for path, place in zip(inputs, places, strict=True)}
 
 
-def _attempt(work: Callable[[Job], Outcome], job: tuple[Path, Job] | OccamError) -> tuple[Path, Outcome] | OccamError:
+def _attempt[Job, Outcome](
+    work: Callable[[Job], Outcome], job: tuple[Path, Job] | OccamError
+) -> tuple[Path, Outcome] | OccamError:
     try:
         return job if isinstance(job, OccamError) else (job[0], work(job[1]))
     except OccamError as error:
         return error
 
 
-def _good(outcomes: Iterable[tuple[Path, Outcome] | OccamError]) -> Iterator[tuple[Path, Outcome]]:
+def _good[Outcome](outcomes: Iterable[tuple[Path, Outcome] | OccamError]) -> Iterator[tuple[Path, Outcome]]:
     """If any was bad, the command then ends as for a mistake."""
     failed = False
     for outcome in outcomes:
@@ -72,17 +69,17 @@ def _good(outcomes: Iterable[tuple[Path, Outcome] | OccamError]) -> Iterator[tup
         raise typer.Exit(MISTAKE)
 
 
-def run_on_paths(paths: Sequence[Path], work: Callable[[Path], Outcome]) -> Iterator[tuple[Path, Outcome]]:
+def run_on_paths[Outcome](paths: Sequence[Path], work: Callable[[Path], Outcome]) -> Iterator[tuple[Path, Outcome]]:
     """Each good path with its outcome, in order, under a progress bar."""
     return _good(with_bar(in_parallel(partial(_attempt, work), zip(paths, paths, strict=True)), len(paths)))
 
 
-def _work_on(work: Callable[[Sample], Outcome], read: tuple[Path, Sample]) -> Outcome:
+def _work_on[Outcome](work: Callable[[Sample], Outcome], read: tuple[Path, Sample]) -> Outcome:
     with about(read[0]):
         return work(read[1])
 
 
-def run_on_samples(
+def run_on_samples[Outcome](
     paths: Sequence[Path], settings: ObserveSettings, work: Callable[[Sample], Outcome], cluster: str | None = None
 ) -> Iterator[tuple[Path, Outcome]]:
     """Each good sample's path with its outcome, in order. Samples are read here, wherever they are worked on."""

@@ -3,12 +3,11 @@
 import sys
 import time
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 UNWELL, MISTAKE = 1, 2
-Step = TypeVar("Step")
 
 
 def plain(text: object) -> str:
@@ -29,7 +28,7 @@ def timed_progress() -> Callable[[str], None]:
     return lambda message: tell(f"{time.monotonic() - started:5.1f} s  {message}")
 
 
-def with_bar(steps: Iterable[Step], total: int) -> Iterable[Step]:
+def with_bar[Step](steps: Iterable[Step], total: int) -> Iterable[Step]:
     """With a progress bar, if there are several steps and a terminal to show it on."""
     if total < 2 or not sys.stderr.isatty():
         return steps

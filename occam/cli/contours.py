@@ -14,12 +14,12 @@ commands = Typer()
 
 
 def _picture(help_text: str, *names: str) -> object:
-    return Option(*names, metavar="PICTURE", help=help_text)
+    return Option(*names, metavar="PICTURE", description=help_text)
 
 
 @commands.command()
 def contours(
-    given: Annotated[list[Path], Argument(metavar="STACK...", help="Stacks, or folders of them.")],
+    given: Annotated[list[Path], Argument(metavar="STACK...", description="Stacks, or folders of them.")],
     output: Annotated[Path | None, _picture("The contours, white on black.", "--output", "-o")] = None,
     overlay: Annotated[Path | None, _picture("The contours over the scene, coloured by their near side.")] = None,
     sheet: Annotated[Path | None, _picture("Every stage, from shadows to objects.")] = None,

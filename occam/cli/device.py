@@ -13,10 +13,12 @@ from occam.shared.errors import OccamError
 from occam.shared.files import state_folder
 
 commands = Typer()
-device = Typer(no_args_is_help=True, help="The program on the rig.")
+device = Typer(no_args_is_help=True, description="The program on the rig.")
 commands.add_typer(device, name="device")
 
-Config = Annotated[Path, Option("--config", metavar="FILE", envvar="OCCAM_CONFIG", help="The rig's configuration.")]
+Config = Annotated[
+    Path, Option("--config", metavar="FILE", envvar="OCCAM_CONFIG", description="The rig's configuration.")
+]
 _ANY_ADDRESS = "tcp://*"
 
 
@@ -26,22 +28,28 @@ def _pairing_command(key: str, name: str = "NAME") -> str:
 
 @device.command("run")
 def run_device(
-    config_file: Annotated[Path | None, Option("--config", metavar="FILE", help="Capture with this rig.")] = None,
-    simulate: Annotated[bool, Option("--simulate", help="Capture generated scenes.")] = False,
-    replay: Annotated[Path | None, Option(metavar="DIR", help="Capture the stacks under this folder.")] = None,
+    config_file: Annotated[
+        Path | None, Option("--config", metavar="FILE", description="Capture with this rig.")
+    ] = None,
+    simulate: Annotated[bool, Option("--simulate", description="Capture generated scenes.")] = False,
+    replay: Annotated[Path | None, Option(metavar="DIR", description="Capture the stacks under this folder.")] = None,
     listen: Annotated[
-        str | None, Option(metavar="ENDPOINT", help="Where hosts connect [default: 127.0.0.1:5570].")
+        str | None, Option(metavar="ENDPOINT", description="Where hosts connect [default: 127.0.0.1:5570].")
     ] = None,
     state: State = None,
     rate: Annotated[
-        float | None, Option(metavar="HZ", help="Stacks a second [default: 5; a replay, all it can].")
+        float | None, Option(metavar="HZ", description="Stacks a second [default: 5; a replay, all it can].")
     ] = None,
-    count: Annotated[int | None, Option(min=1, metavar="N", help="Capture this many, then only on command.")] = None,
+    count: Annotated[
+        int | None, Option(ge=1, metavar="N", description="Capture this many, then only on command.")
+    ] = None,
     seed: Seed = 0,
-    preset: Annotated[str | None, Option(metavar="NAME", help="default, or paper for the published method.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", description="default, or paper for the published method.")
+    ] = None,
     changes: Changes = None,
     unattended: Annotated[
-        bool, Option("--unattended", help="With a bad --config, stay up and tell hosts why.")
+        bool, Option("--unattended", description="With a bad --config, stay up and tell hosts why.")
     ] = False,
 ) -> None:
     """Capture stacks, find their contours and features, and serve them until stopped."""
@@ -150,8 +158,8 @@ def key(state: State = None) -> None:
 
 @device.command()
 def allow(
-    host_key: Annotated[str, Argument(metavar="KEY", help="As `occam host pair` prints it.")],
-    name: Annotated[str, Option("--name", metavar="NAME", help="What to call that host.")] = "",
+    host_key: Annotated[str, Argument(metavar="KEY", description="As `occam host pair` prints it.")],
+    name: Annotated[str, Option("--name", metavar="NAME", description="What to call that host.")] = "",
     state: State = None,
 ) -> None:
     """Let a host in. A running rig needs no restart."""
@@ -171,7 +179,7 @@ def revoke(host: Annotated[str, Argument(metavar="KEY|NAME")], state: State = No
 @device.command()
 def status(
     config: Config,
-    trial: Annotated[bool, Option("--trial", help="First try a capture, which makes no result.")] = False,
+    trial: Annotated[bool, Option("--trial", description="First try a capture, which makes no result.")] = False,
     state: State = None,
     as_json: Json = False,
 ) -> None:

@@ -16,7 +16,7 @@ from occam.shared.errors import OccamError
 from occam.shared.settings import choose
 
 commands = Typer()
-evaluate = Typer(no_args_is_help=True, help="Measure how well models do.")
+evaluate = Typer(no_args_is_help=True, description="Measure how well models do.")
 commands.add_typer(evaluate, name="eval")
 
 
@@ -28,12 +28,16 @@ class Unit(StrEnum):
 @evaluate.command("classifier")
 def evaluate_classifier(
     data: options.ClassifierData,
-    splits: Annotated[int, Option(min=1, metavar="N", help="How many random half-and-half splits.")] = 10,
-    by: Annotated[Unit | None, Option(help="What stays whole in a split [default: object, where named].")] = None,
-    preset: Annotated[str, Option(metavar="NAME", help="With paper, only the paper's two methods.")] = "default",
-    examples: Annotated[int | None, Option(min=2, metavar="N", help="Train on only so many of each class.")] = None,
+    splits: Annotated[int, Option(ge=1, metavar="N", description="How many random half-and-half splits.")] = 10,
+    by: Annotated[
+        Unit | None, Option(description="What stays whole in a split [default: object, where named].")
+    ] = None,
+    preset: Annotated[str, Option(metavar="NAME", description="With paper, only the paper's two methods.")] = "default",
+    examples: Annotated[
+        int | None, Option(ge=2, metavar="N", description="Train on only so many of each class.")
+    ] = None,
     backbone: options.Backbone = None,
-    mistakes: Annotated[Path | None, Option(metavar="PICTURE", help="Draw the last method's mistakes.")] = None,
+    mistakes: Annotated[Path | None, Option(metavar="PICTURE", description="Draw the last method's mistakes.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
     changes: Changes = None,
@@ -83,11 +87,13 @@ def evaluate_classifier(
 @evaluate.command("detector")
 def evaluate_detector(
     model: ModelFile,
-    truth_file: Annotated[Path, Argument(metavar="TRUTH.json", help="The true boxes, as COCO JSON.")],
-    images: Annotated[Path | None, Option(metavar="DIR", help="Its pictures [default: TRUTH/, or beside it].")] = None,
+    truth_file: Annotated[Path, Argument(metavar="TRUTH.json", description="The true boxes, as COCO JSON.")],
+    images: Annotated[
+        Path | None, Option(metavar="DIR", description="Its pictures [default: TRUTH/, or beside it].")
+    ] = None,
     scales: Scales = None,
     angles: options.Angles = None,
-    plot: Annotated[Path | None, Option(metavar="PICTURE", help="Plot recall against precision.")] = None,
+    plot: Annotated[Path | None, Option(metavar="PICTURE", description="Plot recall against precision.")] = None,
     as_json: Json = False,
     cluster: options.Cluster = None,
 ) -> None:

@@ -12,11 +12,11 @@ from occam.shared.endpoints import DEFAULT_ENDPOINT
 from occam.shared.files import state_folder
 
 commands = Typer()
-host = Typer(no_args_is_help=True, help="The agent that follows rigs.")
+host = Typer(no_args_is_help=True, description="The agent that follows rigs.")
 commands.add_typer(host, name="host")
 
 Web = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Where the page is served, or off [default: 127.0.0.1:5580].")
+    str | None, Option(metavar="ADDRESS", description="Where the page is served, or off [default: 127.0.0.1:5580].")
 ]
 
 
@@ -32,10 +32,12 @@ def demo(count: Count = None, as_json: Json = False, web: Web = None) -> None:
 def run_host(
     rigs: Annotated[
         list[str] | None,
-        Option("--rig", metavar="RIG", help="A name or endpoint; may be repeated [default: all paired]."),
+        Option("--rig", metavar="RIG", description="A name or endpoint; may be repeated [default: all paired]."),
     ] = None,
     models: Models = None,
-    config_file: Annotated[Path | None, Option("--config", metavar="FILE", help="Rigs, models and outputs.")] = None,
+    config_file: Annotated[
+        Path | None, Option("--config", metavar="FILE", description="Rigs, models and outputs.")
+    ] = None,
     state: State = None,
     as_json: Json = False,
     count: Count = None,
@@ -69,9 +71,9 @@ def run_host(
 
 @host.command()
 def pair(
-    name: Annotated[str, Argument(metavar="NAME", help="What this host will call the rig.")],
-    address: Annotated[str, Argument(metavar="ADDRESS", help="As in rig.local, or 10.0.0.7:5570.")],
-    key: Annotated[str, Argument(metavar="KEY", help="As `occam device key` prints it.")],
+    name: Annotated[str, Argument(metavar="NAME", description="What this host will call the rig.")],
+    address: Annotated[str, Argument(metavar="ADDRESS", description="As in rig.local, or 10.0.0.7:5570.")],
+    key: Annotated[str, Argument(metavar="KEY", description="As `occam device key` prints it.")],
     state: State = None,
 ) -> None:
     """Remember a rig, and print the command that lets this host in."""
@@ -93,15 +95,17 @@ def forget(name: Annotated[str, Argument(metavar="NAME")], state: State = None) 
 
 @commands.command()
 def provision(
-    partition: Annotated[Path, Argument(metavar="BOOT_PARTITION", help="Where the flashed card's is mounted.")],
-    name: Annotated[str, Option("--name", metavar="NAME", help="The rig will be NAME.local.")],
-    config: Annotated[Path | None, Option(metavar="FILE", help="[default: the card's, or else the example]")] = None,
-    simulate: Annotated[bool, Option("--simulate", help="With a simulated camera, to try the card.")] = False,
-    wifi: Annotated[str | None, Option(metavar="SSID", help="Its password is asked for.")] = None,
-    country: Annotated[str, Option(metavar="XX", help="Where the Wi-Fi is, as in GB.")] = "",
-    address: Annotated[str, Option(metavar="IP/BITS", help="A static address [default: DHCP].")] = "",
-    gateway: Annotated[str, Option(metavar="IP", help="With --address; also asked for names.")] = "",
-    ssh_key: Annotated[Path | None, Option(metavar="FILE.pub", help="Lets its owner in as root.")] = None,
+    partition: Annotated[Path, Argument(metavar="BOOT_PARTITION", description="Where the flashed card's is mounted.")],
+    name: Annotated[str, Option("--name", metavar="NAME", description="The rig will be NAME.local.")],
+    config: Annotated[
+        Path | None, Option(metavar="FILE", description="[default: the card's, or else the example]")
+    ] = None,
+    simulate: Annotated[bool, Option("--simulate", description="With a simulated camera, to try the card.")] = False,
+    wifi: Annotated[str | None, Option(metavar="SSID", description="Its password is asked for.")] = None,
+    country: Annotated[str, Option(metavar="XX", description="Where the Wi-Fi is, as in GB.")] = "",
+    address: Annotated[str, Option(metavar="IP/BITS", description="A static address [default: DHCP].")] = "",
+    gateway: Annotated[str, Option(metavar="IP", description="With --address; also asked for names.")] = "",
+    ssh_key: Annotated[Path | None, Option(metavar="FILE.pub", description="Lets its owner in as root.")] = None,
     state: State = None,
 ) -> None:
     """Write a rig's configuration and keys to a flashed card, and pair it with this host."""

@@ -32,8 +32,10 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
 @commands.command()
 def export(
     model: ModelFile,
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
-    data: Annotated[Path | None, Option(metavar="DIR", help="A data folder, whose histograms are written too.")] = None,
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", description="The folder to write into.")],
+    data: Annotated[
+        Path | None, Option(metavar="DIR", description="A data folder, whose histograms are written too.")
+    ] = None,
 ) -> None:
     """Write a paper-preset classifier in LIBSVM's formats."""
     from occam.cli.batch import load_as

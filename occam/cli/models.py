@@ -14,7 +14,7 @@ from occam.shared.files import printable
 from occam.shared.settings import choose
 
 commands = Typer()
-train = Typer(no_args_is_help=True, help="Make a model from a data folder.")
+train = Typer(no_args_is_help=True, description="Make a model from a data folder.")
 commands.add_typer(train, name="train")
 
 
@@ -24,7 +24,7 @@ def train_classifier(
     output: ModelOutput,
     preset: Preset = "default",
     seed: Seed = 0,
-    rotation: Annotated[bool, Option("--rotation", help="Objects may lie any way up.")] = False,
+    rotation: Annotated[bool, Option("--rotation", description="Objects may lie any way up.")] = False,
     backbone: options.Backbone = None,
     changes: Changes = None,
 ) -> None:
@@ -49,18 +49,20 @@ def train_classifier(
 
 @train.command("detector")
 def train_detector(
-    data: Annotated[Path, Argument(metavar="DATA", help="With images/ and backgrounds/, or LABEL/SAMPLE.")],
+    data: Annotated[Path, Argument(metavar="DATA", description="With images/ and backgrounds/, or LABEL/SAMPLE.")],
     output: ModelOutput,
     preset: Preset = "default",
     seed: Seed = 0,
-    mirror: Annotated[bool, Option("--mirror", help="The class faces both ways, in training and in use.")] = False,
+    mirror: Annotated[
+        bool, Option("--mirror", description="The class faces both ways, in training and in use.")
+    ] = False,
     label: Annotated[
-        str | None, Option(metavar="NAME", help="What to call it [default: the model file's name].")
+        str | None, Option(metavar="NAME", description="What to call it [default: the model file's name].")
     ] = None,
     rotation: Annotated[
-        bool, Option("--rotation", help="Objects lie any way up [default: as their masks show].")
+        bool, Option("--rotation", description="Objects lie any way up [default: as their masks show].")
     ] = False,
-    boxes: Annotated[Path | None, Option(metavar="COCO.json", help="Boxes, in place of masks.")] = None,
+    boxes: Annotated[Path | None, Option(metavar="COCO.json", description="Boxes, in place of masks.")] = None,
     changes: Changes = None,
 ) -> None:
     """Learn to find one class of object."""
@@ -84,7 +86,9 @@ def classify(
     model: ModelFile,
     samples: Samples,
     as_json: Json = False,
-    closed: Annotated[bool, Option("--closed", help="Always name a trained class, never unknown or empty.")] = False,
+    closed: Annotated[
+        bool, Option("--closed", description="Always name a trained class, never unknown or empty.")
+    ] = False,
     cluster: options.Cluster = None,
 ) -> None:
     """Say what is in each sample."""
@@ -107,13 +111,21 @@ def detect(
     model: ModelFile,
     samples: Samples,
     as_json: Json = False,
-    threshold: Annotated[float | None, Option(metavar="T", help="The least score, from 0 to 1 [default: 0.5].")] = None,
-    everything: Annotated[bool, Option("--all", help="List weak candidates too, for curves.")] = False,
+    threshold: Annotated[
+        float | None, Option(metavar="T", description="The least score, from 0 to 1 [default: 0.5].")
+    ] = None,
+    everything: Annotated[bool, Option("--all", description="List weak candidates too, for curves.")] = False,
     scales: Scales = None,
     angles: options.Angles = None,
-    also: Annotated[list[Path] | None, Option(metavar="MODEL", help="Another detector; may be repeated.")] = None,
-    draw: Annotated[Path | None, Option(metavar="PICTURE", help="Draw what was found; a folder for several.")] = None,
-    coco: Annotated[Path | None, Option(metavar="FILE.json", help="Also save the detections as COCO JSON.")] = None,
+    also: Annotated[
+        list[Path] | None, Option(metavar="MODEL", description="Another detector; may be repeated.")
+    ] = None,
+    draw: Annotated[
+        Path | None, Option(metavar="PICTURE", description="Draw what was found; a folder for several.")
+    ] = None,
+    coco: Annotated[
+        Path | None, Option(metavar="FILE.json", description="Also save the detections as COCO JSON.")
+    ] = None,
     cluster: options.Cluster = None,
 ) -> None:
     """Find the model's objects in each sample."""

@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""The options that several commands share. Typer cannot see through a `type` statement, so these are plain aliases."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,23 +7,31 @@ from typer import Argument, Option
 
 from occam.shared.errors import OccamError
 
-Preset = Annotated[str, Option(metavar="NAME", help="default, or paper for the published method.")]
-Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated.")]
-Seed = Annotated[int, Option(min=0, help="The same seed and data give the same outcome.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
-Count = Annotated[int | None, Option(min=1, metavar="N", help="Stop after this many results.")]
-State = Annotated[Path | None, Option(metavar="DIR", help="Where state is kept [default: ~/.local/state/occam].")]
-Scales = Annotated[str | None, Option(metavar="LOW:HIGH", help="Sizes to search, relative to the trained one.")]
-Angles = Annotated[str | None, Option(metavar="LOW:HIGH", help="Angles to search, in degrees; 0:360 is a full turn.")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="An .occam file.")]
-Models = Annotated[list[Path] | None, Option("--model", metavar="FILE", help="A model to run; may be repeated.")]
-ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The .occam file to write.")]
-Samples = Annotated[
-    list[Path], Argument(metavar="SAMPLE...", help="Stacks, photographs, .obs files, or folders of them.")
+Preset = Annotated[str, Option(metavar="NAME", description="default, or paper for the published method.")]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", description="Change a setting; may be repeated.")
 ]
-Backbone = Annotated[Path | None, Option(metavar="FILE.onnx", help="A network whose embedding is added.")]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster.")]
-ClassifierData = Annotated[Path, Argument(metavar="DATA", help="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")]
+Seed = Annotated[int, Option(ge=0, description="The same seed and data give the same outcome.")]
+Json = Annotated[bool, Option("--json", description="Print one JSON object a line.")]
+Count = Annotated[int | None, Option(ge=1, metavar="N", description="Stop after this many results.")]
+State = Annotated[
+    Path | None, Option(metavar="DIR", description="Where state is kept [default: ~/.local/state/occam].")
+]
+Scales = Annotated[str | None, Option(metavar="LOW:HIGH", description="Sizes to search, relative to the trained one.")]
+Angles = Annotated[
+    str | None, Option(metavar="LOW:HIGH", description="Angles to search, in degrees; 0:360 is a full turn.")
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", description="An .occam file.")]
+Models = Annotated[list[Path] | None, Option("--model", metavar="FILE", description="A model to run; may be repeated.")]
+ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", description="The .occam file to write.")]
+Samples = Annotated[
+    list[Path], Argument(metavar="SAMPLE...", description="Stacks, photographs, .obs files, or folders of them.")
+]
+Backbone = Annotated[Path | None, Option(metavar="FILE.onnx", description="A network whose embedding is added.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", description="Work on this Dask scheduler's cluster.")]
+ClassifierData = Annotated[
+    Path, Argument(metavar="DATA", description="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")
+]
 
 
 def parse_span(text: str | None, option: str) -> tuple[float, float] | None:

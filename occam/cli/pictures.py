@@ -14,8 +14,8 @@ commands = Typer()
 
 @commands.command()
 def observe(
-    sample: Annotated[Path, Argument(metavar="SAMPLE", help="A stack or a photograph.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE.obs", help="The file to write.")],
+    sample: Annotated[Path, Argument(metavar="SAMPLE", description="A stack or a photograph.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.obs", description="The file to write.")],
     preset: Preset = "default",
     changes: Changes = None,
 ) -> None:
@@ -33,12 +33,12 @@ def observe(
 
 @commands.command()
 def simulate(
-    folder: Annotated[Path, Argument(metavar="DIR", help="Where the stacks go, as 000, 001 and so on.")],
+    folder: Annotated[Path, Argument(metavar="DIR", description="Where the stacks go, as 000, 001 and so on.")],
     kinds: Annotated[
         list[str] | None,
-        Argument(metavar="[KIND]...", help="Shown in turn: bottle, car, horse, mug, spanner or empty."),
+        Argument(metavar="[KIND]...", description="Shown in turn: bottle, car, horse, mug, spanner or empty."),
     ] = None,
-    count: Annotated[int, Option(min=1, metavar="N", help="How many stacks.")] = 12,
+    count: Annotated[int, Option(ge=1, metavar="N", description="How many stacks.")] = 12,
     seed: Seed = 0,
 ) -> None:
     """Save stacks from the simulated rig, to try the other commands on."""

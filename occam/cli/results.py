@@ -25,15 +25,17 @@ def _nanoseconds(text: str, option: str) -> int:
 @commands.command()
 def results(
     state: State = None,
-    rig: Annotated[str | None, Option(metavar="NAME", help="Only this rig's.")] = None,
-    label: Annotated[str | None, Option(metavar="NAME", help="Only those that name this.")] = None,
-    since: Annotated[str | None, Option(metavar="TIME", help="From this ISO time; local, unless it says.")] = None,
-    until: Annotated[str | None, Option(metavar="TIME", help="Up to this time.")] = None,
+    rig: Annotated[str | None, Option(metavar="NAME", description="Only this rig's.")] = None,
+    label: Annotated[str | None, Option(metavar="NAME", description="Only those that name this.")] = None,
+    since: Annotated[
+        str | None, Option(metavar="TIME", description="From this ISO time; local, unless it says.")
+    ] = None,
+    until: Annotated[str | None, Option(metavar="TIME", description="Up to this time.")] = None,
     as_json: Json = False,
-    as_csv: Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
+    as_csv: Annotated[bool, Option("--csv", description="Print CSV, for a spreadsheet.")] = False,
     models: Annotated[
         list[Path] | None,
-        Option("--model", metavar="FILE", help="Answer the stored observations anew; may be repeated."),
+        Option("--model", metavar="FILE", description="Answer the stored observations anew; may be repeated."),
     ] = None,
     cluster: Cluster = None,
 ) -> None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from occam.host.link.remote import Remote
 
 commands = Typer()
-rig_commands = Typer(no_args_is_help=True, help="Ask a running rig, by its paired name or loopback endpoint.")
+rig_commands = Typer(no_args_is_help=True, description="Ask a running rig, by its paired name or loopback endpoint.")
 commands.add_typer(rig_commands, name="rig")
 
 Rig = Annotated[str, Argument(metavar="RIG")]
@@ -64,7 +64,7 @@ def report_status(remotes: Sequence["Remote"], *, as_json: bool) -> None:
 
 @rig_commands.command()
 def status(
-    rigs: Annotated[list[str] | None, Argument(metavar="[RIG]...", help="[default: every paired rig]")] = None,
+    rigs: Annotated[list[str] | None, Argument(metavar="[RIG]...", description="[default: every paired rig]")] = None,
     state: State = None,
     as_json: Json = False,
 ) -> None:
@@ -92,9 +92,9 @@ def trigger(rig: Rig, models: Models = None, state: State = None, as_json: Json 
 def change(
     rig: Rig,
     changes: Annotated[
-        list[str] | None, Argument(metavar="[KEY=VALUE]...", help="With none, list the settings.")
+        list[str] | None, Argument(metavar="[KEY=VALUE]...", description="With none, list the settings.")
     ] = None,
-    reset: Annotated[bool, Option("--reset", help="First drop all earlier changes.")] = False,
+    reset: Annotated[bool, Option("--reset", description="First drop all earlier changes.")] = False,
     state: State = None,
 ) -> None:
     """Change settings. They last across reboots, and are undone if capture then fails."""
@@ -115,7 +115,7 @@ def logs(rig: Rig, state: State = None) -> None:
 @rig_commands.command()
 def stack(
     rig: Rig,
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="A new folder.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", description="A new folder.")],
     state: State = None,
 ) -> None:
     """Capture now, and save the raw frames."""

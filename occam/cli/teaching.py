@@ -14,18 +14,18 @@ from occam.shared.errors import OccamError
 from occam.shared.files import state_folder
 
 commands = Typer()
-Data = Annotated[Path, Argument(metavar="DATA", help="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")]
+Data = Annotated[Path, Argument(metavar="DATA", description="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")]
 
 
 @commands.command()
 def capture(
     data: Data,
-    label: Annotated[str, Option(metavar="NAME", help="The class shown, or empty for scenes without any.")],
-    object_name: Annotated[str, Option("--object", metavar="NAME", help="Which member of the class.")] = "",
-    rig: Annotated[str | None, Option("--rig", metavar="RIG", help="[default: the only paired rig]")] = None,
-    count: Annotated[int, Option(min=1, metavar="N", help="How many stacks.")] = 12,
+    label: Annotated[str, Option(metavar="NAME", description="The class shown, or empty for scenes without any.")],
+    object_name: Annotated[str, Option("--object", metavar="NAME", description="Which member of the class.")] = "",
+    rig: Annotated[str | None, Option("--rig", metavar="RIG", description="[default: the only paired rig]")] = None,
+    count: Annotated[int, Option(ge=1, metavar="N", description="How many stacks.")] = 12,
     every: Annotated[
-        float | None, Option(min=0, max=3600, metavar="SECONDS", help="[default: at each Enter, on a terminal]")
+        float | None, Option(ge=0, le=3600, metavar="SECONDS", description="[default: at each Enter, on a terminal]")
     ] = None,
     state: State = None,
 ) -> None:
@@ -52,7 +52,7 @@ def capture(
 
 @commands.command()
 def teach(
-    data: Data, label: Annotated[str, Option(metavar="NAME", help="The class to learn.")], state: State = None
+    data: Data, label: Annotated[str, Option(metavar="NAME", description="The class to learn.")], state: State = None
 ) -> None:
     """Train and score models for one class of a data folder, and put them where this host's agent runs them."""
     from occam.host.teaching.lesson import teach as train

@@ -8,7 +8,7 @@ import numpy as np
 
 from occam.shared.distance import distance_transform
 
-EdgeSource = Literal["shadows", "drawing", "canny"]
+type EdgeSource = Literal["shadows", "drawing", "canny"]
 _TANGENT_REACH = 3
 
 

@@ -16,7 +16,7 @@ def differ(first: np.ndarray, second: np.ndarray, share: float = _MOVED_SHARE) -
     """Whether more than `share` of two pictures is unlike, beyond noise and a change in the light as a whole."""
     step = max(min(first.shape) // 240, 1)
     these, those = (cv2.blur(each[::step, ::step].astype(np.float32), (3, 3)) for each in (first, second))
-    those *= these.mean() / max(float(those.mean()), 1e-3)
+    those = those * np.float32(these.mean() / max(float(those.mean()), 1e-3))
     least = _MOVED_LEVEL * max(2 * float(these.mean()), white_level(first) / 5)
     return bool(np.mean(np.abs(these - those) > least) > share)
 

@@ -1,12 +1,17 @@
 """Inspecting, exporting, and backbones."""
 
+import importlib.util
+import sys
+
 import numpy as np
 import onnx
 import onnx.parser
 import pytest
 from helpers import lines, occam
+from machine import needs
 
 from occam import OccamError, load_model, observe, read_stack
+from occam.host.classification.backbone import Backbone
 
 
 def test_inspect_says_what_each_kind_of_model_is(shown):
@@ -33,6 +38,7 @@ def test_libsvm_reads_the_export_and_predicts_the_same_classes(tmp_path):
 
 
 def test_a_backbone_travels_in_the_model_and_asks_the_rig_for_crops(shown, tmp_path):
+    needs(importlib.util.find_spec("onnxruntime"), "onnxruntime, which has no build for Python 3.15")
     network = onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["": 17]>
         thumbnail (float[1, 3, 32, 32] pixels) => (float[1, 3, 4, 4] cells) {
@@ -48,3 +54,9 @@ def test_a_backbone_travels_in_the_model_and_asks_the_rig_for_crops(shown, tmp_p
     assert model.backbone.embed(np.full((9, 9), 255, np.uint8)).reshape(3, 16).std(axis=1) == pytest.approx(0, abs=1e-6)
     with pytest.raises(OccamError, match="--set crop=224"):
         model.classify(observe(read_stack(shown / "new/000")))
+
+
+def test_without_onnxruntime_a_backbone_says_which_python_it_needs(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(OccamError, match=r"Python 3\.12 to 3\.14"):
+        Backbone("any.onnx", b"").embed(np.zeros((8, 8), np.uint8))

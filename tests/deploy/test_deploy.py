@@ -2,6 +2,8 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from helpers import OCCAM, occam
@@ -140,6 +142,14 @@ def test_the_installer_can_run_twice_lays_out_valid_units_and_uninstalls(card, t
     )
     assert (len(units), verified.returncode, verified.stderr) == (5, 0, "")
     assert install("--uninstall") == before
+
+
+@pytest.mark.parametrize("script", ["install.sh", "rig/occam-upgrade"])
+def test_a_board_with_python_3_11_is_refused(tmp_path, script):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 11, 2)")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path), "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
+    done = subprocess.run([ROOT / "deploy" / script, "absent.whl"], env=environment, capture_output=True, text=True)
+    assert (done.returncode, "needs Python 3.12" in done.stderr) == (2, True)
 
 
 def test_the_scripts_pass_shellcheck():
