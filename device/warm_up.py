@@ -5,6 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from occam.device.capture.baseline import needs_wider_ring
 from occam.device.simulator.rig import capture_objects
 from occam.shared.observe_settings import ObserveSettings
 from occam.shared.observer import observe
@@ -19,3 +20,4 @@ def warm_up(settings: ObserveSettings, bits: int) -> None:
     *large, dark = (cv2.resize(frame[:200, :240], None, None, 4, 4) for frame in [*stack.frames, stack.dark])
     for each in (stack, replace(stack, frames=shaken), replace(stack, frames=np.stack(large), ambient=dark)):
         observe(each, settings)
+    needs_wider_ring(settings, stack)

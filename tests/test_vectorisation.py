@@ -19,7 +19,8 @@ occam.find_contours(occam.Stack(frames, [occam.Flash(angle) for angle in (0, 90,
 llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
 machine = llvm.Target.from_triple("aarch64-linux-gnu").create_target_machine(cpu="cortex-a72", opt=3)
-names = "_load _light _scales _add_drops _smooth _join _confide _count_above _face _store"
+names = "_load _light _scales _add_drops _smooth _join _confide _count_above _store"
+names += " _add_balance _sobel _change_across _add_gloss_edges"
 for kernel in [*(getattr(shadows, name) for name in names.split()), cleanup._ridges]:
     # Reference counting has been lowered to x86 built-ins, which become ordinary calls.
     module = llvm.parse_assembly(kernel.inspect_llvm(kernel.signatures[0]).replace("@llvm.x86.", "@x86."))
@@ -42,5 +43,5 @@ def test_each_dense_loop_becomes_neon_instructions(tmp_path):
     }
     output = subprocess.check_output([sys.executable, "-c", COMPILE_FOR_A_PI], env=os.environ | scalar, text=True)
     counts = {name: int(count) for name, count in map(str.split, output.splitlines())}
-    assert len(counts) == 11
+    assert len(counts) == 14
     assert min(counts.values()) >= 2, counts

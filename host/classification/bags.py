@@ -1,5 +1,6 @@
 """What a classifier is given of each object in an observation."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,11 +30,11 @@ def _missing(channel: str, setting: str) -> OccamError:
     return OccamError(f"the model needs {channel}; run the rig with --set {setting}")
 
 
-def _embeddings(observation: Observation, backbone: Backbone, count: int) -> list[np.ndarray]:
-    if observation.crop is None or len(observation.crop) != count:
+def _embeddings(observation: Observation, backbone: Backbone, boxes: list[Box]) -> list[np.ndarray]:
+    if observation.crop is None or (boxes and not observation.crop):
         raise _missing("the crop channel", f"crop={CROP_SIDE}")
-    pictures = [from_jpeg(crop.jpeg) for crop in observation.crop] or [np.zeros((1, 1), np.uint8)]
-    return list(map(backbone.embed, pictures))
+    crops = [min(observation.crop, key=lambda crop: math.dist(crop.box, box)) for box in boxes]
+    return list(map(backbone.embed, [from_jpeg(crop.jpeg) for crop in crops] or [np.zeros((1, 1), np.uint8)]))
 
 
 def bags_of(observation: Observation, settings: ClassifierSettings, backbone: Backbone | None = None) -> list[Bag]:
@@ -47,7 +48,7 @@ def bags_of(observation: Observation, settings: ClassifierSettings, backbone: Ba
         raise _missing("the preview channel", f"preview={settings.observe.preview}")
     objects = [contours][: len(contours.points)] if as_paper else split_objects(contours)
     scene = from_jpeg(observation.preview) if objects and observation.preview else None
-    embeddings = _embeddings(observation, backbone, len(objects)) if backbone else None
+    embeddings = _embeddings(observation, backbone, [box_around(each.points) for each in objects]) if backbone else None
     return [
         Bag(
             box_around(found.points) if objects else None,

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from occam.shared.distance import distance_transform
+from occam.shared.jit import kernel
 
 type EdgeSource = Literal["shadows", "drawing", "canny"]
 _TANGENT_REACH = 3
@@ -16,6 +17,27 @@ def unit_vectors(degrees: np.ndarray) -> np.ndarray:
     """Angles, anticlockwise as seen in the picture, as steps (x, y) with y down."""
     radians = np.radians(degrees)
     return np.stack([np.cos(radians), -np.sin(radians)], axis=-1)
+
+
+@kernel
+def _tangents(points: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    tangents = np.empty_like(points)
+    for chain in range(len(starts) - 1):
+        for at in range(starts[chain], starts[chain + 1]):
+            ahead, behind = min(at + _TANGENT_REACH, starts[chain + 1] - 1), max(at - _TANGENT_REACH, starts[chain])
+            for axis in range(2):
+                tangents[at, axis] = points[ahead, axis] - points[behind, axis]
+    return tangents
+
+
+@kernel
+def _reversed(points: np.ndarray, starts: np.ndarray, chains: np.ndarray) -> np.ndarray:
+    turned = points.copy()
+    for chain in np.flatnonzero(chains):
+        for at in range(starts[chain], starts[chain + 1]):
+            for axis in range(2):
+                turned[at, axis] = points[starts[chain] + starts[chain + 1] - 1 - at, axis]
+    return turned
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +73,7 @@ class Contours:
     @cached_property
     def tangents(self) -> np.ndarray:
         """At each point, the step (x, y) from a few points behind it to a few ahead."""
-        index = np.arange(len(self.points))
-        ahead = np.minimum(index + _TANGENT_REACH, self.starts[self.chain_of + 1] - 1)
-        behind = np.maximum(index - _TANGENT_REACH, self.starts[self.chain_of])
-        return np.asarray(self.points.take(ahead, axis=0) - self.points.take(behind, axis=0))
+        return _tangents(self.points, self.starts)
 
     @cached_property
     def direction(self) -> np.ndarray:
@@ -94,12 +113,13 @@ class Contours:
             strengths=self.strengths[chains],
         )
 
-    def cut_to(self, points: np.ndarray) -> "Contours":
-        """The points for which `points` is true. A chain that loses some in its middle becomes two."""
-        if points.all():
-            return self
+    def cut_to(self, points: np.ndarray, kinds: np.ndarray | None = None) -> "Contours":
+        """The points for which `points` is true. A chain is split where it loses some, and where `kinds` changes."""
         kept = np.flatnonzero(points)
-        firsts = np.flatnonzero(np.diff(kept + self.chain_of[kept], prepend=-2) > 1)
+        breaks = np.diff(kept + self.chain_of[kept], prepend=-2) > 1
+        if kinds is not None:
+            breaks[1:] |= kinds[kept[1:]] != kinds[kept[:-1]]
+        firsts = np.flatnonzero(breaks)
         strengths = self.strengths[self.chain_of[kept[firsts]]]
         return replace(
             self, points=self.points.take(kept, axis=0), starts=np.append(firsts, len(kept)), strengths=strengths
@@ -107,6 +127,4 @@ class Contours:
 
     def reverse(self, chains: np.ndarray) -> "Contours":
         """The same contours, with the chains for which `chains` is true running the other way."""
-        index = np.arange(len(self.points))
-        opposite = self.starts[self.chain_of] + self.starts[self.chain_of + 1] - 1 - index
-        return replace(self, points=self.points.take(np.where(chains[self.chain_of], opposite, index), axis=0))
+        return replace(self, points=_reversed(self.points, self.starts, chains))

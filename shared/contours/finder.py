@@ -11,7 +11,7 @@ from occam.shared.contours.cleanup import clean_up
 from occam.shared.contours.plausibility import check
 from occam.shared.contours.quality import judge
 from occam.shared.contours.reduction import enlarged, reduced
-from occam.shared.contours.shadows import BORDER, FACINGS, find_shadows
+from occam.shared.contours.shadows import BORDER, find_shadows
 from occam.shared.contours.shake import steadied
 from occam.shared.contours.survey import Survey, survey
 from occam.shared.contours.tracing import trace
@@ -20,13 +20,9 @@ from occam.shared.observe_settings import OBSERVE_PRESETS, CannySettings, Contou
 from occam.shared.settings import choose
 from occam.shared.stack import Stack
 
-_HARMLESS = 0.01
+_HARMLESS = 0.05
+# Below this, a shadow is under a pixel wide or is nearly lost in noise.
 _FAINT_DROP = 0.2
-
-
-def faint_level(settings: ContourSettings) -> float:
-    """Below this confidence, a shadow is under a pixel wide or is nearly lost in noise."""
-    return 255 * _FAINT_DROP / settings.full_drop
 
 
 def _chains(pixels: np.ndarray, strength: np.ndarray, source: EdgeSource) -> Contours:
@@ -59,21 +55,22 @@ def _stages(stack: Stack, found: Survey, settings: ContourSettings, shape: tuple
     """For a stack that was `shape` before it was reduced, less `rim` px along its border."""
     # A ring that shows nothing clearly is too narrow for this scene, and would only hold the wider ones back.
     for narrowest in range(len(found.rings)):
-        shadows = find_shadows(stack, replace(found, rings=found.rings[narrowest:]), settings)
+        confidence = find_shadows(stack, replace(found, rings=found.rings[narrowest:]), settings)
         if rim:
-            cv2.rectangle(shadows.confidence, (0, 0), stack.shape[::-1], 0, 2 * rim + BORDER)
-        pixels = clean_up(shadows.confidence, settings)
-        if shadows.confidence.take(pixels).max(initial=0) > faint_level(settings):
+            cv2.rectangle(confidence, (0, 0), stack.shape[::-1], 0, 2 * rim + BORDER)
+        pixels = clean_up(confidence, settings)
+        if confidence.take(pixels).max(initial=0) > 255 * _FAINT_DROP / settings.full_drop:
             break
     factor = shape[0] // stack.shape[0]
-    contours = replace(_chains(*enlarged(pixels, shadows.confidence, factor), "shadows"), shape=shape)
-    x, y = (contours.points // factor).T
-    (to_x, to_y), (run_x, run_y) = FACINGS.take(shadows.facing[y, x], axis=0).T, contours.tangents.T
-    contours = contours.reverse(contours.sum_by_chain(to_x * run_y - to_y * run_x) < 0)
-    checked = check(stack, found, contours, factor)
-    contours = contours.cut_to(checked.sound) if settings.adapt else contours
+    contours = replace(_chains(*enlarged(pixels, confidence, factor), "shadows"), shape=shape)
+    checked = check(stack, found, contours, factor, whole_chains=not settings.adapt)
+    if settings.adapt:
+        contours, near_left = contours.cut_to(checked.sound, checked.near_left), checked.near_left[checked.sound]
+    else:
+        near_left = checked.near_left
+    contours = contours.reverse(~near_left[contours.starts[:-1]])
     quality = judge(stack, found, checked.impossible)
-    return Stages(stack, factor, shadows.confidence, replace(contours, quality=quality), checked.impossible)
+    return Stages(stack, factor, confidence, replace(contours, quality=quality), checked.impossible)
 
 
 def find_stages(stack: Stack, settings: ContourSettings) -> Stages:

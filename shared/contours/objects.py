@@ -1,15 +1,20 @@
 """Objects from contours: which chains belong together."""
 
+import math
+
 import cv2
 import numpy as np
 
 from occam.shared.box import Box
 from occam.shared.contours.chains import Contours
+from occam.shared.jit import kernel
 
 MAX_OBJECTS = 64
 _GROUPING_CELL = 4
 # Beside the longest outline, one shorter than this share is debris.
 _LEAST_SHARE, _FEWEST_POINTS = 0.15, 24
+# In px, and as a share of the length of the chain that ends at the gap.
+_SHORTEST_BRIDGED, _LONGEST_BRIDGE, _BRIDGED_SHARE = 12, 64.0, 0.4
 
 
 def box_around(points: np.ndarray) -> Box:
@@ -17,7 +22,7 @@ def box_around(points: np.ndarray) -> Box:
     return float(x), float(y), float(width), float(height)
 
 
-def _without_scenery(contours: Contours) -> Contours:
+def without_scenery(contours: Contours) -> Contours:
     """A long, straight contour that runs out of the picture is the edge of a table or a belt."""
     first, last = contours.points[contours.starts[:-1]], contours.points[contours.starts[1:] - 1]
     size, span = np.array(contours.shape[::-1]), last - first
@@ -31,19 +36,49 @@ def _without_scenery(contours: Contours) -> Contours:
     return contours.select(keep)
 
 
-def split_objects(contours: Contours) -> list[Contours]:
-    """Groups of chains that nearly touch or that lie within one another, the largest first."""
-    contours = _without_scenery(contours)
-    if not len(contours.points):
-        return []
+@kernel
+def _bridges(points: np.ndarray, tangents: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Gaps in outlines, as rows of two points: from where a chain ends to where one begins that carries it on."""
+    long = np.flatnonzero(starts[1:] - starts[:-1] >= _SHORTEST_BRIDGED)
+    long = long[np.argsort(points[starts[long], 1])]
+    rows, bridges = points[starts[long], 1], np.empty((len(long), 2, 2), np.int32)
+    for index, chain in enumerate(long):
+        end = starts[chain + 1] - 1
+        reach = min(_BRIDGED_SHARE * (end - starts[chain]), _LONGEST_BRIDGE)
+        bridges[index, 0] = bridges[index, 1] = points[end]
+        low, high = np.searchsorted(rows, points[end, 1] - reach), np.searchsorted(rows, points[end, 1] + reach)
+        for other in long[low:high]:
+            x, y = points[starts[other], 0] - points[end, 0], points[starts[other], 1] - points[end, 1]
+            gap, ahead = math.hypot(x, y), True
+            for at in (end, starts[other]):
+                ahead &= x * tangents[at, 0] + y * tangents[at, 1] > 0.5 * gap * math.hypot(
+                    tangents[at, 0], tangents[at, 1]
+                )
+            if gap < reach and (ahead or other == chain or gap < _GROUPING_CELL):
+                reach, bridges[index, 1] = gap, points[starts[other]]
+    return bridges
+
+
+def group_chains(contours: Contours) -> np.ndarray:
+    """Each chain's group, from 1. Chains are of one group if they nearly touch, carry on or lie within one another."""
     x, y = (contours.points // _GROUPING_CELL).T
-    cells = np.zeros((y.max() + 1, x.max() + 1), np.uint8)
+    cells = np.zeros((y.max(initial=0) + 1, x.max(initial=0) + 1), np.uint8)
     cells[y, x] = 1
+    if contours.source == "shadows":
+        cv2.polylines(
+            cells, list(_bridges(contours.points, contours.tangents, contours.starts) // _GROUPING_CELL), False, 1
+        )
     outlines, _ = cv2.findContours(cv2.dilate(cells, np.ones((2, 2))), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     _, labels = cv2.connectedComponents(cv2.drawContours(cells, outlines, -1, 1, cv2.FILLED))
-    group_of = labels[y, x]
-    sizes = np.bincount(group_of)
+    return np.asarray(labels[y[contours.starts[:-1]], x[contours.starts[:-1]]])
+
+
+def split_objects(contours: Contours) -> list[Contours]:
+    """The groups of chains that are more than debris, the largest first."""
+    contours = without_scenery(contours)
+    group_of = group_chains(contours)
+    sizes = np.bincount(group_of, np.diff(contours.starts), 1)
     least = max(_LEAST_SHARE * sizes.max(), _FEWEST_POINTS)
     groups = [group for group in np.argsort(-sizes, kind="stable") if sizes[group] >= least]
-    objects = [contours.select(group_of[contours.starts[:-1]] == group) for group in groups[:MAX_OBJECTS]]
+    objects = [contours.select(group_of == group) for group in groups[:MAX_OBJECTS]]
     return sorted(objects, key=lambda found: -float(np.prod(box_around(found.points)[2:])))

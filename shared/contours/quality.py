@@ -7,8 +7,8 @@ from occam.shared.contours.survey import Survey
 from occam.shared.pictures import white_level
 from occam.shared.stack import Stack
 
-# Gloss, and one object's shadow on another's edge, give a still scene some impossible points too.
-_MOST_IMPOSSIBLE = 0.2
+# Highlights, and one object's shadow on another's edge, give a still scene some impossible points too.
+_MOST_IMPOSSIBLE = 0.35
 _MOVED_LEVEL, _MOVED_SHARE = 0.1, 0.002
 
 

@@ -23,8 +23,10 @@ _PATCH, _PATCHES, _FEWEST_PATCHES = 8, 144, 10
 _MARGIN = _PATCH + REACH + 2
 # How many px of misfit halve a patch's say: when searching, and when settling.
 _LOOSE, _TIGHT = 0.7, 0.3
-_STILL_PX, _STILL_SUPPORT, _SURE_SUPPORT = 0.1, 0.12, 0.75
+# Gloss alone seems to move a still scene by a tenth of a pixel.
+_STILL_PX, _STILL_SUPPORT, _SURE_SUPPORT = 0.2, 0.12, 0.75
 _LEAST_GAIN = 0.1
+_DAMPING = np.diag([0.1, 0.1, 0.3])
 _MOST_NOISE = (2.0, 0.08)
 _SHIFTS = sorted(itertools.product(range(-REACH, REACH + 1), repeat=2), key=lambda shift: math.hypot(*shift))
 
@@ -129,7 +131,7 @@ class _Pair:
     def _step(self, motion: np.ndarray, tolerance: float) -> tuple[np.ndarray, float]:
         """A better motion, and the support for the given one."""
         normal, wanted, support = _vote(*self._frames, motion, tolerance, self._noise)
-        return motion + np.linalg.solve(normal + np.diag([0.1, 0.1, 0.3]), wanted), support
+        return motion + cv2.solve(normal + _DAMPING, wanted[:, None])[1][:, 0], support
 
     def is_still(self) -> bool:
         motion, support = self._step(np.zeros(3), _TIGHT)
@@ -192,7 +194,7 @@ def steadied(stack: Stack, survey: Survey) -> tuple[Stack, float]:
     motions = np.zeros((len(frames) + 1, 3))
     for (fixed, moved), pair in pairs.items():
         motions[moved] = motions[fixed] + pair.motion()
-    if np.abs(motions).max() < 2 * _STILL_PX:
+    if np.abs(motions).max() < _STILL_PX:
         return stack, 0
     motions[-1] = _Pair(frames[inner[0]], stack.dark, corners, noise).motion()
     # The picture's coordinates are those of the frames that stayed together, or else of them all on average.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occam.shared.jit import kernel
+from occam.shared.jit import kernel, loose_kernel
 from occam.shared.stack import Stack, rings_of
 
 _GRID = 64
@@ -31,7 +31,7 @@ class Survey:
         return cls(np.ones(len(stack.flashes), np.float32), rings_of(stack.flashes), ((stack.white / 255) ** 2, 0), [])
 
 
-@kernel
+@loose_kernel
 def _noise(first: np.ndarray, second: np.ndarray, gain: float, least: float) -> tuple[float, float]:
     """Fit a line to variance against level. Two frames' steps between the same two pixels differ by noise alone."""
     rows = range(0, first.shape[0], max(first.shape[0] // 24, 1))
@@ -60,16 +60,24 @@ def _noise(first: np.ndarray, second: np.ndarray, gain: float, least: float) -> 
     return base, slope
 
 
+@kernel
+def _mean_level(frame: np.ndarray) -> float:
+    step, total, count = max(min(frame.shape) // _GRID, 1), 0, 0
+    for y in range(step // 2, frame.shape[0], step):
+        for x in range(step // 2, frame.shape[1], step):
+            total, count = total + frame[y, x], count + 1
+    return total / count
+
+
 def survey(stack: Stack) -> Survey:
-    step = max(min(stack.shape) // _GRID, 1)
-    grid = np.s_[..., step // 2 :: step, step // 2 :: step]
-    levels = stack.frames[grid].mean(axis=(1, 2), dtype=np.float32)
-    levels = np.maximum(levels - stack.dark[grid].mean(dtype=np.float32), 1e-3)
-    usual = np.sort(levels)[len(levels) // 2]
-    dead = np.flatnonzero(levels < _DEAD_SHARE * usual).tolist()
-    live = [[index for index in ring if index not in dead] for ring in rings_of(stack.flashes)]
-    rings = [ring for ring in live if len(ring) > 1] or rings_of(stack.flashes)
+    means, unlit = [_mean_level(frame) for frame in stack.frames], _mean_level(stack.dark)
+    levels = [max(mean - unlit, 1e-3) for mean in means]
+    usual, wired = sorted(levels)[len(levels) // 2], rings_of(stack.flashes)
+    dead = [index for index, level in enumerate(levels) if level < _DEAD_SHARE * usual]
+    live = [[index for index in ring if index not in dead] for ring in wired]
+    rings = [ring for ring in live if len(ring) > 1] or wired
     first, second = rings[0][:2]
-    gain = float(np.clip(stack.frames[first][grid].mean() / max(stack.frames[second][grid].mean(), 1e-3), 0.2, 5))
+    gain = min(max(means[first] / max(means[second], 1e-3), 0.2), 5.0)
     noise = _noise(stack.frames[first], stack.frames[second], gain, _LEAST_VARIANCE * (stack.white / 255) ** 2)
-    return Survey(np.clip(usual / levels, _DEAD_SHARE, 1 / _DEAD_SHARE), rings, noise, dead)
+    gains = [min(max(usual / level, _DEAD_SHARE), 1 / _DEAD_SHARE) for level in levels]
+    return Survey(np.array(gains, np.float32), rings, noise, dead)

@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from helpers import agreement, altered, disc, photograph, rim, ring
+from helpers import agreement, altered, disc, photograph, printed, rim, ring
 
 import occam
 from occam.device.simulator.optics import Layer, Stage
@@ -23,22 +23,38 @@ def plain_confidence(stack, found, settings):
     def smooth(plane):
         return cv2.GaussianBlur(plane, (3, 3), 0) if settings.adapt else plane
 
+    def gradient(plane):
+        return np.dstack([cv2.Sobel(plane, -1, 1, 0), cv2.Sobel(plane, -1, 0, 1)])
+
+    share, gloss = 0.25 if settings.adapt else 0.2, 0
     for index, own in enumerate(found.rings):
         lit = np.maximum(stack.frames[own] - stack.dark.astype(float), 0) * found.gains[own, None, None]
         full = lit.max(axis=0)
         noise = np.sqrt(found.noise[0] + found.noise[1] * (full + stack.dark))
         ratios = (lit + 2 * noise) / (full + 2 * noise)
-        vectors = 0
+        vectors = balance = 0
         for ratio, towards in zip(ratios, unit_vectors(np.array([stack.flashes[i].angle for i in own])), strict=True):
-            drop = np.dstack([cv2.Sobel(ratio, -1, 1, 0), cv2.Sobel(ratio, -1, 0, 1)]) @ towards
-            vectors = vectors + smooth(np.maximum(drop, 0))[..., None] * towards / max(len(own), 3)
+            vectors = vectors + smooth(np.maximum(gradient(ratio) @ towards, 0))[..., None] * towards / max(len(own), 3)
+            balance = balance + smooth(1 - ratio)[..., None] * towards / max(len(own), 3)
         if index == 0:
-            total, doubt = vectors, settings.adapt * 0.4 * smooth(noise / (full + 2 * noise))
-        else:
-            leeway = 1.5 * stack.flashes[own[0]].baseline_mm / stack.flashes[found.rings[index - 1][0]].baseline_mm
-            trust = np.clip(leeway * (total * vectors).sum(axis=2) / ((vectors**2).sum(axis=2) + 1e-9), 0, 1)
-            total = 0.8 * total + 0.2 * trust[..., None] * vectors
-    return np.clip((np.linalg.norm(total, axis=2) - doubt) / settings.full_drop * 255, 0, 255)
+            total, doubt = vectors, settings.adapt * 0.4 * noise / (full + 2 * noise)
+            steepness = np.linalg.norm(gradient(full), axis=2)
+            across, contrast = (
+                gradient(full) / (steepness[..., None] + 1e-9),
+                steepness / (4 * smooth(full) + stack.white / 32),
+            )
+        change = np.dstack([(gradient(balance[..., axis].copy()) * across).sum(axis=2) for axis in range(2)])
+        if index == 0:
+            narrowest = change
+            continue
+        leeway = 1.5 * stack.flashes[own[0]].baseline_mm / stack.flashes[found.rings[index - 1][0]].baseline_mm
+        trust = np.clip(leeway * (total * vectors).sum(axis=2) / ((vectors**2).sum(axis=2) + 1e-9), 0, 1)
+        total = (1 - share) * total + share * trust[..., None] * vectors
+        if index == 1 and settings.adapt:
+            size = np.linalg.norm(change, axis=2) + 1e-9
+            agreed = np.minimum(size, leeway * (change * narrowest).sum(axis=2) / size) - 2 * doubt
+            gloss = 0.15 * np.clip((agreed - 0.03) / 0.1, 0, 1) * np.maximum(contrast - 0.1, 0)
+    return np.clip((np.linalg.norm(total, axis=2) + gloss - doubt) / settings.full_drop * 255, 0, 255)
 
 
 @both_presets
@@ -53,7 +69,7 @@ def test_the_tiled_fixed_point_kernel_equals_the_method_written_plainly(preset, 
     gains = random.uniform(0.8, 1.2, len(flashes))
     found = Survey(gains, Survey.assumed(stack).rings, (2.0 * stretch**2, 0.05 * stretch), [])
 
-    confidence = find_shadows(stack, found, settings).confidence
+    confidence = find_shadows(stack, found, settings)
 
     error = np.abs(confidence - plain_confidence(stack, found, settings))[2:-2, 2:-2] * settings.full_drop
     assert confidence.mean() > 3
@@ -126,6 +142,26 @@ def test_a_crease_is_not_a_depth_edge():
 
     stack = photograph(disc(centre=(70, 120)), [ring(4, 12), ring(4, 30), ring(4, 75)], ambient=0)
     assert not occam.find_contours(altered(stack, turn_the_right_half_away)).mask[:, 150:].any()
+
+
+def metal_plate(mask):
+    """3 mm thick and ten times as bright as its table, with a highlight that moves with the flash."""
+    random, flashes = np.random.default_rng(0), [*ring(4, 30), *ring(4, 75)]
+    table = Layer(np.ones(mask.shape, np.float32), printed(mask.shape, random) * np.float32(0.03), 340.0)
+    rows, columns, frames = *np.indices(mask.shape, np.float32), []
+    for flash in flashes:
+        x, y = (160, 120) + 0.47 * flash.baseline_mm * unit_vectors(np.array(flash.angle))
+        gloss = 0.04 + 0.22 / (1 + ((columns - x) ** 2 + (rows - y) ** 2) / 120**2) ** 2
+        plate = Layer(mask.astype(np.float32), gloss.astype(np.float32), 337.0)
+        frames.append(Stage([table, plate], 0).expose(flash, random))
+    return occam.Stack(np.stack(frames), flashes)
+
+
+def test_a_thin_bright_plate_on_a_dark_table_keeps_its_outline_and_raises_no_flag():
+    washer = disc(centre=(210, 130)) & ~disc(centre=(210, 130), radius=30)
+    contours = occam.find_contours(metal_plate(washer))
+    assert agreement(contours.mask, rim(washer)) > 0.95
+    assert not contours.quality
 
 
 def test_the_order_of_the_frames_does_not_matter():

@@ -20,6 +20,12 @@ def test_separate_objects_are_split_largest_first():
     assert np.array(boxes) == pytest.approx(np.array([(160, 90, 121, 121), (30, 30, 61, 61)]), abs=3)
 
 
+def test_an_outline_with_gaps_and_its_hole_are_one_object():
+    contours = occam.find_contours(photograph(disc(radius=90) & ~disc(radius=30)))
+    x, y = contours.points.T
+    assert len(split_objects(contours.cut_to((np.abs(y - 120) > 10) | (np.abs(x - 160) < 50)))) == 1
+
+
 def test_a_tables_edge_is_not_an_object():
     scene = disc(centre=(160, 80), radius=40)
     scene[190:] = True
