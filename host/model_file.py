@@ -5,12 +5,13 @@ from pathlib import Path
 
 from occam.host.classification.classifier import Classifier
 from occam.host.detection.detector import Detector
+from occam.host.job.job import Job
 from occam.shared import wire
 from occam.shared.errors import OccamError, about
 from occam.shared.files import read_bytes, write_atomically
 from occam.shared.limits import MAX_MODEL_BYTES
 
-type Model = Classifier | Detector
+type Model = Job | Classifier | Detector
 VERSION = 1
 _SIGNATURE = b"OCCAM\r\n\x1a"
 
@@ -42,7 +43,7 @@ def model_from(content: bytes) -> Model:
 
 
 def load_model(path: str | Path) -> Model:
-    """A classifier, which has `classify`, or a detector, which has `detect`."""
+    """A job, which has `run`; a classifier, which has `classify`; or a detector, which has `detect`."""
     content = read_bytes(Path(path), MAX_MODEL_BYTES)
     with about(path):
         return model_from(content)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from occam.host.job.training import train_job as train_job
     from occam.host.link.remote import Remote as Remote
     from occam.host.link.subscriber import subscribe as subscribe
     from occam.host.model_file import load_model as load_model
@@ -28,6 +29,7 @@ _HOMES = {
     "observe": "shared.observer",
     "read_stack": "shared.stack_files",
     "subscribe": "host.link.subscriber",
+    "train_job": "host.job.training",
     "write_stack": "shared.stack_files",
 }
 __all__ = list(_HOMES)

@@ -1,6 +1,7 @@
 """Objects from contours: which chains belong together."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -59,7 +60,7 @@ def _bridges(points: np.ndarray, tangents: np.ndarray, starts: np.ndarray) -> np
     return bridges
 
 
-def group_chains(contours: Contours) -> np.ndarray:
+def _group_chains(contours: Contours) -> np.ndarray:
     """Each chain's group, from 1. Chains are of one group if they nearly touch, carry on or lie within one another."""
     x, y = (contours.points // _GROUPING_CELL).T
     cells = np.zeros((y.max(initial=0) + 1, x.max(initial=0) + 1), np.uint8)
@@ -73,12 +74,21 @@ def group_chains(contours: Contours) -> np.ndarray:
     return np.asarray(labels[y[contours.starts[:-1]], x[contours.starts[:-1]]])
 
 
+def split_groups(contours: Contours, fewest_points: float) -> list[Contours]:
+    """The groups of chains that have so many points, those with the most first."""
+    group_of, lengths = _group_chains(contours), np.diff(contours.starts)
+    sizes, chains = np.bincount(group_of, lengths, 1), np.argsort(group_of, kind="stable")
+    points = contours.points.take(np.argsort(group_of[contours.chain_of], kind="stable"), axis=0)
+    starts, firsts = np.append(0, lengths[chains].cumsum()), np.searchsorted(group_of[chains], np.arange(len(sizes) + 1))
+    groups = []
+    for group in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= fewest_points)]:
+        own, strengths = starts[firsts[group] : firsts[group + 1] + 1], contours.strengths[chains[firsts[group] : firsts[group + 1]]]
+        groups.append(replace(contours, points=points[own[0] : own[-1]], starts=own - own[0], strengths=strengths))
+    return groups
+
+
 def split_objects(contours: Contours) -> list[Contours]:
     """The groups of chains that are more than debris, the largest first."""
-    contours = without_scenery(contours)
-    group_of = group_chains(contours)
-    sizes = np.bincount(group_of, np.diff(contours.starts), 1)
-    least = max(_LEAST_SHARE * sizes.max(), _FEWEST_POINTS)
-    groups = [group for group in np.argsort(-sizes, kind="stable") if sizes[group] >= least]
-    objects = [contours.select(group_of == group) for group in groups[:MAX_OBJECTS]]
+    groups = split_groups(without_scenery(contours), _FEWEST_POINTS)[:MAX_OBJECTS]
+    objects = [group for group in groups if len(group.points) >= _LEAST_SHARE * len(groups[0].points)]
     return sorted(objects, key=lambda found: -float(np.prod(box_around(found.points)[2:])))

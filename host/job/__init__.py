@@ -1,0 +1,1 @@
+"""A job: one model of all the objects at a station."""

@@ -1,0 +1,154 @@
+"""A job: one model of all the objects at a station."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, override
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from occam.host.detection import icp
+from occam.host.findings import UNKNOWN, SceneObject, headline, passes
+from occam.host.job.categories import Example, Words, picture_of
+from occam.host.job.curves import curves_of
+from occam.host.job.explanation import left_over, visibility
+from occam.host.job.objects import fitted_objects, leftover_groups, leftover_object
+from occam.host.job.scenery import Scenery
+from occam.host.job.search import Searcher
+from occam.host.job.views import Appearance, View
+from occam.shared.contours.chains import Contours
+from occam.shared.errors import OccamError
+from occam.shared.observation import Observation
+from occam.shared.observe_settings import ObserveSettings
+from occam.shared.observer import observe
+from occam.shared.samples import Sample
+from occam.shared.stack import Stack
+
+THRESHOLD = 0.5
+"""The least score at which a fitted view is given its name."""
+
+
+class JobSettings(msgspec.Struct, frozen=True):
+    observe: ObserveSettings = ObserveSettings()
+
+
+class TaughtClass(msgspec.Struct, frozen=True):
+    """A class that `varies` is named by words, which its `examples` teach. One that is rigid has none.
+
+    `held_out` counts what its samples were called by views that did not include them. `warnings` are on its samples.
+    """
+
+    label: str
+    appearance: Appearance
+    varies: bool = False
+    any_way_up: bool = True
+    examples: list[Example] = []
+    held_out: dict[str, int] = {}
+    warnings: list[str] = []
+
+    @property
+    def samples(self) -> int:
+        return sum(self.held_out.values())
+
+    @property
+    def right(self) -> int:
+        return self.held_out.get(self.label, 0)
+
+    @override
+    def __str__(self) -> str:
+        if self.label == UNKNOWN:
+            notes = [f"{self.right} of {self.samples} counter-examples given no name when held out"]
+        else:
+            by = "named by words" if self.varies else f"{len(self.appearance.views)} views"
+            notes = [by, f"{self.right} of {self.samples} samples found when held out"]
+        taken = {label: count for label, count in self.held_out.items() if label not in (self.label, UNKNOWN)}
+        return ", ".join(notes + [f"{count} taken for {label}" for label, count in taken.items()])
+
+
+class JobAnswer(msgspec.Struct, frozen=True):
+    """`label` and `score` are the largest object's. `objects` are in the order for picking: uncovered ones first."""
+
+    label: str
+    score: float
+    passed: bool = msgspec.field(name="pass")
+    objects: list[SceneObject]
+    quality: dict[str, str]
+
+
+def contours_for_a_job(sample: Sample) -> Contours:
+    if not isinstance(sample, Observation) or sample.contours.source != "shadows":
+        raise OccamError("a job needs a stack's shadows, which a photograph lacks; use a classifier or a detector")
+    return sample.contours
+
+
+class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
+    """Views are measured in units of `unit` pixels. Counter-examples are the class `unknown`."""
+
+    classes: list[TaughtClass]
+    unit: Annotated[float, Meta(ge=0.5, le=64)]
+    settings: JobSettings = JobSettings()
+    scenery: Scenery | None = None
+    words: Words | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.classes and all(each.appearance.views for each in self.classes)):
+            raise ValueError("a job's class has no views")
+
+    @property
+    def labels(self) -> list[str]:
+        return [each.label for each in self.classes if each.label != UNKNOWN]
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return ("contours", "preview") if self.words else ("contours",)
+
+    @cached_property
+    def searcher(self) -> Searcher:
+        return Searcher([each.appearance for each in self.classes])
+
+    @cached_property
+    def views(self) -> list[tuple[str, View]]:
+        """Each with its label, in the searcher's order."""
+        return [(each.label, view) for each in self.classes for view in each.appearance.views]
+
+    @cached_property
+    def _rims(self) -> icp.Outlines:
+        return icp.Outlines.of([view.rim() for _, view in self.views])
+
+    def prepare(self) -> None:
+        """Index the views now, and not in the first run."""
+        _ = self.searcher, self._rims
+
+    def save(self, path: str | Path) -> None:
+        from occam.host.model_file import save_model  # It imports every kind of model.
+
+        save_model(self, path)
+
+    def fitted(
+        self, contours: Contours, threshold: float = THRESHOLD, allowed: np.ndarray | None = None
+    ) -> tuple[list[SceneObject], list[Contours]]:
+        """The objects that views explain, all of them or the `allowed` ones; and the groups of contours left over."""
+        curves, catalogue = curves_of(contours, self.unit), self.searcher.catalogue
+        found = self.searcher.search(curves, allowed)
+        fits, explanation = found.fits, found.explanation
+        chosen = np.flatnonzero(explanation.kept & (explanation.scores >= threshold))
+        visible = visibility(curves, catalogue, fits, explanation.owners, chosen)
+        objects = fitted_objects(found, chosen, visible, self.views, self._rims, self.unit, contours.shape)
+        left = left_over(curves, catalogue, fits, explanation.owners, chosen)
+        return objects, leftover_groups(contours, curves, left, self.unit)
+
+    def run(self, sample: Observation | Stack, *, threshold: float | None = None) -> JobAnswer:
+        """Find every object in an observation or a stack. One that scores below `threshold` is `unknown`."""
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise OccamError(f"the threshold is a score from 0 to 1, not {threshold:g}")
+        observation = observe(sample, self.settings.observe) if isinstance(sample, Stack) else sample
+        contours = contours_for_a_job(observation)
+        contours = self.scenery.removed_from(contours) if self.scenery else contours
+        objects, groups = self.fitted(contours, THRESHOLD if threshold is None else threshold)
+        scene = picture_of(observation) if self.words and groups else None
+        for group in groups:
+            label, score = self.words.name(group, scene) if self.words and scene is not None else (UNKNOWN, 1.0)
+            objects.append(leftover_object(group, UNKNOWN if score < (threshold or 0) else label, score))
+        objects.sort(key=lambda each: (-(each.visible or 0), each.label == UNKNOWN, -each.score))
+        return JobAnswer(*headline(objects), passes(objects, observation.quality), objects, observation.quality)

@@ -1,0 +1,93 @@
+"""The objects of an answer, in pixels: from fitted views, and from the contours that those leave over."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from occam.host.detection import icp
+from occam.host.findings import SceneObject
+from occam.host.job.curves import Curves
+from occam.host.job.search import Found
+from occam.host.job.views import View
+from occam.shared.contours.chains import Contours
+from occam.shared.contours.objects import box_around, split_groups, without_scenery
+from occam.shared.jit import loose_kernel
+
+# In the job's units: the least contour that is an object by itself, and as what is left of a longer chain.
+_FEWEST_ALONE, _FEWEST_LEFT = 40, 90
+
+
+@loose_kernel
+def _snapped(rims: icp.Pairs, fits: icp.Pairs, chosen: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each chosen fit's rim (n x 2), drawn onto the contours that it claims; and its left, top, right and bottom."""
+    length = rims.starts[1]
+    outlines, bounds, pulls = np.empty((len(chosen), length, 2)), np.empty((len(chosen), 4)), np.empty((2, length))
+    for rank, index in enumerate(chosen):
+        for at in range(length):
+            own = rank * length + at
+            pulls[1, at] = rims.partners[own] >= 0 and owners[rims.partners[own]] == index and abs(rims.gaps[own]) < 5
+            pulls[0, at] = pulls[1, at] * rims.gaps[own]
+        for axis in range(2):
+            for at in range(length):
+                own, after = rank * length + at, (at + 1) % length
+                gap = (pulls[0, at - 1] + 3 * pulls[0, at] + pulls[0, after]) / (pulls[1, at - 1] + 3 * pulls[1, at] + pulls[1, after] + 0.3)
+                outlines[rank, at, axis] = rims.placed[axis, own] + gap * rims.placed[2 + axis, own]
+            low, high = outlines[rank, :, axis].min(), outlines[rank, :, axis].max()
+            # A thin prong can be missing from the silhouette.
+            for at in range(fits.starts[index], fits.starts[index + 1]):
+                if fits.partners[at] >= 0 and abs(fits.gaps[at]) < 1.5:
+                    low, high = min(low, fits.placed[axis, at]), max(high, fits.placed[axis, at])
+            bounds[rank, axis], bounds[rank, 2 + axis] = low, high
+    return outlines, bounds
+
+
+def fitted_objects(
+    found: Found, chosen: np.ndarray, visible: np.ndarray, views: Sequence[tuple[str, View]], rims: icp.Outlines, unit: float, shape: tuple[int, int]
+) -> list[SceneObject]:
+    """The `chosen` fits as objects. `views` and `rims` are all of the job's, the first with their labels."""
+    if not len(chosen):
+        return []
+    which, poses = found.fits.views[chosen], found.fits.poses[chosen]
+    placed = icp.pair_up(rims, which, poses, found.edges)
+    outlines, bounds = _snapped(placed, found.fits.pairs, chosen, found.explanation.owners)
+    boxes = np.clip(bounds * unit + 0.5, 0, shape[::-1] * 2)
+    boxes[:, 2:] -= boxes[:, :2]
+    numbers = np.column_stack([boxes.round(1), (poses[:, :2] * unit).round(2), found.explanation.scores[chosen].round(4), visible.round(2)])
+    objects = []
+    for index, turn, row, outline in zip(
+        which.tolist(), poses[:, icp.TURN].tolist(), numbers.tolist(), (outlines * unit).round(1).tolist(), strict=True
+    ):
+        (label, view), (left, top, width, height, x, y, score, share) = views[index], row
+        angle = math.remainder(view.angle - math.degrees(turn), view.symmetry) if view.symmetry else 0.0
+        objects.append(SceneObject(label, score, (left, top, width, height), (x, y), round(angle, 2), outline, share))
+    return objects
+
+
+def leftover_groups(contours: Contours, curves: Curves, left: np.ndarray, unit: float) -> list[Contours]:
+    """The contours about those points of their `curves` that are `left`, as groups that are more than debris."""
+    if np.count_nonzero(left) * icp.SPACING < _FEWEST_ALONE:
+        return []
+    # Each pixel goes with the last point before it in its chain, or else with the chain's first.
+    follows = np.searchsorted(curves.pixel, np.arange(len(contours.points)), "right") - 1
+    follows = np.minimum(follows + ((follows < 0) | (curves.chain[follows] != contours.chain_of)), len(left) - 1)
+    kept = left[follows] & (curves.chain[follows] == contours.chain_of)
+    groups = split_groups(without_scenery(contours.cut_to(kept)), _FEWEST_ALONE * unit * 0.8)
+    return [group for group in groups if len(group.points) * outline_seen(group) ** 2 > _FEWEST_ALONE * unit * 0.7 or len(group.points) > _FEWEST_LEFT * unit]
+
+
+def outline_seen(group: Contours) -> float:
+    """Roughly what share of an object's outline these contours are: a whole one ends where it begins."""
+    gap = math.hypot(*(group.points[group.starts[1:] - 1] - group.points[group.starts[:-1]]).sum(axis=0))
+    return len(group.points) / (len(group.points) + 1.5 * max(gap - 3, 0))
+
+
+def leftover_object(group: Contours, label: str, score: float) -> SceneObject:
+    """With its convex hull as the outline, and the direction of its length as the angle."""
+    hull = cv2.convexHull(group.points)
+    moments = cv2.moments(hull)
+    x, y = (moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]) if moments["m00"] else hull[0, 0].tolist()
+    angle = math.degrees(math.atan2(-2 * moments["mu11"], moments["mu20"] - moments["mu02"])) / 2
+    outline, centre = hull[:, 0].astype(float).tolist(), (round(x, 2), round(y, 2))
+    return SceneObject(label, round(score, 4), box_around(hull), centre, round(angle, 2), outline, round(outline_seen(group), 2))

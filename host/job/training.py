@@ -1,0 +1,214 @@
+"""Teaches a job. Each class is learnt from its own samples alone, and then all are scored on samples held out."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from occam.host.findings import EMPTY, UNKNOWN, SceneObject, headline
+from occam.host.job.categories import Example, Words
+from occam.host.job.comparison import compare
+from occam.host.job.data import Data, Shown, diameter, objects_in, read_shown, the_object
+from occam.host.job.job import Job, JobSettings, TaughtClass
+from occam.host.job.scenery import Scenery
+from occam.host.job.views import Appearance, View
+from occam.shared.contours.chains import Contours
+from occam.shared.errors import OccamError
+from occam.shared.workers import Progress, in_parallel, silent
+
+log = logging.getLogger(__name__)
+
+FEWEST_SAMPLES = 3
+STEPS = 4
+"""How often training reports progress, at most."""
+
+# The smallest class is brought towards this many units across, and no picture is worked on at less than this width.
+_DIAMETER, _WIDTH = 90, 640
+# Tolerances up to which a class is rigid, and from which its views say little of another member.
+_RIGID, _VARYING = 1.25, 2.2
+# Usual shares under which that is so too, and under which its samples have nothing in common.
+_LEAST_USUAL, _NOTHING_ALIKE = 0.7, 0.3
+_SURE = 0.9
+_ADVICE = "show it by itself, well inside the picture, in a dozen drops"
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    shown: Shown
+    member: str
+    contours: Contours
+    view: View
+
+
+@dataclass(frozen=True, eq=False)
+class _Learnt:
+    """`views` are all that were learnt, and not only those kept. `sources` has each one's sample."""
+
+    taught: TaughtClass
+    samples: list[_Sample]
+    views: list[View]
+    sources: list[_Sample]
+    odd: list[bool]
+
+
+def _unit(objects: dict[str, list[tuple[Shown, Contours]]]) -> float:
+    classes = [own for label, own in objects.items() if label != UNKNOWN]
+    smallest = min(np.median([diameter(contours) for _, contours in own]) for own in classes)
+    widest = max(max(contours.shape) for own in classes for _, contours in own)
+    return round(float(np.clip(smallest / _DIAMETER, 0.5, max(widest / _WIDTH, 1))), 2)
+
+
+def _objects(shown: Sequence[Shown], scenery: Scenery | None, faults: dict[str, list[str]]) -> dict[str, list[tuple[Shown, Contours]]]:
+    """By label. Whatever is not scenery in an empty or unknown sample is a counter-example."""
+    objects: dict[str, list[tuple[Shown, Contours]]] = {each.label: [] for each in shown if each.label != EMPTY}
+    for each in shown:
+        contours = scenery.removed_from(each.observation.contours) if scenery else each.observation.contours
+        if each.label in (EMPTY, UNKNOWN):
+            objects.setdefault(UNKNOWN, []).extend((each, group) for group in objects_in(contours))
+        elif isinstance(found := the_object(contours), str):
+            faults[each.label].append(f"{each.name}: {'; '.join([found, *each.observation.quality.values()])}, so it is left out")
+        else:
+            objects[each.label].append((each, found))
+    return {label: own for label, own in objects.items() if own or label != UNKNOWN}
+
+
+def _check_enough(label: str, count: int, faults: Sequence[str]) -> None:
+    if label != UNKNOWN and count < FEWEST_SAMPLES:
+        example = f" ({faults[0]})" if faults else ""
+        raise OccamError(f"{label} cannot be learnt from {count} good samples{example}; {_ADVICE}")
+
+
+def _examples(samples: Sequence[_Sample]) -> list[Example]:
+    return [Example.of(each.contours, each.shown.observation, each.member) for each in samples if each.shown.observation.preview]
+
+
+def _learn(label: str, samples: list[_Sample]) -> _Learnt:
+    if label == UNKNOWN:
+        views = [each.view for each in samples]
+        return _Learnt(TaughtClass(label, Appearance(views), examples=_examples(samples)), samples, views, samples, [False] * len(views))
+    found = compare([each.view for each in samples], np.unique([each.member for each in samples], return_inverse=True)[1])
+    if found.usual < _NOTHING_ALIKE:
+        raise OccamError(f"{label} cannot be learnt, as no two of its samples look alike; {_ADVICE}")
+    varies, kept = found.tolerance > _VARYING or found.usual < _LEAST_USUAL, [found.views[index] for index in found.chosen]
+    # Views of a class that varies still find the very members that were shown, even among others.
+    appearance = Appearance(kept) if varies else Appearance(kept, found.tolerance, found.usual)
+    examples = _examples(samples) if varies or found.tolerance > _RIGID else []
+    taught = TaughtClass(label, appearance, varies, found.any_way_up, examples)
+    whole = np.flatnonzero(~found.partial).tolist()
+    odd = (found.likeness[: len(samples)].max(axis=1) < found.usual - 0.25).tolist()
+    warnings = [f"{each.shown.name}: shows only part of the outline, so it is left out" for each, piece in zip(samples, found.partial, strict=False) if piece]
+    return _Learnt(replace(taught, warnings=warnings), samples, [found.views[i] for i in whole], [samples[i % len(samples)] for i in whole], odd)
+
+
+def _held_out(learnt: Sequence[_Learnt], others: Sequence[TaughtClass], unit: float) -> list[list[list[SceneObject]]]:
+    """For each class and sample, what is found in it by all views but those of the same member."""
+    trial = Job([*(replace(each.taught, appearance=replace(each.taught.appearance, views=each.views)) for each in learnt), *others], unit)
+    members = np.array([f"{source.shown.label}/{source.member}" for each in learnt for source in each.sources])
+    members = np.append(members, [""] * (len(trial.views) - len(members)))
+    trial.prepare()
+
+    def find(sample: _Sample) -> list[SceneObject]:
+        return trial.fitted(sample.contours, allowed=members != f"{sample.shown.label}/{sample.member}")[0]
+
+    return [list(in_parallel(find, each.samples)) for each in learnt]
+
+
+def _misfits(learnt: _Learnt, found: Sequence[Sequence[SceneObject]]) -> dict[int, str]:
+    """What is wrong with each sample that is unlike the rest of its class, and is well explained otherwise."""
+    wrong = {}
+    for index, objects in enumerate(found):
+        sure = [each.label for each in objects if each.score > _SURE]
+        if learnt.odd[index] and len(sure) > 1:
+            wrong[index] = "shows two objects or more"
+        elif learnt.odd[index] and sure and sure[0] != learnt.taught.label:
+            wrong[index] = f"looks like {sure[0]}"
+    return wrong
+
+
+def _with_words(classes: list[TaughtClass], names: dict[str, list[str]], seed: int) -> Words | None:
+    """Words for the classes that need them. What views left unnamed in `names` gets what the words called it."""
+    wordy = [each for each in classes if each.examples]
+    if not any(each.varies for each in classes):
+        return None
+    if mute := [each.label for each in classes if each.varies and len(each.examples) < FEWEST_SAMPLES]:
+        raise OccamError(f"{mute[0]} varies, so its samples need the preview channel; capture them again with it")
+    examples = [(each.label, example) for each in wordy for example in each.examples]
+    words, called = Words.fit(examples, any_way_up=any(each.any_way_up for each in wordy if each.label != UNKNOWN), seed=seed)
+    for label in names.keys() & {each.label for each in wordy}:
+        own = [name for (true, _), name in zip(examples, called, strict=True) if true == label]
+        if len(own) == len(names[label]):
+            names[label] = [word if name == UNKNOWN else name for name, word in zip(names[label], own, strict=True)]
+    return words
+
+
+def _check_learnt(taught: TaughtClass) -> None:
+    if taught.label == UNKNOWN or 2 * taught.right > taught.samples:
+        return
+    mistaken = Counter(taught.held_out) - Counter({taught.label: taught.samples})
+    found = f"{taught.label} was found in only {taught.right} of its {taught.samples} samples when each was held out"
+    if (rival := mistaken.most_common(1)[0][0]) != UNKNOWN:
+        raise OccamError(f"{found}, and is taken for {rival}; show the sides on which they differ, or give them one name")
+    raise OccamError(f"{found}; show each way that it rests at least twice, and keep look-alikes out of other folders")
+
+
+def train_job(
+    data: Data, *, base: Job | None = None, labels: Collection[str] | None = None, settings: JobSettings | None = None, seed: int = 0, progress: Progress = silent
+) -> Job:
+    """Learn every class of a data folder, or of a mapping from labels to stacks or observations.
+
+    The labels `empty` and `unknown` are optional. The classes of `base` that `data` lacks, or that are not among
+    `labels`, are kept as they are. Samples that look wrong are logged and left out.
+    """
+    settings = settings or (base.settings if base else JobSettings())
+    progress("finding the contours")
+    shown, faults = read_shown(data, settings.observe, labels), defaultdict[str, list[str]](list)
+    empties = [each.observation.contours for each in shown if each.label == EMPTY]
+    scenery = base.scenery if base and not empties else Scenery.of(empties)
+    objects = _objects(shown, scenery, faults)
+    if not (objects.keys() - {UNKNOWN} or (base and shown)):
+        raise OccamError(f"{data if isinstance(data, str | Path) else 'the data'}: has no class; a job needs folders LABEL/SAMPLE")
+    for label, own in objects.items():
+        _check_enough(label, len(own), faults[label])
+    unit = base.unit if base else _unit(objects)
+
+    def learn(label: str) -> _Learnt:
+        samples = []
+        for number, (each, contours) in enumerate(objects[label]):
+            if view := View.of(contours, unit):
+                samples.append(_Sample(each, f"{each.member}/{number}" if label == UNKNOWN else each.member, contours, view))
+            elif label != UNKNOWN:
+                faults[label].append(f"{each.name}: has no closed outline, so it is left out")
+        _check_enough(label, len(samples), faults[label])
+        return _learn(label, samples)
+
+    progress(f"learning {len(objects.keys() - {UNKNOWN})} classes from {len(shown)} samples")
+    learnt = [each for each in in_parallel(learn, objects) if each.views]
+    kept = [each for each in (base.classes if base else ()) if each.label not in objects]
+    progress("checking on samples held out")
+    found = _held_out(learnt, kept, unit)
+    if any(misfits := list(map(_misfits, learnt, found))):
+        for at, (each, wrong) in enumerate(zip(learnt, misfits, strict=True)):
+            label, rest = each.taught.label, [sample for index, sample in enumerate(each.samples) if index not in wrong]
+            faults[label] += [f"{each.samples[index].shown.name}: {why}, so it is left out" for index, why in wrong.items()]
+            _check_enough(label, len(rest), faults[label])
+            learnt[at] = _learn(label, rest) if wrong else each
+        found = _held_out(learnt, kept, unit)
+    names = {each.taught.label: [headline(objects)[0] if objects else UNKNOWN for objects in own] for each, own in zip(learnt, found, strict=True)}
+    classes = sorted([*kept, *(each.taught for each in learnt)], key=lambda each: each.label)
+    changed = {each.label for each in (*classes, *(base.classes if base else ())) if each.examples} & names.keys()
+    if changed and any(each.varies for each in classes):
+        progress("learning words for the classes that vary")
+    words = base.words if base and not changed else _with_words(classes, names, seed)
+    for at, taught in enumerate(classes):
+        if taught.label in names:
+            warnings = [*faults[taught.label], *taught.warnings]
+            classes[at] = replace(taught, held_out=dict(Counter(names[taught.label]).most_common()), warnings=warnings)
+            for warning in warnings:
+                log.warning("%s", warning)
+    for taught in classes:
+        _check_learnt(taught)
+    return Job(classes, unit, settings, scenery, words)
