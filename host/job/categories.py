@@ -1,6 +1,8 @@
 """Names objects that vary too much for any view to fit, by the words on their contours."""
 
+import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -10,14 +12,17 @@ from occam.host.classification.portrait import SIDE, Portrait
 from occam.host.classification.settings import ClassifierSettings
 from occam.host.classification.shape_words import ShapeWords
 from occam.host.classification.verdicts import Calibration, Verdict
-from occam.host.findings import UNKNOWN
+from occam.host.findings import UNKNOWN, SceneObject
+from occam.host.job.objects import leftover_object
+from occam.shared.contours.objects import box_around, split_groups, without_scenery
 from occam.shared.contours.chains import Contours
 from occam.shared.errors import OccamError
 from occam.shared.observation import Observation
 from occam.shared.pictures import from_jpeg
 
 # An object may be this many times larger or smaller than any that was shown.
-_SIZE_LEEWAY = 1.35
+_SIZE_LEEWAY, _FAMILIARITY_LEEWAY = 1.5, 0.1
+_FEWEST_POINTS, _SURE_VIEW = 24, 0.97
 
 
 class Example(msgspec.Struct, frozen=True):
@@ -58,7 +63,7 @@ class Words(msgspec.Struct, frozen=True):
             raise ValueError("the words' parts do not agree")
 
     @classmethod
-    def fit(cls, examples: Sequence[tuple[str, Example]], *, any_way_up: bool, seed: int) -> tuple["Words", list[str]]:
+    def fit(cls, examples: Sequence[tuple[str, Example]], *, any_way_up: bool, seed: int) -> tuple["Words", list[str | None]]:
         """Also gives what each example was called when its member was held out."""
         labels, classes = np.unique([label for label, _ in examples], return_inverse=True)
         portraits = [each.any_way_up if any_way_up else each.upright for _, each in examples]
@@ -67,17 +72,47 @@ class Words(msgspec.Struct, frozen=True):
         method, held_out = ShapeWords.fit([Bag(None, each) for each in portraits], classes, members, settings, random)
         verdicts, sizes = list(held_out.values()), np.array([each.size for each in portraits])
         calibration = Calibration.fit(verdicts, classes == [verdict.winner for verdict in verdicts])
+        least = float(np.quantile([verdict.familiarity for verdict in verdicts], 0.02)) - _FAMILIARITY_LEEWAY * min(len(labels), 4)
+        calibration = replace(calibration, least_familiarity=least)
         spans = [(float(sizes[classes == own].min()), float(sizes[classes == own].max())) for own in range(len(labels))]
         words = cls(labels.tolist(), method, calibration, spans, any_way_up)
         return words, [words._named(verdict, size)[0] for verdict, size in zip(verdicts, sizes, strict=True)]
 
-    def _named(self, verdict: Verdict, size: float) -> tuple[str, float]:
+    def _named(self, verdict: Verdict, size: float) -> tuple[str | None, float]:
+        """No label for what is like nothing that was shown."""
         least, most = self.sizes[verdict.winner]
         if verdict.familiarity < self.calibration.least_familiarity or not least / _SIZE_LEEWAY < size < most * _SIZE_LEEWAY:
-            return UNKNOWN, self.calibration.strangeness(verdict)
+            return None, self.calibration.strangeness(verdict)
         return self.labels[verdict.winner], self.calibration.probability(verdict)
 
-    def name(self, contours: Contours, scene: np.ndarray) -> tuple[str, float]:
-        """The label and score of the one object that has these contours, in the picture `scene`."""
-        portrait = Portrait.of(contours, scene, any_way_up=self.any_way_up)
+    def _name(self, group: Contours, scene: np.ndarray) -> tuple[str | None, float]:
+        portrait = Portrait.of(group, scene, any_way_up=self.any_way_up)
         return self._named(self.method.judge(Bag(None, portrait)), portrait.size)
+
+    def settle(
+        self, fitted: Sequence[SceneObject], leftovers: Sequence[Contours], contours: Contours, scene: np.ndarray
+    ) -> list[SceneObject]:
+        """The scene's objects, given those that views `fitted` and the groups of its `contours` that they left.
+
+        For an object that lies by itself, words overrule a view of a class that they know.
+        """
+        objects, boxes = list(fitted), np.array([box_around(group.points) for group in leftovers]).reshape(-1, 4)
+        centres = np.array([each.centre for each in fitted]).reshape(-1, 2)
+        overruled, absorbed = set(), np.zeros(len(leftovers), bool)
+        for group in split_groups(without_scenery(contours), _FEWEST_POINTS) if fitted else ():
+            box = np.array(box_around(group.points))
+            within = np.flatnonzero(_lie_in(centres, box)).tolist()
+            if len(within) == 1 and fitted[within[0]].label in self.labels:
+                label, score = self._name(group, scene)
+                if label and (label != fitted[within[0]].label or fitted[within[0]].score < _SURE_VIEW):
+                    overruled.add(within[0])
+                    absorbed |= _lie_in(boxes[:, :2] + boxes[:, 2:] / 2, box)
+                    objects.append(leftover_object(group, label, score))
+        for group in itertools.compress(leftovers, ~absorbed):
+            label, score = self._name(group, scene)
+            objects.append(leftover_object(group, label or UNKNOWN, score))
+        return [each for index, each in enumerate(objects) if index not in overruled]
+
+
+def _lie_in(points: np.ndarray, box: np.ndarray) -> np.ndarray:
+    return np.asarray(((points >= box[:2]) & (points <= box[:2] + box[2:])).all(axis=1))

@@ -24,6 +24,7 @@ class Comparison:
 
     `likeness[i, j]` is the share of their contours that two have in common, or 0 where they show the same object.
     A `partial` one shows only a piece of what others do. `tolerance` and `usual` are as in an `Appearance`.
+    `kinship` is how like a sample is, as a rule, to the third most alike. One alone may be the same object again.
     """
 
     views: list[View]
@@ -33,6 +34,7 @@ class Comparison:
     tolerance: float
     usual: float
     any_way_up: bool
+    kinship: float
 
 
 def _share(view: View, gaps: np.ndarray, tolerance: float) -> float:
@@ -107,18 +109,21 @@ def _turns_over(likeness: np.ndarray) -> bool:
 
 
 def _partial(views: Sequence[View], met: np.ndarray) -> np.ndarray:
-    """Whether each view is a piece of larger ones, or has much less of its outline than most."""
+    """Whether each view is a piece of larger ones, or is unlike the rest and lacks much of its outline."""
     areas, closures = np.array([(np.count_nonzero(view.mask), view.closure()) for view in views]).T
     radii = icp.Outlines.of([view.points for view in views]).radii
     larger = (met > _SAME_SIDE) & (radii[:, None] > 1.2 * radii) & (areas[:, None] > 1.15 * areas)
     piece = larger.sum(axis=0) > 1 + 2 * (np.minimum(met, met.T) > _SAME_SIDE).sum(axis=0)
-    return np.asarray(piece | (closures < min(np.median(closures) - 0.15, 0.75)))
+    closest = np.minimum(met, met.T).max(axis=1)
+    return np.asarray(piece | (closures < min(np.median(closures) - 0.15, 0.75)) & (closest < np.median(closest) - 0.1))
 
 
 def compare(samples: Sequence[View], objects: np.ndarray) -> Comparison:
     """Samples with the same number in `objects` show the same member of the class."""
     views = [*samples, *(view.mirrored() for view in samples)]
     matches = _Matches(views)
+    either_way = matches.likeness(views, 1.5)[: len(samples)].reshape(len(samples), 2, -1).max(axis=1)
+    kinship = np.median(np.sort(either_way * (objects[:, None] != objects))[:, -min(len(samples) // 4, 3) or -1])
     if not _turns_over(likeness := matches.likeness(views, 1)):
         views = list(samples)
     count, objects = len(views), np.resize(objects, len(views))
@@ -139,7 +144,7 @@ def compare(samples: Sequence[View], objects: np.ndarray) -> Comparison:
     chosen = _cover(stands_in, ~partial, 0.5 * (np.arange(count) < len(samples)) + likeness.mean(axis=0) / 2)
     for index in chosen:
         views[index] = replace(views[index], symmetry=_symmetry(views[index]))
-    # Upright objects fit their most alike at about no turn. Half a turn says nothing, as many are symmetric.
-    turns = matches.turns[np.arange(count), likeness.argmax(axis=1)]
-    any_way_up = bool(np.mean(np.abs(np.sin(np.radians(turns))) > 0.5) > 0.4)
-    return Comparison(views, chosen, likeness, partial, tolerance, float(np.median(likeness.max(axis=1))), any_way_up)
+    # Alike upright objects fit at about no turn. Half a turn says nothing, as many are symmetric.
+    usual = float(np.median(likeness.max(axis=1)))
+    any_way_up = bool(np.mean(np.abs(np.sin(np.radians(matches.turns[:count, :count][likeness >= 0.8 * usual]))) > 0.5) > 0.4)
+    return Comparison(views, chosen, likeness, partial, tolerance, usual, any_way_up, float(kinship))

@@ -7,6 +7,7 @@ from typing import Annotated, override
 import msgspec
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
 from occam.host.detection import icp
 from occam.host.findings import UNKNOWN, SceneObject, headline, passes
@@ -146,9 +147,10 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
         contours = contours_for_a_job(observation)
         contours = self.scenery.removed_from(contours) if self.scenery else contours
         objects, groups = self.fitted(contours, THRESHOLD if threshold is None else threshold)
-        scene = picture_of(observation) if self.words and groups else None
-        for group in groups:
-            label, score = self.words.name(group, scene) if self.words and scene is not None else (UNKNOWN, 1.0)
-            objects.append(leftover_object(group, UNKNOWN if score < (threshold or 0) else label, score))
+        if self.words and (objects or groups):
+            objects = self.words.settle(objects, groups, contours, picture_of(observation))
+            objects = [replace(each, label=UNKNOWN) if each.score < (threshold or 0) else each for each in objects]
+        else:
+            objects += [leftover_object(group, UNKNOWN, 1.0) for group in groups]
         objects.sort(key=lambda each: (-(each.visible or 0), each.label == UNKNOWN, -each.score))
         return JobAnswer(*headline(objects), passes(objects, observation.quality), objects, observation.quality)

@@ -28,11 +28,10 @@ STEPS = 4
 
 # The smallest class is brought towards this many units across, and no picture is worked on at less than this width.
 _DIAMETER, _WIDTH = 90, 640
-# Tolerances up to which a class is rigid, and from which its views say little of another member.
-_RIGID, _VARYING = 1.25, 2.2
-# Usual shares under which that is so too, and under which its samples have nothing in common.
-_LEAST_USUAL, _NOTHING_ALIKE = 0.7, 0.3
-_SURE = 0.9
+# Kinships under which words help with a class, and under which it needs them. Dropped solids differ by pose alone.
+_LOOSE, _VARYING, _VARYING_IF_DROPPED = 0.85, 0.56, 0.42
+_NOTHING_ALIKE = 0.3
+_SURE, _FEWEST_COUNTER_EXAMPLES = 0.9, 8
 _ADVICE = "show it by itself, well inside the picture, in a dozen drops"
 
 
@@ -86,17 +85,20 @@ def _examples(samples: Sequence[_Sample]) -> list[Example]:
     return [Example.of(each.contours, each.shown.observation, each.member) for each in samples if each.shown.observation.preview]
 
 
-def _learn(label: str, samples: list[_Sample]) -> _Learnt:
+def _learn(label: str, samples: list[_Sample], *, countered: bool) -> _Learnt:
     if label == UNKNOWN:
         views = [each.view for each in samples]
         return _Learnt(TaughtClass(label, Appearance(views), examples=_examples(samples)), samples, views, samples, [False] * len(views))
     found = compare([each.view for each in samples], np.unique([each.member for each in samples], return_inverse=True)[1])
     if found.usual < _NOTHING_ALIKE:
         raise OccamError(f"{label} cannot be learnt, as no two of its samples look alike; {_ADVICE}")
-    varies, kept = found.tolerance > _VARYING or found.usual < _LEAST_USUAL, [found.views[index] for index in found.chosen]
+    # Members of a category are shown upright, or in a folder each.
+    category = not found.any_way_up or len({each.member for each in samples}) < len(samples)
+    varies = found.kinship < ((_LOOSE if countered else _VARYING) if category else _VARYING_IF_DROPPED)
+    kept = [found.views[index] for index in found.chosen]
     # Views of a class that varies still find the very members that were shown, even among others.
     appearance = Appearance(kept) if varies else Appearance(kept, found.tolerance, found.usual)
-    examples = _examples(samples) if varies or found.tolerance > _RIGID else []
+    examples = _examples(samples) if varies or (category and found.kinship < _LOOSE) else []
     taught = TaughtClass(label, appearance, varies, found.any_way_up, examples)
     whole = np.flatnonzero(~found.partial).tolist()
     odd = (found.likeness[: len(samples)].max(axis=1) < found.usual - 0.25).tolist()
@@ -130,23 +132,25 @@ def _misfits(learnt: _Learnt, found: Sequence[Sequence[SceneObject]]) -> dict[in
 
 
 def _with_words(classes: list[TaughtClass], names: dict[str, list[str]], seed: int) -> Words | None:
-    """Words for the classes that need them. What views left unnamed in `names` gets what the words called it."""
+    """Words for the classes that need them. Their verdicts on samples held out overrule the `names` by views."""
     wordy = [each for each in classes if each.examples]
     if not any(each.varies for each in classes):
         return None
     if mute := [each.label for each in classes if each.varies and len(each.examples) < FEWEST_SAMPLES]:
         raise OccamError(f"{mute[0]} varies, so its samples need the preview channel; capture them again with it")
     examples = [(each.label, example) for each in wordy for example in each.examples]
-    words, called = Words.fit(examples, any_way_up=any(each.any_way_up for each in wordy if each.label != UNKNOWN), seed=seed)
+    turned = [each.any_way_up for each in wordy if each.label != UNKNOWN]
+    words, called = Words.fit(examples, any_way_up=2 * sum(turned) >= len(turned), seed=seed)
     for label in names.keys() & {each.label for each in wordy}:
         own = [name for (true, _), name in zip(examples, called, strict=True) if true == label]
         if len(own) == len(names[label]):
-            names[label] = [word if name == UNKNOWN else name for name, word in zip(names[label], own, strict=True)]
+            names[label] = [word or name for name, word in zip(names[label], own, strict=True)]
     return words
 
 
 def _check_learnt(taught: TaughtClass) -> None:
-    if taught.label == UNKNOWN or 2 * taught.right > taught.samples:
+    # Holding out one of a category's few members costs it much more than a view costs a rigid class.
+    if taught.label == UNKNOWN or taught.right > taught.samples / (6 if taught.varies else 2):
         return
     mistaken = Counter(taught.held_out) - Counter({taught.label: taught.samples})
     found = f"{taught.label} was found in only {taught.right} of its {taught.samples} samples when each was held out"
@@ -174,6 +178,8 @@ def train_job(
     for label, own in objects.items():
         _check_enough(label, len(own), faults[label])
     unit = base.unit if base else _unit(objects)
+    kept = [each for each in (base.classes if base else ()) if each.label not in objects]
+    countered = len(objects.get(UNKNOWN, ())) >= _FEWEST_COUNTER_EXAMPLES or any(each.label == UNKNOWN for each in kept)
 
     def learn(label: str) -> _Learnt:
         samples = []
@@ -183,11 +189,10 @@ def train_job(
             elif label != UNKNOWN:
                 faults[label].append(f"{each.name}: has no closed outline, so it is left out")
         _check_enough(label, len(samples), faults[label])
-        return _learn(label, samples)
+        return _learn(label, samples, countered=countered)
 
     progress(f"learning {len(objects.keys() - {UNKNOWN})} classes from {len(shown)} samples")
     learnt = [each for each in in_parallel(learn, objects) if each.views]
-    kept = [each for each in (base.classes if base else ()) if each.label not in objects]
     progress("checking on samples held out")
     found = _held_out(learnt, kept, unit)
     if any(misfits := list(map(_misfits, learnt, found))):
@@ -195,7 +200,7 @@ def train_job(
             label, rest = each.taught.label, [sample for index, sample in enumerate(each.samples) if index not in wrong]
             faults[label] += [f"{each.samples[index].shown.name}: {why}, so it is left out" for index, why in wrong.items()]
             _check_enough(label, len(rest), faults[label])
-            learnt[at] = _learn(label, rest) if wrong else each
+            learnt[at] = _learn(label, rest, countered=countered) if wrong else each
         found = _held_out(learnt, kept, unit)
     names = {each.taught.label: [headline(objects)[0] if objects else UNKNOWN for objects in own] for each, own in zip(learnt, found, strict=True)}
     classes = sorted([*kept, *(each.taught for each in learnt)], key=lambda each: each.label)

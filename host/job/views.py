@@ -11,7 +11,7 @@ from msgspec import Meta
 from occam.host.detection.icp import Outlines
 from occam.host.job.curves import Curves, curves_of
 from occam.shared.contours.chains import Contours
-from occam.shared.contours.masks import enclosed
+from occam.shared.contours.masks import in_one_piece
 
 MASK_CELL = 2
 """A mask has a pixel for so many of the job's units."""
@@ -56,7 +56,7 @@ class View(msgspec.Struct, frozen=True):
     def of(cls, contours: Contours, unit: float) -> "View | None":
         """From the contours of one object; None if they enclose nothing."""
         curves, zoom = curves_of(contours, unit), 1 / (unit * MASK_CELL)
-        inside = np.pad(enclosed(contours, zoom) > 127, _MARGIN)
+        inside = np.pad(in_one_piece(contours, zoom), _MARGIN)
         if not (inside.any() and len(curves.chain)):
             return None
         corner = contours.points.min(axis=0) / unit - (_MARGIN + 0.5) * MASK_CELL

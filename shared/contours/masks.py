@@ -5,12 +5,13 @@ import math
 import cv2
 import numpy as np
 
-from occam.shared.contours.chains import Contours
+from occam.shared.contours.chains import Contours, unit_vectors
 from occam.shared.distance import distance_transform
 from occam.shared.jit import kernel
 
 _MASK_SIDE = 512
 _GAP_RADII = (1, 2, 4, 8)
+_SHORTEST_TRUSTED, _MOST_PIECES = 6, 48
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -87,10 +88,34 @@ def enclosed(contours: Contours, zoom: float) -> np.ndarray:
     return np.asarray(np.clip((winding - 0.5) * 640 + 128, 0, 255) * ~spill, np.uint8)
 
 
+def in_one_piece(contours: Contours, zoom: float) -> np.ndarray:
+    """As `enclosed`, but bool. Where a faint outline encloses only pieces of the object, they are joined."""
+    inside = (enclosed(contours, zoom) > 127).view(np.uint8)
+    if contours.source == "shadows":
+        # However little they enclose, the near side of the longer chains is on the object.
+        long = np.diff(contours.starts)[contours.chain_of] >= _SHORTEST_TRUSTED
+        within = (contours.points - contours.points.min(axis=0)) * zoom + 0.7 * unit_vectors(contours.near_side)
+        x, y = np.clip(within[long] + 0.5, 0, np.array(inside.shape[::-1]) - 1).astype(int).T
+        inside[y, x] = 1
+    for _ in range(_MOST_PIECES):
+        count, pieces, stats, _ = cv2.connectedComponentsWithStats(inside)
+        if count < 3:
+            break
+        main = pieces == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
+        from_main = distance_transform(main)[0]
+        nearest = np.where(main | (pieces == 0), np.inf, from_main).argmin()
+        piece, reach = pieces == pieces.flat[nearest], from_main.flat[nearest] + 2
+        if np.count_nonzero(piece) < reach:
+            inside[piece] = 0
+        else:
+            inside[from_main + distance_transform(piece)[0] <= reach] = 1
+    return np.asarray(inside > 0)
+
+
 def object_mask(contours: Contours) -> np.ndarray:
     """Height x width, true on one object."""
     if not len(contours.points):
         return np.zeros(contours.shape, bool)
     zoom = min(_MASK_SIDE / (np.ptp(contours.points, axis=0).max() + 1), 1)
     place = np.column_stack([np.eye(2) / zoom, contours.points.min(axis=0)])
-    return cv2.warpAffine(enclosed(contours, zoom), place, contours.shape[::-1]) > 127
+    return cv2.warpAffine(in_one_piece(contours, zoom) * np.uint8(255), place, contours.shape[::-1]) > 127

@@ -45,6 +45,7 @@ class _Profile(NamedTuple):
     light: np.ndarray
     balance: np.ndarray
     brightest: np.ndarray
+    clipped: np.ndarray
 
 
 @loose_kernel
@@ -73,6 +74,7 @@ def _profile(
     leds, count, zero = len(ring.frames), places.shape[1], np.float32(0)
     light, weights = np.empty((leds, _PLACES, count), np.float32), np.empty((leds, count), np.float32)
     balance, brightest = np.zeros((_PLACES, count), np.float32), np.zeros((_PLACES, count), np.float32)
+    clipped, white, most_gain = np.zeros((_PLACES, count), np.bool_), np.float32(0.99 * np.iinfo(frames.dtype).max), ring.gains.max()
     right, left = np.full(count, 1e-3, np.float32), np.full(count, 1e-3, np.float32)
     for led in range(leds):
         for at in range(count):
@@ -88,9 +90,11 @@ def _profile(
         for place in range(_PLACES):
             lit, unlit, total, most = light[led, place], dark[place], balance[place], brightest[place]
             for at in range(count):
-                lit[at] = max(lit[at] - unlit[at], zero) * gain
+                # A clipped pixel is at least as bright as any other flash makes it.
+                clipped[place, at] |= lit[at] >= white
+                lit[at] = max(lit[at] - unlit[at], zero) * (most_gain if lit[at] >= white else gain)
                 total[at], most[at] = total[at] + own[at] * lit[at], max(most[at], lit[at] + floor)
-    return _Profile(light, balance / brightest, brightest)
+    return _Profile(light, balance / brightest, brightest, clipped)
 
 
 @loose_kernel
@@ -167,7 +171,7 @@ def _faults(
             for other in range(leds):
                 residual += ring.residue[led, other] * light[other, near, at]
             unexplained += residual**2 / leds
-        impossible += shaded if leds < 4 else unexplained > (_UNEXPLAINED * brightest[near, at]) ** 2 + doubt**2 / 16
+        impossible += shaded if leds < 4 or profile.clipped[near, at] else unexplained > (_UNEXPLAINED * brightest[near, at]) ** 2 + doubt**2 / 16
         # One flash's highlight outshines all the others, and none of them darkens as it would in a gap or a hole.
         glint[at] = outshone >= max(leds - 1, 2) and not darkens
     return impossible, glint
