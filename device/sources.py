@@ -17,7 +17,7 @@ from occam.device.rig import Rig
 from occam.device.settings import TOUR, CaptureSettings
 from occam.device.simulator.camera import EXPOSURE_US
 from occam.device.simulator.rig import Bench, View, capture_saved, unlimited, view_of
-from occam.device.simulator.scenes import MOST_OBJECTS, make_scene
+from occam.device.simulator.scenes import MOST_OBJECTS, make_heap, make_scene
 from occam.device.simulator.shapes import KINDS, STRANGERS
 from occam.shared.errors import OccamError
 from occam.shared.files import printable
@@ -25,7 +25,7 @@ from occam.shared.samples import stacks_at
 from occam.shared.stack import Stack
 from occam.shared.stack_files import read_stack
 
-_EMPTY = "empty"
+_EMPTY, TOUCHING = "empty", "touching"
 # A scene that changed at every look would never be found at rest.
 _LOOKS_AT_A_WATCHED_SCENE = 6
 
@@ -63,14 +63,14 @@ class SimulatedRig(Rig):
         self._name, self._looks = "", 0
         self._bench = Bench(config, self._view([KINDS[0]]))
         super().__init__(replace(config, flash=unlimited(config.flash)), self._bench)
-        self.scenes = [TOUR, *KINDS, *STRANGERS, _EMPTY]
+        self.scenes = [TOUR, TOUCHING, *KINDS, *STRANGERS, _EMPTY]
 
-    def _view(self, kinds: list[str]) -> View:
+    def _view(self, kinds: list[str], *, touching: bool = False) -> View:
         random = np.random.default_rng((self._seed, self._shown))
-        return view_of(make_scene(kinds, random).stage, random)
+        return view_of((make_heap if touching else make_scene)(kinds, random).stage, random)
 
     def _kinds(self, scene: str) -> list[str]:
-        kinds = [] if scene in (_EMPTY, TOUR) else scene.split("+")
+        kinds = [] if scene in (_EMPTY, TOUR, TOUCHING) else scene.split("+")
         if len(kinds) > MOST_OBJECTS or not set(kinds) <= {*KINDS, *STRANGERS}:
             raise OccamError(
                 f"capture.scene may be {', '.join(self.scenes)}, or up to {MOST_OBJECTS} kinds joined by +"
@@ -82,8 +82,15 @@ class SimulatedRig(Rig):
         self._looks += 1
         if settings.mode != "change" or self._looks % _LOOKS_AT_A_WATCHED_SCENE == 1 or not self._name:
             kinds = next(self._tour) if settings.scene == TOUR else self._kinds(settings.scene)
+            if touching := settings.scene == TOUCHING:
+                # Every other heap has a stranger in it.
+                kinds = np.random.default_rng((self._seed, self._shown)).permutation(KINDS)[:4].tolist()
+                kinds[2] = kinds[2] if self._shown % 2 else STRANGERS[0]
             self._shown += 1
-            self._bench.view, self._name = self._view(kinds), f"simulated/{'+'.join(kinds) or _EMPTY}"
+            self._bench.view, self._name = (
+                self._view(kinds, touching=touching),
+                f"simulated/{'+'.join(kinds) or _EMPTY}",
+            )
         return self._name
 
     @override

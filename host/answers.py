@@ -2,14 +2,15 @@
 
 import msgspec
 
-from occam.host.findings import Detection, LabelledObject
+from occam.host.findings import SceneObject
 from occam.host.link.results import Clock, Result
 
 
 class Answer(msgspec.Struct):
-    """A result as the host prints and stores it. `label` and `score` are None where no classifier ran.
+    """A result as the host prints and stores it. `label` and `score` are the largest object's.
 
-    `models` has the hash of each model that ran, by its file's name. `corrected` is the label that a person gave.
+    They are None where no model can say, and `passed` is where no job ran. `models` has the hash of each model that
+    ran, by its file's name. `corrected` is the label that a person gave.
     """
 
     rig: str
@@ -19,8 +20,8 @@ class Answer(msgspec.Struct):
     utc_ns: int | None = None
     label: str | None = None
     score: float | None = None
-    objects: list[LabelledObject] = []
-    detections: list[Detection] = []
+    passed: bool | None = msgspec.field(default=None, name="pass")
+    objects: list[SceneObject] = []
     quality: dict[str, str] = {}
     errors: list[str] = []
     lost: int = 0
@@ -45,5 +46,4 @@ class Answer(msgspec.Struct):
         """Everything that it names, or the person's word alone."""
         if self.corrected:
             return {self.corrected}
-        named = [self.label, *(each.label for each in self.objects), *(each.label for each in self.detections)]
-        return set(filter(None, named))
+        return set(filter(None, [self.label, *(each.label for each in self.objects)]))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from occam.host.classification.classifier import Classifier
 from occam.host.config import ModelConfig
+from occam.host.job.job import Job
 from occam.host.lineup import Lineup, Loaded, Member
 from occam.host.model_file import model_from
 from occam.shared.errors import OccamError, about
@@ -19,7 +20,9 @@ log = logging.getLogger(__name__)
 def load(file: str | Path) -> Loaded:
     content = read_bytes(Path(file), MAX_MODEL_BYTES)
     with about(file):
-        return Loaded(printable(Path(file).name), model_from(content), hashlib.sha256(content).hexdigest()[:16])
+        if isinstance(model := model_from(content), Job):
+            model.prepare()
+        return Loaded(printable(Path(file).name), model, hashlib.sha256(content).hexdigest()[:16])
 
 
 def lineup_of(files: Sequence[Path]) -> Lineup:
@@ -35,8 +38,9 @@ def _stamp(file: str) -> tuple[int, ...]:
 
 
 class Library:
-    """Each rig runs its `configured` models and those in the `taught` folder, but a classifier of its own comes first.
+    """Each rig runs its `configured` models and those in the `taught` folder.
 
+    A job or classifier of its own replaces a taught classifier.
     At the start a bad file is an error. Later, the last good version of it goes on running.
     """
 
@@ -53,7 +57,7 @@ class Library:
         lineups = {}
         for rig, configs in self._configured.items():
             own = [Member(loaded[each.file], each) for each in configs]
-            classifies = any(isinstance(each.loaded.model, Classifier) for each in own)
+            classifies = any(isinstance(each.loaded.model, Classifier | Job) for each in own)
             others = [each for each in taught if not (classifies and isinstance(each.loaded.model, Classifier))]
             lineups[rig] = Lineup([*own, *others])
         return lineups

@@ -1,17 +1,21 @@
 """The models that run on one rig's observations."""
 
+import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 
 from occam.host.answers import Answer
 from occam.host.classification.classifier import Classifier
 from occam.host.config import ModelConfig
-from occam.host.detection.detector import DEFAULT_THRESHOLD, best_claims
+from occam.host.detection.detector import DEFAULT_THRESHOLD, SAME_OBJECT_OVERLAP, Detector
+from occam.host.detection.peaks import overlaps
 from occam.host.detection.search import View
-from occam.host.findings import EMPTY, UNKNOWN, Detection, LabelledObject
+from occam.host.findings import UNKNOWN, SceneObject, headline, passes
+from occam.host.job.job import Job
 from occam.host.model_file import Model
 from occam.shared.errors import OccamError, about
 from occam.shared.observation import Observation
@@ -38,32 +42,51 @@ class Member:
     def __post_init__(self) -> None:
         model, options = self.loaded.model, self.options
         with about(options.file):
-            if not isinstance(model, Classifier):
+            if isinstance(model, Detector):
                 model.within(options.scales, options.angles)
             elif options.scales or options.angles:
-                raise OccamError("is a classifier, which has no scales or angles; leave them out")
+                raise OccamError("only a detector has scales or angles; leave them out")
 
-    def _in_region(self, found: Detection | LabelledObject) -> bool:
+    def _in_region(self, found: SceneObject) -> bool:
         if self.options.region is None:
             return True
         (left, top, width, height), (x, y, across, down) = self.options.region, found.box
         return left <= x + across / 2 <= left + width and top <= y + down / 2 <= top + height
 
-    def add_to(self, answer: Answer, observation: Observation, view: View) -> None:
-        model, options = self.loaded.model, self.options
-        if isinstance(model, Classifier):
-            objects = filter(self._in_region, model.classify(observation).objects)
-            answer.objects = [replace(e, label=UNKNOWN) if e.score < (options.threshold or 0) else e for e in objects]
-            answer.label, answer.score = next(((each.label, each.score) for each in answer.objects), (EMPTY, 1.0))
+    def find(self, observation: Observation, view: View) -> list[SceneObject]:
+        model, least = self.loaded.model, self.options.threshold
+        if isinstance(model, Job):
+            found = model.run(observation, threshold=least).objects
+        elif isinstance(model, Classifier):
+            named = map(SceneObject.of, model.classify(observation).objects)
+            found = [replace(each, label=UNKNOWN) if each.score < (least or 0) else each for each in named]
         else:
-            threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
-            found = model.find(view, model.within(options.scales, options.angles), threshold)
-            answer.detections += filter(self._in_region, found)
+            within = model.within(self.options.scales, self.options.angles)
+            found = list(map(SceneObject.of, model.find(view, within, DEFAULT_THRESHOLD if least is None else least)))
+        return list(filter(self._in_region, found))
+
+
+def _one_each(by_model: Sequence[Sequence[SceneObject]]) -> list[SceneObject]:
+    """One entry for what several models found. A name beats none, a job a detector, and that a classifier."""
+    if len(by_model) == 1:
+        return list(by_model[0])
+    listed = [(each, model) for model, own in enumerate(by_model) for each in own]
+    boxes, models = np.array([each.box for each, _ in listed]).reshape(-1, 4), np.array([model for _, model in listed])
+    ranks = [(each.label == UNKNOWN, each.visible is None, not each.outline, -each.score) for each, _ in listed]
+    kept = np.zeros(len(listed), bool)
+    for index in sorted(range(len(listed)), key=ranks.__getitem__):
+        (each, model), box = listed[index], boxes[index]
+        rivals = boxes[kept & (models != model)]
+        same = overlaps(box, rivals) >= SAME_OBJECT_OVERLAP
+        if each.label == UNKNOWN or not each.outline:  # It may be several objects that touch.
+            same |= (np.abs(rivals[:, :2] + rivals[:, 2:] / 2 - box[:2] - box[2:] / 2) < box[2:] / 2).all(axis=1)
+        kept[index] = not same.any()
+    return [each for each, _ in itertools.compress(listed, kept)]
 
 
 @dataclass(frozen=True, eq=False)
 class Lineup:
-    """At most one classifier, and any number of detectors."""
+    """A rig's models: as a rule one job. There is at most one classifier."""
 
     members: Sequence[Member]
 
@@ -74,17 +97,22 @@ class Lineup:
 
     def answered(self, blank: Answer, observation: Observation | None) -> Answer:
         """A model that fails leaves an error, and the others still run."""
+        judged = any(isinstance(each.loaded.model, Job) for each in self.members)
         if observation is None:
-            return blank
-        answer = replace(blank, label=None, score=None, objects=[], detections=[], errors=[], models={})
-        view = View(observation)
+            return replace(blank, passed=False if judged else None)
+        answer, view = replace(blank, label=None, score=None, errors=[], models={}), View(observation)
+        found, sees_all = [], False
         for member in self.members:
             answer.models[member.loaded.name] = member.loaded.digest
             try:
-                member.add_to(answer, observation, view)
+                found.append(member.find(observation, view))
+                sees_all |= not isinstance(member.loaded.model, Detector)
             except Exception as error:  # One odd scene must not stop the agent or block its cursor.
                 answer.errors.append(f"{member.loaded.name}: {error if isinstance(error, OccamError) else repr(error)}")
-        answer.detections = best_claims(answer.detections)
+        answer.objects = _one_each(found)
+        if answer.objects or sees_all:
+            answer.label, answer.score = headline(answer.objects)
+        answer.passed = (not answer.errors and passes(answer.objects, observation.quality)) if judged else None
         return answer
 
     def mention_other_settings(self, rig: str, settings: ObserveSettings) -> None:

@@ -30,6 +30,19 @@ STEPS = [
         FROM answers, json_tree(answer) WHERE fullkey = '$.rig' OR (key = 'label' AND atom NOT NULL);
     INSERT INTO names SELECT DISTINCT label, rig FROM tags
     """,
+    # A detector's finds join the classifier's in one list. Both stay, even where they were of the same object.
+    """
+    UPDATE answers SET answer = json_set(json_remove(answer, '$.detections'), '$.objects', json((
+        SELECT json_group_array(json(object)) FROM (
+            SELECT value AS object FROM json_each(answer, '$.detections')
+            UNION ALL
+            SELECT json_set(value, '$.centre', json_array(
+                json_extract(value, '$.box[0]') + json_extract(value, '$.box[2]') / 2.0,
+                json_extract(value, '$.box[1]') + json_extract(value, '$.box[3]') / 2.0
+            )) FROM json_each(answer, '$.objects')
+        )
+    )))
+    """,
 ]
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from occam.host.classification.classifier import Classifier
 from occam.host.classification.shape_words import ShapeWords
 from occam.host.detection.detector import Detector
+from occam.host.job.job import Job
 from occam.host.model_file import VERSION, Model
 from occam.shared.settings import flatten
 
@@ -44,6 +45,24 @@ def _detector(model: Detector) -> dict[str, Any]:
     }
 
 
+def _job(model: Job) -> dict[str, Any]:
+    return {
+        "kind": "job",
+        "samples": sum(each.samples for each in model.classes),
+        "held-out accuracy": round(model.accuracy, 3),
+        "classes": {each.label: str(each) for each in model.classes},
+        "samples left out": dict(text.rpartition(": ")[::2] for each in model.classes for text in each.warnings)
+        or None,
+        "ignores scenery": model.scenery is not None,
+    }
+
+
 def summarise(model: Model) -> dict[str, Any]:
-    own = _classifier(model) if isinstance(model, Classifier) else _detector(model)
+    match model:
+        case Job():
+            own = _job(model)
+        case Classifier():
+            own = _classifier(model)
+        case Detector():
+            own = _detector(model)
     return own | {"format version": VERSION, "channels": list(model.channels), "settings": flatten(model.settings)}

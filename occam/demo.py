@@ -11,16 +11,11 @@ from pathlib import Path
 
 from occam.device.simulator.rig import capture_objects
 from occam.device.simulator.shapes import KINDS
-from occam.host.classification.bags import bags_of
-from occam.host.classification.data import Labelled
-from occam.host.classification.settings import CLASSIFIER_PRESETS
-from occam.host.classification.training import train_classifier
-from occam.host.detection.data import Shown
-from occam.host.detection.settings import DETECTOR_PRESETS
-from occam.host.detection.training import train_detector
+from occam.device.sources import TOUCHING
 from occam.host.findings import EMPTY
-from occam.host.model_file import Model, save_model
-from occam.host.teaching.shelf import CLASSIFIER_FILE, Shelf, detector_file
+from occam.host.job.job import Job
+from occam.host.job.training import train_job
+from occam.host.teaching.shelf import Shelf
 from occam.shared.errors import OccamError
 from occam.shared.files import write_atomically
 from occam.shared.observation import Observation
@@ -33,8 +28,8 @@ _TRAINING_SEED, _WATCHING_SEED = 1, 2
 _RATE = 2
 
 
-def _train(data: Path, progress: Progress) -> Iterator[tuple[str, Model]]:
-    """What was shown is kept in `data`, so that a class taught in the page joins these."""
+def _train(data: Path, progress: Progress) -> Job:
+    """What was shown is kept in `data`, for the page to show."""
 
     def show(kinds: list[str], times: int) -> list[Observation]:
         seeds = [(_TRAINING_SEED, index, *"".join(kinds).encode()) for index in range(times)]
@@ -45,15 +40,7 @@ def _train(data: Path, progress: Progress) -> Iterator[tuple[str, Model]]:
     for label, observations in (seen | {EMPTY: bare}).items():
         for index, observation in enumerate(observations):
             write_atomically(data / label / f"shown-{index:02}{OBSERVATION_SUFFIX}", observation.to_bytes())
-    progress("training the classifier")
-    settings = CLASSIFIER_PRESETS["default"]
-    samples = [Labelled(bags_of(o, settings)[0], kind, str(i)) for kind in KINDS for i, o in enumerate(seen[kind])]
-    yield CLASSIFIER_FILE, train_classifier(samples, settings)
-    for kind in KINDS:
-        progress(f"training the {kind} detector")
-        objects = list(in_parallel(Shown.outlined, seen[kind]))
-        others = [observation for other in KINDS if other != kind for observation in seen[other][::2]]
-        yield detector_file(kind), train_detector(objects, bare + others, DETECTOR_PRESETS["default"], label=kind)
+    return train_job(data, progress=progress)
 
 
 @contextmanager
@@ -71,10 +58,10 @@ def run_demo(count: int | None, *, as_json: bool, web: str | None, progress: Pro
         folder = Path(scratch)
         host_options = [*(["--count", str(count)] if count else []), *(["--json"] if as_json else [])]
         host_options += ["--web", web] if web else []
-        for name, model in _train(folder / "data", progress):
-            save_model(model, Shelf(folder).folder / name)
+        Shelf(folder).publish(_train(folder / "data", progress))
 
         device_options = ["--listen", "tcp://127.0.0.1:*", "--seed", str(_WATCHING_SEED), "--rate", str(_RATE)]
+        device_options += ["--set", f"capture.scene={TOUCHING}"]
         with _running("device", "run", "--simulate", "--state", folder, *device_options, stderr=subprocess.PIPE) as rig:
             assert rig.stderr is not None
             said = ""
@@ -83,7 +70,8 @@ def run_demo(count: int | None, *, as_json: bool, web: str | None, progress: Pro
                     raise OccamError(f"the simulated rig did not start: {said}")
                 said += line
             threading.Thread(target=sys.stderr.writelines, args=(rig.stderr,), daemon=True).start()
-            progress(f"the rig at {endpoint[1]} now sees new scenes; `source` says what is really there. Ctrl-C stops.")
+            progress(f"the rig at {endpoint[1]} now sees new scenes; `source` says what is really there")
+            progress("the key was never taught, so it is unknown. Ctrl-C stops.")
             with _running("host", "run", "--rig", endpoint[1], "--state", folder, *host_options) as agent:
                 if agent.wait():
                     raise OccamError(f"the host agent stopped with status {agent.returncode}")

@@ -44,7 +44,7 @@ def _count_edges(frames: np.ndarray, dark: np.ndarray, leds: np.ndarray, noise: 
             change = (along_x[x + 1] - along_x[x - 1]) ** 2 + (along_y[x + 1] - along_y[x - 1]) ** 2
             if change > _LEAST_CHANGE**2 + _DEVIATIONS**2 * 2 * (doubt[x + 1] ** 2 + doubt[x - 1] ** 2):
                 edges += 1
-                faint += depth[x - _SHADOW_REACH : x + _SHADOW_REACH + 1].max() < _DEEP**2
+                faint += int(depth[x - _SHADOW_REACH : x + _SHADOW_REACH + 1].max() < _DEEP**2)
                 x += _SHADOW_REACH
             x += 1
     return edges, faint

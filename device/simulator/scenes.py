@@ -9,11 +9,12 @@ import numpy as np
 
 from occam.device.simulator.optics import Layer, Stage
 from occam.device.simulator.shapes import KINDS, silhouette
+from occam.shared.contours.chains import unit_vectors
 
 SHAPE = (480, 640)
 MOST_OBJECTS = 3
 _WALL_MM = 900.0
-_OBJECT_SHARE = 0.42
+_OBJECT_SHARE, _OVERLAP = 0.42, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +26,13 @@ class Scene:
     masks: list[np.ndarray]
 
 
-def _placed(kind: str, random: np.random.Generator, shape: tuple[int, int], centre: np.ndarray) -> np.ndarray:
-    """A new object's cover, at a slightly random size and tilt."""
+def _placed(
+    kind: str, random: np.random.Generator, shape: tuple[int, int], centre: np.ndarray, tilt: float = 8
+) -> np.ndarray:
+    """A new object's cover, at a slightly random size, and turned by up to `tilt` degrees."""
     side = round(min(shape) * _OBJECT_SHARE * random.uniform(0.92, 1.08))
     small = cv2.resize(silhouette(kind, random), (side, side), interpolation=cv2.INTER_AREA)
-    pose = cv2.getRotationMatrix2D((side / 2, side / 2), random.uniform(-8, 8), 1)
+    pose = cv2.getRotationMatrix2D((side / 2, side / 2), random.uniform(-tilt, tilt), 1)
     pose[:, 2] += centre - side / 2
     return cv2.warpAffine(small.astype(np.float32) / 255, pose, shape[::-1])
 
@@ -70,6 +73,33 @@ def _on_a_table(wall: Layer, objects: list[Layer]) -> list[Layer]:
     nearness = 1 / _WALL_MM + np.maximum(np.arange(height, dtype=np.float32) / height - 0.1, 0) / 900
     standing = [replace(each, depth_mm=1 / float(nearness[each.cover.any(axis=1)].max())) for each in objects]
     return [replace(wall, depth_mm=1 / nearness[:, None]), *standing]
+
+
+def _pushed_together(kinds: Sequence[str], random: np.random.Generator, shape: tuple[int, int]) -> list[np.ndarray]:
+    """Covers at any angle. Each slides in from its own side until it lies a little over those before."""
+    middle, start, covers = np.array(shape[::-1]) / 2, random.uniform(0, 360), []
+    taken, furthest = np.zeros(shape, bool), middle - 0.5 * _OBJECT_SHARE * min(shape)
+    for place, kind in enumerate(kinds):
+        centred, way = (
+            _placed(kind, random, shape, middle, tilt=180),
+            unit_vectors(np.array(start + 360 * place / len(kinds))),
+        )
+        for share in np.linspace(1.2, 0.4, 40):
+            cover = np.roll(centred, np.clip(way * share * furthest, -furthest, furthest).astype(int), axis=(1, 0))
+            if cover[taken].sum() > _OVERLAP * cover.sum():
+                break
+        taken |= cover > 0.5
+        covers.append(cover)
+    return covers
+
+
+def make_heap(kinds: Sequence[str], random: np.random.Generator, shape: tuple[int, int] = SHAPE) -> Scene:
+    """New objects of the given kinds, touching and overlapping. Each is nearer than the one before."""
+    covers = _pushed_together(kinds, random, shape)
+    objects = [Layer(cover, _pattern(random, shape, 40), 720.0 - 45 * place) for place, cover in enumerate(covers)]
+    return Scene(
+        Stage([_wall(random, shape), *objects], random.uniform(10, 40)), kinds, [cover > 0.5 for cover in covers]
+    )
 
 
 def make_scene(

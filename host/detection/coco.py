@@ -33,6 +33,8 @@ class _Annotation(msgspec.Struct):
     image_id: int | str
     bbox: Box
     category_id: int | str | None = None
+    whole_bbox: Box | None = None
+    visible: float = 1.0
 
 
 class _Coco(msgspec.Struct):
@@ -50,27 +52,47 @@ class Truth:
     rule: HitRule
 
 
-def read_truth(path: Path, label: str) -> Truth:
-    """From a file with several categories, the one named `label`."""
+@dataclass(frozen=True)
+class TrueObject:
+    """`box` is about what is seen of it, and `whole_box` about all of it. `visible` is a share."""
+
+    label: str
+    box: Box
+    whole_box: Box
+    visible: float
+
+
+def _read(path: Path, labels: Sequence[str]) -> tuple[dict[str, list[TrueObject]], HitRule]:
     try:
         coco = msgspec.json.decode(read_text(path), type=_Coco, strict=False)
     except (msgspec.MsgspecError, RecursionError) as error:
         raise OccamError(f"{path}: not a COCO file ({error})") from error
-    notes = coco.annotations
-    if len(coco.categories) > 1:
-        wanted = {category.id for category in coco.categories if category.name == label}
-        notes = [note for note in notes if note.category_id in wanted]
-    if not notes:
-        raise OccamError(f"{path}: has no boxes of {label!r}")
     names = {image.id: image.file_name.replace("\\", "/") for image in coco.images}
-    boxes: dict[str, list[Box]] = {name: [] for name in names.values()}
-    if len(boxes) < len(coco.images):
+    objects: dict[str, list[TrueObject]] = {name: [] for name in names.values()}
+    if len(objects) < len(coco.images):
         raise OccamError(f"{path}: two images have the same id or file_name; list each once")
-    for note in notes:
+    categories: dict[int | str | None, str] = {category.id: category.name for category in coco.categories}
+    for note in coco.annotations:
+        label = labels[0] if len(labels) == 1 and len(categories) < 2 else categories.get(note.category_id)
+        if label is None or label not in labels:
+            continue
         if note.image_id not in names or min(note.bbox[2:]) <= 0:
             raise OccamError(f"{path}: the box {list(note.bbox)} is empty, or its image {note.image_id} is not listed")
-        boxes[names[note.image_id]].append(note.bbox)
-    return Truth(boxes, (coco.info or _Info()).hit_rule)
+        objects[names[note.image_id]].append(TrueObject(label, note.bbox, note.whole_bbox or note.bbox, note.visible))
+    if not any(objects.values()):
+        raise OccamError(f"{path}: has no boxes of {' or '.join(map(repr, labels))}")
+    return objects, (coco.info or _Info()).hit_rule
+
+
+def read_objects(path: Path, labels: Sequence[str]) -> dict[str, list[TrueObject]]:
+    """The objects with these labels in each picture. One category goes with one label, whatever they are called."""
+    return _read(path, labels)[0]
+
+
+def read_truth(path: Path, label: str) -> Truth:
+    """From a file with several categories, the one named `label`."""
+    objects, rule = _read(path, [label])
+    return Truth({name: [each.box for each in own] for name, own in objects.items()}, rule)
 
 
 def as_coco(found: Mapping[str, tuple[tuple[int, int], Sequence[Detection]]], labels: Sequence[str]) -> dict[str, Any]:

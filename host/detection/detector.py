@@ -25,8 +25,8 @@ from occam.shared.samples import Sample
 
 DEFAULT_THRESHOLD = 0.5
 MAX_DETECTIONS = 1000
-_LEAST_RIGID_SUPPORT = 0.5
-_SAME_OBJECT_OVERLAP = 0.45
+_LEAST_RIGID_SUPPORT, _ECHO_SCORE = 0.5, 0.7
+SAME_OBJECT_OVERLAP = 0.45
 _OUTLINE_STEP = 2
 
 type Span = tuple[float, float]
@@ -101,10 +101,18 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
             above = (float(peak[HEIGHT]) - self.level) / self.spread
             if (score := 0.5 + 0.5 * above / (1 + abs(above))) >= threshold:
                 found.append(self._detection(view, peak[:HEIGHT], score))
-        return list(filter(None, found))
+        # Fragments of a rigid part also match one of its own arms, at a pose where most of the outline is missing.
+        exact = np.array([each.box for each, fits in filter(None, found) if fits]).reshape(-1, 4)
+        return [
+            each
+            for each, fits in filter(None, found)
+            if fits
+            or not DEFAULT_THRESHOLD <= each.score < _ECHO_SCORE
+            or not overlaps(np.array(each.box), exact).any()
+        ]
 
-    def _detection(self, view: View, pose: np.ndarray, score: float) -> Detection | None:
-        """None for a rigid part's mirror image, which can share most of its fragments."""
+    def _detection(self, view: View, pose: np.ndarray, score: float) -> tuple[Detection, bool] | None:
+        """Also whether its outline fits. None for a rigid part's mirror image, which can share most of its fragments."""
         exact = False
         if self.rigid and score >= DEFAULT_THRESHOLD:
             edges = view.edges(1, self.settings.observe.canny)
@@ -132,7 +140,7 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
             round(angle, 2),
             bool(mirrored),
             corners,
-        )
+        ), exact
 
 
 def best_claims(found: Sequence[Detection]) -> list[Detection]:
@@ -143,7 +151,7 @@ def best_claims(found: Sequence[Detection]) -> list[Detection]:
     kept: list[Detection] = []
     for detection in ranked:
         rivals = np.array([each.box for each in kept if each.label != detection.label]).reshape(-1, 4)
-        if overlaps(np.array(detection.box), rivals).max(initial=0) < _SAME_OBJECT_OVERLAP:
+        if overlaps(np.array(detection.box), rivals).max(initial=0) < SAME_OBJECT_OVERLAP:
             kept.append(detection)
     return kept
 

@@ -87,7 +87,10 @@ def _index_edges(points: np.ndarray, chain: np.ndarray, nearest: np.ndarray) -> 
         for down in range(max(row - _REACH, 0), min(row + _REACH + 1, rows)):
             for across in range(max(column - _REACH, 0), min(column + _REACH + 1, columns)):
                 square = ((across + 0.5) * _CELL - x) ** 2 + ((down + 0.5) * _CELL - y) ** 2
-                cost, cell = np.uint32(np.uint32(2 * square) << _INDEX_BITS), np.uint64((down * columns + across) * _DIRECTIONS)
+                cost, cell = (
+                    np.uint32(np.uint32(2 * square) << _INDEX_BITS),
+                    np.uint64((down * columns + across) * _DIRECTIONS),
+                )
                 for way in range(_DIRECTIONS):
                     flat[cell + np.uint64(way)] = min(flat[cell + np.uint64(way)], np.uint32(keys[way] + cost))
 
@@ -120,17 +123,34 @@ def _place(points: np.ndarray, first: int, count: int, warp: np.ndarray, placed:
 
 @loose_kernel
 def _pair(
-    points: np.ndarray, chain: np.ndarray, nearest: np.ndarray, placed: np.ndarray, first: int, count: int, partners: np.ndarray, gaps: np.ndarray
+    points: np.ndarray,
+    chain: np.ndarray,
+    nearest: np.ndarray,
+    placed: np.ndarray,
+    first: int,
+    count: int,
+    partners: np.ndarray,
+    gaps: np.ndarray,
 ) -> None:
     """Each placed point's nearest edge that faces its way, or -1; and how far along its normal that is.
 
     The loops are short and have no branches, so that their many reads from memory overlap.
     """
-    rows, columns, flat, last = nearest.shape[0], np.int32(nearest.shape[1]), nearest.reshape(-1), np.int32(len(chain) - 1)
+    rows, columns, flat, last = (
+        nearest.shape[0],
+        np.int32(nearest.shape[1]),
+        nearest.reshape(-1),
+        np.int32(len(chain) - 1),
+    )
     right, bottom = np.float32(columns * _CELL - 1), np.float32(rows * _CELL - 1)
     for step in range(count):
         at = np.uint64(first + step)
-        x, y, to_x, to_y = min(max(placed[0, at], _ZERO), right), min(max(placed[1, at], _ZERO), bottom), placed[2, at], placed[3, at]
+        x, y, to_x, to_y = (
+            min(max(placed[0, at], _ZERO), right),
+            min(max(placed[1, at], _ZERO), bottom),
+            placed[2, at],
+            placed[3, at],
+        )
         slant = np.int32(np.int32(abs(to_y) > np.float32(0.3827)) + np.int32(abs(to_y) > np.float32(0.9239)))
         slant = np.int32(4 - slant) if to_x < 0 else slant
         slant = np.int32(8 - slant) if to_y < 0 else slant
@@ -142,8 +162,11 @@ def _pair(
     for step in range(count):
         at = np.uint64(first + step)
         near = np.uint32(partners[at])
-        ahead = (placed[1, at] - points[near, 1]) * points[near, 2] - (placed[0, at] - points[near, 0]) * points[near, 3]
-        walked = np.uint32(min(max(np.int32(near) + np.int32(ahead / np.float32(SPACING) + np.float32(8.5)) - 8, 0), last))
+        ahead = (placed[1, at] - points[near, 1]) * points[near, 2] - (placed[0, at] - points[near, 0]) * points[
+            near, 3
+        ]
+        walk = int(ahead / np.float32(SPACING) + np.float32(8.5)) - 8
+        walked = np.uint32(min(max(int(near) + walk, 0), int(last)))
         partners[at] = near + (walked - near) * (chain[walked] == chain[near])
     for step in range(count):
         at = np.uint64(first + step)
@@ -189,7 +212,13 @@ def _compose(pose: np.ndarray, radius: float, warp: np.ndarray) -> tuple[np.floa
 
 @loose_kernel
 def fit(
-    outlines: Outlines, which: np.ndarray, poses: np.ndarray, edges: EdgeMap, tolerances: np.ndarray, slack: Slack, rough: bool
+    outlines: Outlines,
+    which: np.ndarray,
+    poses: np.ndarray,
+    edges: EdgeMap,
+    tolerances: np.ndarray,
+    slack: Slack,
+    rough: bool,
 ) -> np.ndarray:
     """Improve the `poses` of the outlines `which` in place, one round for each tolerance. Gives each one's support.
 
@@ -202,7 +231,16 @@ def fit(
     partners, gaps = np.empty(PROBES, np.int32), np.empty(PROBES, np.float32)
     system, step, (points, chain, nearest) = np.empty((8, 9)), np.empty(8), edges
     count, size = (PROBES // 3, 4) if rough else (PROBES, 8)
-    stiffness = (1e-3, 1e-3, 1.0, slack.scale**-2, slack.shear**-2, slack.shear**-2, slack.perspective**-2, slack.perspective**-2)
+    stiffness = (
+        1e-3,
+        1e-3,
+        1.0,
+        slack.scale**-2,
+        slack.shear**-2,
+        slack.shear**-2,
+        slack.perspective**-2,
+        slack.perspective**-2,
+    )
     for index in range(len(which) if len(chain) else 0):
         probes, radius, pose = outlines.probes[which[index]], outlines.radii[which[index]], poses[index]
         for tolerance in tolerances:
@@ -214,7 +252,11 @@ def fit(
             # Geman and McClure's weight, whose root scales both sides of a point's equation.
             for at in range(count):
                 closeness = np.float32(partners[at] >= 0) / (_ONE + (gaps[at] * inverse) ** 2)
-                support, levers[8, at], gaps[at] = support + closeness, gaps[at] * closeness * inverse, closeness * inverse
+                support, levers[8, at], gaps[at] = (
+                    support + closeness,
+                    gaps[at] * closeness * inverse,
+                    closeness * inverse,
+                )
             supports[index] = support / count
             if support < _HOPELESS * count:
                 break
@@ -225,8 +267,16 @@ def fit(
                 levers[2, at], levers[3, at] = v * x - u * y, u * x + v * y
             for at in range(count * (not rough)):
                 x, y, u, v = placed[0, at] - middle_x, placed[1, at] - middle_y, levers[0, at], levers[1, at]
-                along, across, twice_cos, twice_sin = u * x - v * y, u * y + v * x, cos * cos - sin * sin, (cos + cos) * sin
-                levers[4, at], levers[5, at] = twice_cos * along + twice_sin * across, twice_cos * across - twice_sin * along
+                along, across, twice_cos, twice_sin = (
+                    u * x - v * y,
+                    u * y + v * x,
+                    cos * cos - sin * sin,
+                    (cos + cos) * sin,
+                )
+                levers[4, at], levers[5, at] = (
+                    twice_cos * along + twice_sin * across,
+                    twice_cos * across - twice_sin * along,
+                )
             for at in range(count * (not rough)):
                 x, y, inward = placed[0, at] - middle_x, placed[1, at] - middle_y, -levers[3, at] * per_radius
                 levers[6, at], levers[7, at] = inward * (cos * x + sin * y), inward * (cos * y - sin * x)
@@ -266,7 +316,14 @@ def pair_up(outlines: Outlines, which: np.ndarray, poses: np.ndarray, edges: Edg
     partners, gaps = np.full(starts[-1], -1, np.int32), np.zeros(starts[-1], np.float32)
     for index, own in enumerate(which):
         _compose(poses[index], outlines.radii[own], warps[index])
-        _place(outlines.points, outlines.starts[own], starts[index + 1] - starts[index], warps[index], placed, starts[index])
+        _place(
+            outlines.points,
+            outlines.starts[own],
+            starts[index + 1] - starts[index],
+            warps[index],
+            placed,
+            starts[index],
+        )
     if len(edges.chain):
         _pair(edges.points, edges.chain, edges.nearest, placed, 0, starts[-1], partners, gaps)
     return Pairs(starts, warps, placed, partners, gaps)

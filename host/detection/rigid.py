@@ -1,19 +1,15 @@
-"""Fits a rigid part's pose to a fraction of a pixel, by laying its outline on the edges (point-to-line ICP)."""
-
-import math
-from collections.abc import Sequence
+"""Fits a detector's rigid part to a fraction of a pixel, and tells it from its mirror image."""
 
 import cv2
 import numpy as np
 
-from occam.host.detection import poses
+from occam.host.detection import icp, poses
 from occam.host.detection.edges import Edges
 from occam.shared.contours.chains import unit_vectors
-from occam.shared.jit import loose_kernel
 
 # How far off an edge may be in each round, in the model's pixels.
-_TOLERANCES = (6.0, 5.0, 4.0, 3.0, 2.0, 1.5, 1.0, 1.0)
-_TURN_COST = 12.0
+_TOLERANCES = np.array([12.0, 10.0, 8.0, 6.0, 4.0, 3.0, 2.0, 2.0])
+_ANY_SIZE = icp.Slack(scale=1.0, shear=1e-5, perspective=1e-5)
 _TRIED_TURNS, _CLEARLY_BETTER = 24, 0.1
 _OUTLINE_POINTS = 96
 
@@ -31,77 +27,44 @@ def outline_of(mask: np.ndarray, pose: np.ndarray) -> np.ndarray:
     )
 
 
-@loose_kernel
-def _pull(
-    outline: np.ndarray,
-    normals: np.ndarray,
-    edges: np.ndarray,
-    centre: np.ndarray,
-    tolerance: float,
-    unit: float,
-    sided: bool,
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Normal equations for (x, y, log scale, turn), and the share of the outline that lies on an edge.
+def _oriented(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    return np.hstack([points, unit_vectors(normals)], dtype=np.float32)
 
-    `edges` is 4 x n: x, y, and the normal as a step.
-    """
-    normal, wanted, lever, costs, support = (
-        np.zeros((4, 4)),
-        np.zeros(4),
-        np.empty(4),
-        np.empty(edges.shape[1], np.float32),
-        0.0,
-    )
-    turn_cost = np.float32(_TURN_COST * unit**2)
-    for at in range(len(outline)):
-        x, y = np.float32(outline[at, 0]), np.float32(outline[at, 1])
-        along_x, along_y = (
-            np.float32(math.cos(math.radians(normals[at]))),
-            np.float32(-math.sin(math.radians(normals[at]))),
+
+class _Window:
+    """The edges about a pose, in the model's pixels and ready for fitting `outline`, both as it is and mirrored."""
+
+    def __init__(self, outline: np.ndarray, edges: Edges, pose: np.ndarray, *, sided: bool) -> None:
+        self._unit, reach = float(pose[poses.SCALE]), np.abs(outline[:, :2]).max() * 1.5 + 8
+        self._corner = pose[:2] - reach * self._unit
+        near = edges.select(np.flatnonzero(np.abs(edges.points - pose[:2]).max(axis=1) < reach * self._unit))
+        points = _oriented((near.points - self._corner) / self._unit, near.normals)
+        if not (sided and edges.sided):
+            points = np.vstack([points, points * np.array([1, 1, -1, -1], np.float32)])
+        self._edges = icp.edge_map(points, np.arange(len(points), dtype=np.int32), (int(2 * reach) + 1,) * 2)
+        own = _oriented(outline[:, :2], outline[:, 2])
+        self._outlines = icp.Outlines.of([own, own * np.array([-1, 1, -1, 1], np.float32)])
+
+    def fit(self, tried: np.ndarray, tolerances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Better poses for the rows of `tried`, and the share of the outline that each lays on edges."""
+        which, fitted = tried[:, poses.MIRRORED].astype(np.int64), np.zeros((len(tried), icp.POSE_LENGTH))
+        fitted[:, :2], fitted[:, icp.TURN] = (
+            (tried[:, :2] - self._corner) / self._unit,
+            -np.radians(tried[:, poses.ANGLE]),
         )
-        for index in range(len(costs)):
-            cos = along_x * edges[2, index] + along_y * edges[3, index]
-            turn = np.float32(1) - (cos if sided else abs(cos))
-            costs[index] = (
-                (edges[0, index] - x) ** 2
-                + (edges[1, index] - y) ** 2
-                + turn_cost * turn * (turn + turn + np.float32(1))
-            )
-        # Costs are never negative, so their bits are in the same order as they are, and the least is found faster.
-        bits, least = costs.view(np.int32), np.int64(1) << 62
-        for index in range(len(bits)):
-            least = min(least, np.int64(bits[index]) << 24 | index)
-        nearest = least & 0xFFFFFF
-        say = 1 / (1 + costs[nearest] / (2 * tolerance * unit) ** 2) ** 2
-        gap = (edges[0, nearest] - x) * along_x + (edges[1, nearest] - y) * along_y
-        support += costs[nearest] < (2 * unit) ** 2 and abs(gap) < max(unit, 1.2)
-        x, y = x - centre[0], y - centre[1]
-        lever[0], lever[1], lever[2], lever[3] = along_x, along_y, x * along_x + y * along_y, y * along_x - x * along_y
-        for row in range(4):
-            wanted[row] += say * lever[row] * gap
-            for column in range(4):
-                normal[row, column] += say * lever[row] * lever[column]
-    return normal, wanted, support / len(outline)
+        fitted[:, icp.GROWTH] = tried[:, poses.SCALE] / self._unit - 1
+        icp.fit(self._outlines, which, fitted, self._edges, tolerances, _ANY_SIZE, False)
+        pairs = icp.pair_up(self._outlines, which, fitted, self._edges)
+        met = (pairs.partners >= 0) & (np.abs(pairs.gaps) < max(1, 1.2 / self._unit))
+        scales, angles = (1 + fitted[:, icp.GROWTH]) * self._unit, -np.degrees(fitted[:, icp.TURN])
+        better = np.column_stack([fitted[:, :2] * self._unit + self._corner, scales, angles, which])
+        return better, met.reshape(len(tried), -1).mean(axis=1)
 
 
-def fit_pose(
-    outline: np.ndarray, edges: Edges, pose: np.ndarray, *, sided: bool, tolerances: Sequence[float] = _TOLERANCES
-) -> tuple[np.ndarray, float]:
+def fit_pose(outline: np.ndarray, edges: Edges, pose: np.ndarray, *, sided: bool) -> tuple[np.ndarray, float]:
     """A better pose for `outline`, whose rows are x, y and normal; and the share of it that then lies on edges."""
-    pose, unit = pose[: poses.MIRRORED + 1].copy(), float(pose[poses.SCALE])
-    reach = (np.abs(outline[:, :2]).max() * 1.5 + 8) * unit
-    near = edges.select(np.flatnonzero(np.abs(edges.points - pose[:2]).max(axis=1) < reach))
-    if not len(near.points):
-        return pose, 0.0
-    radians, support = np.radians(near.normals), 0.0
-    columns = np.array([*near.points.T, np.cos(radians), -np.sin(radians)], np.float32)
-    for tolerance in tolerances:
-        points, normals = poses.placed(outline[:, :2], pose), poses.turned(outline[:, 2], pose)
-        normal, wanted, support = _pull(points, normals, columns, pose, tolerance, unit, sided and edges.sided)
-        # What the outline cannot tell, such as a disc's turn, is left as it was.
-        x, y, growth, turn = np.linalg.solve(normal + np.diag([0.1, 0.1, 0.01 * reach**2, 0.01 * reach**2]), wanted)
-        pose += (x, y, pose[poses.SCALE] * np.clip(growth, -0.1, 0.1), math.degrees(turn), 0)
-    return pose, support
+    (fitted,), (support,) = _Window(outline, edges, pose, sided=sided).fit(pose[None], _TOLERANCES)
+    return fitted, float(support)
 
 
 def is_mirror_image(outline: np.ndarray, edges: Edges, pose: np.ndarray, support: float, *, sided: bool) -> bool:
@@ -114,14 +77,14 @@ def is_mirror_image(outline: np.ndarray, edges: Edges, pose: np.ndarray, support
         near = edges.points[np.linalg.norm(edges.points - middle, axis=1) < reach]
         middle = near.mean(axis=0) if len(near) else middle
 
-    def glance(angle: float, mirrored: bool) -> tuple[np.ndarray, float]:
-        tried = poses.pose(0, 0, pose[poses.SCALE], angle, mirrored)
-        tried[:2] = middle - poses.placed(outline[:, :2], tried).mean(axis=0)
-        return fit_pose(outline, edges, tried, sided=sided, tolerances=_TOLERANCES[:1])
+    window = _Window(outline, edges, poses.pose(middle[0], middle[1], pose[poses.SCALE]), sided=sided)
 
     def best_support(mirrored: bool) -> float:
-        glances = [glance(360 * step / _TRIED_TURNS, mirrored) for step in range(_TRIED_TURNS)]
-        return fit_pose(outline, edges, max(glances, key=lambda each: each[1])[0], sided=sided)[1]
+        tried = np.array(
+            [poses.pose(0, 0, pose[poses.SCALE], 360 * step / _TRIED_TURNS, mirrored) for step in range(_TRIED_TURNS)]
+        )
+        tried[:, :2] = [middle - poses.placed(outline[:, :2].mean(axis=0), each) for each in tried]
+        return float(window.fit(tried, _TOLERANCES)[1].max())
 
     turned_over = best_support(True) - _CLEARLY_BETTER
     return turned_over > support and turned_over > best_support(False)

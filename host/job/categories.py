@@ -14,8 +14,8 @@ from occam.host.classification.shape_words import ShapeWords
 from occam.host.classification.verdicts import Calibration, Verdict
 from occam.host.findings import UNKNOWN, SceneObject
 from occam.host.job.objects import leftover_object
-from occam.shared.contours.objects import box_around, split_groups, without_scenery
 from occam.shared.contours.chains import Contours
+from occam.shared.contours.objects import box_around, split_groups, without_scenery
 from occam.shared.errors import OccamError
 from occam.shared.observation import Observation
 from occam.shared.pictures import from_jpeg
@@ -40,7 +40,9 @@ class Example(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, contours: Contours, observation: Observation, member: str) -> "Example":
         scene = picture_of(observation)
-        return cls(Portrait.of(contours, scene, any_way_up=False), Portrait.of(contours, scene, any_way_up=True), member)
+        return cls(
+            Portrait.of(contours, scene, any_way_up=False), Portrait.of(contours, scene, any_way_up=True), member
+        )
 
 
 def picture_of(observation: Observation) -> np.ndarray:
@@ -63,7 +65,9 @@ class Words(msgspec.Struct, frozen=True):
             raise ValueError("the words' parts do not agree")
 
     @classmethod
-    def fit(cls, examples: Sequence[tuple[str, Example]], *, any_way_up: bool, seed: int) -> tuple["Words", list[str | None]]:
+    def fit(
+        cls, examples: Sequence[tuple[str, Example]], *, any_way_up: bool, seed: int
+    ) -> tuple["Words", list[str | None]]:
         """Also gives what each example was called when its member was held out."""
         labels, classes = np.unique([label for label, _ in examples], return_inverse=True)
         portraits = [each.any_way_up if any_way_up else each.upright for _, each in examples]
@@ -72,7 +76,9 @@ class Words(msgspec.Struct, frozen=True):
         method, held_out = ShapeWords.fit([Bag(None, each) for each in portraits], classes, members, settings, random)
         verdicts, sizes = list(held_out.values()), np.array([each.size for each in portraits])
         calibration = Calibration.fit(verdicts, classes == [verdict.winner for verdict in verdicts])
-        least = float(np.quantile([verdict.familiarity for verdict in verdicts], 0.02)) - _FAMILIARITY_LEEWAY * min(len(labels), 4)
+        least = float(np.quantile([verdict.familiarity for verdict in verdicts], 0.02)) - _FAMILIARITY_LEEWAY * min(
+            len(labels), 4
+        )
         calibration = replace(calibration, least_familiarity=least)
         spans = [(float(sizes[classes == own].min()), float(sizes[classes == own].max())) for own in range(len(labels))]
         words = cls(labels.tolist(), method, calibration, spans, any_way_up)
@@ -81,7 +87,10 @@ class Words(msgspec.Struct, frozen=True):
     def _named(self, verdict: Verdict, size: float) -> tuple[str | None, float]:
         """No label for what is like nothing that was shown."""
         least, most = self.sizes[verdict.winner]
-        if verdict.familiarity < self.calibration.least_familiarity or not least / _SIZE_LEEWAY < size < most * _SIZE_LEEWAY:
+        if (
+            verdict.familiarity < self.calibration.least_familiarity
+            or not least / _SIZE_LEEWAY < size < most * _SIZE_LEEWAY
+        ):
             return None, self.calibration.strangeness(verdict)
         return self.labels[verdict.winner], self.calibration.probability(verdict)
 

@@ -20,7 +20,7 @@ _MOST_FOLDS, _SYMMETRIC = 36, 0.88
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`views` are the samples', and then their mirror images if the object turns over. The indices of those to keep are `chosen`.
+    """`views` are the samples', and then their mirror images if the object turns over. Those `chosen` are enough.
 
     `likeness[i, j]` is the share of their contours that two have in common, or 0 where they show the same object.
     A `partial` one shows only a piece of what others do. `tolerance` and `usual` are as in an `Appearance`.
@@ -67,7 +67,8 @@ def _symmetry(view: View) -> float:
 
 def _cover(stands_in: np.ndarray, usable: np.ndarray, quality: np.ndarray) -> list[int]:
     """Few views that between them stand in for all, where `stands_in[i, j]` says that view `j` does for `i`."""
-    chosen, left = [], usable.copy()
+    chosen: list[int] = []
+    left = usable.copy()
     while left.any() and len(chosen) < _MOST_VIEWS:
         chosen.append(int(np.where(usable, stands_in[left].sum(axis=0) + quality / 2, 0).argmax()))
         left &= ~stands_in[:, chosen[-1]]
@@ -136,7 +137,9 @@ def compare(samples: Sequence[View], objects: np.ndarray) -> Comparison:
     for index, angle in enumerate(_angles(likeness, matches.turns)):
         # A contour that the other views of this side do not have is noise.
         alike = np.flatnonzero((likeness[index] > _SAME_SIDE) & (np.arange(count) != (index + len(samples)) % count))
-        trust = (sum(matches.gaps[other, index] < 2.5 * tolerance for other in alike) + 0.7) / (len(alike) + 0.7)
+        trust = (np.sum([matches.gaps[other, index] < 2.5 * tolerance for other in alike.tolist()], axis=0) + 0.7) / (
+            len(alike) + 0.7
+        )
         weights = (views[index].weights * trust).astype(np.float32)
         views[index] = replace(views[index], weights=weights, angle=math.remainder(angle, 360))
     likeness = matches.likeness(views, tolerance) * apart
@@ -146,5 +149,7 @@ def compare(samples: Sequence[View], objects: np.ndarray) -> Comparison:
         views[index] = replace(views[index], symmetry=_symmetry(views[index]))
     # Alike upright objects fit at about no turn. Half a turn says nothing, as many are symmetric.
     usual = float(np.median(likeness.max(axis=1)))
-    any_way_up = bool(np.mean(np.abs(np.sin(np.radians(matches.turns[:count, :count][likeness >= 0.8 * usual]))) > 0.5) > 0.4)
+    any_way_up = bool(
+        np.mean(np.abs(np.sin(np.radians(matches.turns[:count, :count][likeness >= 0.8 * usual]))) > 0.5) > 0.4
+    )
     return Comparison(views, chosen, likeness, partial, tolerance, usual, any_way_up, float(kinship))

@@ -62,7 +62,9 @@ def read_shown(data: Data, settings: ObserveSettings, labels: Collection[str] | 
     if isinstance(data, Mapping):
         if bad := [label for label, own in data.items() if not (isinstance(label, str) and label.strip() and len(own))]:
             raise OccamError(f"the class {bad[0]!r} needs a name and some samples")
-        listed = [(label, f"{label}[{at}]", str(at), each) for label, own in data.items() for at, each in enumerate(own)]
+        listed = [
+            (label, f"{label}[{at}]", str(at), each) for label, own in data.items() for at, each in enumerate(own)
+        ]
     else:
         listed = list(_listed(Path(data)))
     listed = [entry for entry in listed if labels is None or entry[0] in (*labels, EMPTY, UNKNOWN)]
@@ -88,7 +90,10 @@ def diameter(contours: Contours) -> float:
 def _is_cut(group: Contours) -> bool:
     """Whether a chain runs into the picture's border. One that only comes close is whole."""
     ends = group.points[np.concatenate([group.starts[:-1], group.starts[1:] - 1])]
-    return np.count_nonzero((np.minimum(ends, np.subtract(group.shape[::-1], 1) - ends) <= BORDER + 2).any(axis=1)) > 1
+    return (
+        int(np.count_nonzero((np.minimum(ends, np.subtract(group.shape[::-1], 1) - ends) <= BORDER + 2).any(axis=1)))
+        > 1
+    )
 
 
 def _openness(group: Contours) -> float:
@@ -113,7 +118,10 @@ def the_object(contours: Contours) -> Contours | str:
         near, large = np.hypot(*some.T).min() < 0.3 * size, len(other.points) > 0.15 * len(groups[0].points)
         # A faint outline comes in pieces, which are open.
         if near and (max(_openness(other), _openness(whole)) > 0.08 or not large):
-            points, starts = np.vstack([whole.points, other.points]), np.append(whole.starts, other.starts[1:] + whole.starts[-1])
+            points, starts = (
+                np.vstack([whole.points, other.points]),
+                np.append(whole.starts, other.starts[1:] + whole.starts[-1]),
+            )
             whole = replace(whole, points=points, starts=starts, strengths=np.append(whole.strengths, other.strengths))
         elif large:
             return "shows two objects or more"

@@ -15,10 +15,33 @@ from occam.host.job.curves import Curves
 from occam.host.job.views import MASK_CELL, Catalogue
 from occam.shared.jit import loose_kernel
 
-CUES = (
-    "close", "near", "length", "bends_met", "bent_length", "cut", "hidden", "covered", "bare", "taken",
-    "clutter", "overrun", "growth", "shrinkage", "shear", "perspective", "clash", "breaks", "attached", "tolerance", "usual", "loose",
-)  # fmt: skip
+CUES = {
+    "close": "The share of the view that lies closely on contours",
+    "near": "The same, more leniently",
+    "length": "The logarithm of the length that is near",
+    "bends_met": "The share of its bends that are met, which say more than straight stretches",
+    "bent_length": "The logarithm of their length",
+    "cut": "The share that is missing beyond the border",
+    "hidden": "The share that is missing within another fit",
+    "covered": "The share that is missing on the near side of some other contour",
+    "bare": "The share that is missing in plain view",
+    "taken": "The share that lies on contours which another fit claims",
+    "clutter": "Free contour within it, for its length",
+    "overrun": "How far its contours run on where the view does not",
+    "growth": "How much larger it is than the view",
+    "shrinkage": "How much smaller",
+    "shear": "How much it is sheared",
+    "perspective": "How much it is foreshortened",
+    "clash": "The share that is met within another fit",
+    "breaks": "How often it leaves the contours",
+    "attached": "Free contour on the chains that it claims, for its length",
+    "tolerance": "Its class's tolerance",
+    "usual": "Its class's usual share",
+    "loose": "The share that runs roughly along contours",
+}
+"""What a fit is judged by, in order."""
+
+_CUE_COUNT = len(CUES)
 _LEAST_SHARE, _WORTH_KEEPING, _SURE = 0.28, 0.25, 0.8
 _MISS_COST, _CLEAR_LEAD = 0.5, 0.015
 _MOST_NEIGHBOURS, _OVERRUN, _BESIDE = 32, 12, 5
@@ -84,7 +107,9 @@ def _prepared(curves: Curves, catalogue: Catalogue, fits: Fits) -> _Scene:
                 inverse[row, column] = warp[a, c] * warp[b, d] - warp[a, d] * warp[b, c]
         for row in range(2):
             for column in range(3):
-                inverse[row, column] = (inverse[row, column] - catalogue.frames[view, row] * inverse[2, column]) / MASK_CELL
+                inverse[row, column] = (
+                    inverse[row, column] - catalogue.frames[view, row] * inverse[2, column]
+                ) / MASK_CELL
     return _Scene(curves, starts[: count + 1], boxes[:count], inverses)
 
 
@@ -110,25 +135,30 @@ def _nearest(places: np.ndarray, count: int, x: np.float32, y: np.float32) -> in
     for at in range(min(count, 1 << 16)):
         square = min((along_x[at] - x) ** 2 + (along_y[at] - y) ** 2, np.float32(32000))
         least = min(least, np.int32(np.int32(square) << 16 | np.int32(at)))
-    return least & 0xFFFF
+    return int(least & 0xFFFF)
 
 
 @loose_kernel
 def _merit(catalogue: Catalogue, fits: Fits, index: int, owners: np.ndarray) -> tuple[float, float]:
     """The contour that a fit explains of what is free, less a share of what it misses; and the share that it meets."""
     view, low, high = fits.views[index], fits.pairs.starts[index], fits.pairs.starts[index + 1]
-    weights, inverse = catalogue.weights[catalogue.outlines.starts[view] :], np.float32(0.6 / catalogue.tolerances[view])
+    weights, inverse = (
+        catalogue.weights[catalogue.outlines.starts[view] :],
+        np.float32(0.6 / catalogue.tolerances[view]),
+    )
     partners, gaps, met, total = fits.pairs.partners[low:high], fits.pairs.gaps[low:high], np.float32(0), np.float32(0)
     for at in range(high - low):
         total += weights[at]
         if partners[at] >= 0 and owners[partners[at]] < 0:
             met += weights[at] / (np.float32(1) + (gaps[at] * inverse) ** 4)
     growth = 1 + fits.poses[index, 3]
-    return (met - _MISS_COST * (total - met)) * min(growth, 1 / growth), met / total
+    return (met - _MISS_COST * (total - met)) * min(growth, 1 / growth), float(met / total)
 
 
 @loose_kernel
-def _claim(catalogue: Catalogue, fits: Fits, index: int, chain: np.ndarray, owners: np.ndarray, old: int, new: int) -> None:
+def _claim(
+    catalogue: Catalogue, fits: Fits, index: int, chain: np.ndarray, owners: np.ndarray, old: int, new: int
+) -> None:
     """Hand the points that a fit meets, and their neighbours, from one owner to another."""
     most = 3 * catalogue.tolerances[fits.views[index]]
     for at in range(fits.pairs.starts[index], fits.pairs.starts[index + 1]):
@@ -159,7 +189,11 @@ def _foreign(scene: _Scene, placed: np.ndarray, owners: np.ndarray, index: int) 
         left, right = min(left, placed[0, at] - 24), max(right, placed[0, at] + 24)
         top, bottom = min(top, placed[1, at] - 24), max(bottom, placed[1, at] + 24)
     boxes, points, room = scene.boxes, scene.curves.points, 0
-    chains = [c for c in range(len(boxes)) if boxes[c, 0] < right and boxes[c, 2] > left and boxes[c, 1] < bottom and boxes[c, 3] > top]
+    chains = [
+        c
+        for c in range(len(boxes))
+        if boxes[c, 0] < right and boxes[c, 2] > left and boxes[c, 1] < bottom and boxes[c, 3] > top
+    ]
     for chain in chains:
         room += (scene.starts[chain + 1] - scene.starts[chain] + 1) // 2
     found, count = np.empty(room + 1, np.int64), 0
@@ -197,7 +231,7 @@ def _attached(scene: _Scene, owners: np.ndarray, index: int, partners: np.ndarra
     attached, low, high, seen = 0.0, 0, 0, [-1]
     for partner in partners[::4]:
         if partner >= 0 and not low <= partner < high:
-            chain = np.searchsorted(scene.starts, partner, "right") - 1
+            chain = int(np.searchsorted(scene.starts, partner, "right")) - 1
             low, high = scene.starts[chain], scene.starts[chain + 1]
             if chain not in seen:
                 seen.append(chain)
@@ -210,7 +244,13 @@ def _attached(scene: _Scene, owners: np.ndarray, index: int, partners: np.ndarra
 
 @loose_kernel
 def _measure(
-    catalogue: Catalogue, fits: Fits, index: int, scene: _Scene, owners: np.ndarray, others: np.ndarray, cues: np.ndarray
+    catalogue: Catalogue,
+    fits: Fits,
+    index: int,
+    scene: _Scene,
+    owners: np.ndarray,
+    others: np.ndarray,
+    cues: np.ndarray,
 ) -> None:
     """Fill in the `CUES` of a fit that has made its claim, among `others` that have."""
     view, low, high = fits.views[index], fits.pairs.starts[index], fits.pairs.starts[index + 1]
@@ -221,21 +261,31 @@ def _measure(
     within = np.empty((2, count), np.float32)
     for at in range(count):
         within[0, at], within[1, at] = placed[0, at] + placed[2, at], placed[1, at] + placed[3, at]
-    in_others, in_own, in_theirs = np.zeros(count, np.uint8), np.zeros(len(foreign), np.uint8), np.zeros(len(foreign), np.uint8)
+    in_others, in_own, in_theirs = (
+        np.zeros(count, np.uint8),
+        np.zeros(len(foreign), np.uint8),
+        np.zeros(len(foreign), np.uint8),
+    )
     _depths(catalogue.masks, catalogue.frames[view], scene.inverses[index], places, len(foreign), in_own)
     for other in _neighbours(catalogue, fits, index, others):
         frame, inverse = catalogue.frames[fits.views[other]], scene.inverses[other]
         _depths(catalogue.masks, frame, inverse, within, count, in_others)
         _depths(catalogue.masks, frame, inverse, places, len(foreign), in_theirs)
 
-    total = close = near = all_bends = bends_met = cut = hidden = covered = bare = taken = overrun = clash = breaks = loose = 0.0
+    total = close = near = all_bends = bends_met = cut = hidden = covered = bare = taken = overrun = clash = breaks = (
+        loose
+    ) = 0.0
     was_met, is_covered, missed = False, False, 0
     for at in range(count):
         weight, partner, square = weights[at], partners[at], (gaps[at] / tolerance) ** 2
         met = partner >= 0 and square < 9 and owners[partner] == index
         total, all_bends = total + weight, all_bends + weight * bends[at]
         breaks += met != was_met and at > 0 and chain[at] == chain[at - 1]
-        loose += weight / (1 + (gaps[at] / 6) ** 2) if partner >= 0 and (owners[partner] < 0 or owners[partner] == index) else 0
+        loose += (
+            weight / (1 + (gaps[at] / 6) ** 2)
+            if partner >= 0 and (owners[partner] < 0 or owners[partner] == index)
+            else 0
+        )
         was_met, missed = met, 0 if met else missed + 1
         if met:
             close, near = close + weight / (1 + 2 * square), near + weight / (1 + square / 6)
@@ -259,9 +309,18 @@ def _measure(
     for at in range(len(foreign)):
         clutter += 2 * (in_own[at] > 1 and not in_theirs[at] and owners[foreign[at]] < 0)
     pose = fits.poses[index]
-    cues[18], cues[19], cues[20] = min(_attached(scene, owners, index, partners) / count, 1.5), tolerance, catalogue.usual[view]
+    cues[18], cues[19], cues[20] = (
+        min(_attached(scene, owners, index, partners) / count, 1.5),
+        tolerance,
+        catalogue.usual[view],
+    )
     cues[21] = loose / total
-    cues[0], cues[1], cues[2], cues[3] = close / total, near / total, math.log(near / 100 + 0.01), bends_met / (all_bends + 1)
+    cues[0], cues[1], cues[2], cues[3] = (
+        close / total,
+        near / total,
+        math.log(near / 100 + 0.01),
+        bends_met / (all_bends + 1),
+    )
     cues[4], cues[5], cues[6], cues[7] = math.log(bends_met / 30 + 0.1), cut / total, hidden / total, covered / total
     cues[8], cues[9], cues[10], cues[11] = bare / total, taken / total, min(clutter / total, 1), min(overrun / total, 1)
     cues[12], cues[13], cues[14] = 5 * max(pose[3], 0), 5 * max(-pose[3], 0), 5 * math.hypot(pose[4], pose[5])
@@ -286,7 +345,10 @@ def _rival(catalogue: Catalogue, fits: Fits, merits: np.ndarray, index: int) -> 
     reach = 0.15 * catalogue.reaches[views[index]]
     for other in range(len(views)):
         if abs(poses[other, 0] - poses[index, 0]) < reach and abs(poses[other, 1] - poses[index, 1]) < reach:
-            alike = 0.7 * merits[index] < merits[other] < 1.1 * merits[index] and classes[views[other]] != classes[views[index]]
+            alike = (
+                0.7 * merits[index] < merits[other] < 1.1 * merits[index]
+                and classes[views[other]] != classes[views[index]]
+            )
             best = other if alike and (best < 0 or merits[other] > merits[best]) else best
     return best
 
@@ -295,7 +357,7 @@ def _rival(catalogue: Catalogue, fits: Fits, merits: np.ndarray, index: int) -> 
 def explain(curves: Curves, catalogue: Catalogue, fits: Fits, judge: Judge) -> Explanation:
     """Choose among `fits` to the scene's `curves`."""
     scene, count = _prepared(curves, catalogue, fits), len(fits.views)
-    cues, scores, owners = np.zeros((count, len(CUES))), np.zeros(count), np.full(len(curves.chain), -1, np.int32)
+    cues, scores, owners = np.zeros((count, _CUE_COUNT)), np.zeros(count), np.full(len(curves.chain), -1, np.int32)
     queue = [(-_merit(catalogue, fits, index, owners)[0], index) for index in range(count)]
     merits = np.array([-entry[0] for entry in queue])
     heapq.heapify(queue)
@@ -338,9 +400,7 @@ def explain(curves: Curves, catalogue: Catalogue, fits: Fits, judge: Judge) -> E
 
 
 @loose_kernel
-def visibility(
-    curves: Curves, catalogue: Catalogue, fits: Fits, owners: np.ndarray, chosen: np.ndarray
-) -> np.ndarray:
+def visibility(curves: Curves, catalogue: Catalogue, fits: Fits, owners: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The share of each of the `chosen` fits that nothing covers and the border does not cut."""
     scene, shares, points = _prepared(curves, catalogue, fits), np.ones(len(chosen)), curves.points
     for rank, index in enumerate(chosen):
@@ -354,7 +414,9 @@ def visibility(
                 if catalogue.masks[begin + row * width + column]:
                     x, y = frame[0] + (column + 0.5) * MASK_CELL, frame[1] + (row + 0.5) * MASK_CELL
                     for axis in range(2):
-                        grid[axis, count] = (warp[axis, 0] * x + warp[axis, 1] * y + warp[axis, 2]) / (warp[2, 0] * x + warp[2, 1] * y + 1)
+                        grid[axis, count] = (warp[axis, 0] * x + warp[axis, 1] * y + warp[axis, 2]) / (
+                            warp[2, 0] * x + warp[2, 1] * y + 1
+                        )
                     count += 1
         foreign, places = _foreign(scene, placed, owners, index)
         in_own, under = np.zeros(len(foreign), np.uint8), np.zeros(count, np.uint8)
@@ -378,7 +440,9 @@ def visibility(
         for at in range(len(foreign)):
             links[at] = links[at - 1] if at and curves.chain[foreign[at]] == curves.chain[foreign[at - 1]] else at
             comes_in[links[at]] |= not in_own[at] and owners[foreign[at]] < 0
-        crossing = [at for at in range(len(foreign)) if in_own[at] > 1 and owners[foreign[at]] < 0 and comes_in[links[at]]]
+        crossing = [
+            at for at in range(len(foreign)) if in_own[at] > 1 and owners[foreign[at]] < 0 and comes_in[links[at]]
+        ]
         both = np.empty((2, len(crossing) + met), np.float32)
         both[:, len(crossing) :] = own[:, :met]
         for at, source in enumerate(crossing):
@@ -402,7 +466,9 @@ def left_over(curves: Curves, catalogue: Catalogue, fits: Fits, owners: np.ndarr
     named = np.zeros(len(fits.views) + 1, np.bool_)
     for index in chosen:
         named[index] = True
-        foreign, places = _foreign(scene, fits.pairs.placed[:, fits.pairs.starts[index] : fits.pairs.starts[index + 1]], owners, index)
+        foreign, places = _foreign(
+            scene, fits.pairs.placed[:, fits.pairs.starts[index] : fits.pairs.starts[index + 1]], owners, index
+        )
         depths, frame = np.zeros(len(foreign), np.uint8), catalogue.frames[fits.views[index]]
         # A thick object shows more of its sides away from the picture's middle, so look on the near side as well.
         for _ in range(3):

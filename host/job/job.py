@@ -101,6 +101,11 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
         return [each.label for each in self.classes if each.label != UNKNOWN]
 
     @property
+    def accuracy(self) -> float:
+        """The share of the samples that were given their own label when held out."""
+        return sum(each.right for each in self.classes) / max(sum(each.samples for each in self.classes), 1)
+
+    @property
     def channels(self) -> tuple[str, ...]:
         return ("contours", "preview") if self.words else ("contours",)
 
@@ -139,12 +144,13 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
         left = left_over(curves, catalogue, fits, explanation.owners, chosen)
         return objects, leftover_groups(contours, curves, left, self.unit)
 
-    def run(self, sample: Observation | Stack, *, threshold: float | None = None) -> JobAnswer:
+    def run(self, sample: Sample | Stack, *, threshold: float | None = None) -> JobAnswer:
         """Find every object in an observation or a stack. One that scores below `threshold` is `unknown`."""
         if threshold is not None and not 0 <= threshold <= 1:
             raise OccamError(f"the threshold is a score from 0 to 1, not {threshold:g}")
         observation = observe(sample, self.settings.observe) if isinstance(sample, Stack) else sample
         contours = contours_for_a_job(observation)
+        assert isinstance(observation, Observation)
         contours = self.scenery.removed_from(contours) if self.scenery else contours
         objects, groups = self.fitted(contours, THRESHOLD if threshold is None else threshold)
         if self.words and (objects or groups):

@@ -32,7 +32,9 @@ def _snapped(rims: icp.Pairs, fits: icp.Pairs, chosen: np.ndarray, owners: np.nd
         for axis in range(2):
             for at in range(length):
                 own, after = rank * length + at, (at + 1) % length
-                gap = (pulls[0, at - 1] + 3 * pulls[0, at] + pulls[0, after]) / (pulls[1, at - 1] + 3 * pulls[1, at] + pulls[1, after] + 0.3)
+                gap = (pulls[0, at - 1] + 3 * pulls[0, at] + pulls[0, after]) / (
+                    pulls[1, at - 1] + 3 * pulls[1, at] + pulls[1, after] + 0.3
+                )
                 outlines[rank, at, axis] = rims.placed[axis, own] + gap * rims.placed[2 + axis, own]
             low, high = outlines[rank, :, axis].min(), outlines[rank, :, axis].max()
             # A thin prong can be missing from the silhouette.
@@ -44,7 +46,13 @@ def _snapped(rims: icp.Pairs, fits: icp.Pairs, chosen: np.ndarray, owners: np.nd
 
 
 def fitted_objects(
-    found: Found, chosen: np.ndarray, visible: np.ndarray, views: Sequence[tuple[str, View]], rims: icp.Outlines, unit: float, shape: tuple[int, int]
+    found: Found,
+    chosen: np.ndarray,
+    visible: np.ndarray,
+    views: Sequence[tuple[str, View]],
+    rims: icp.Outlines,
+    unit: float,
+    shape: tuple[int, int],
 ) -> list[SceneObject]:
     """The `chosen` fits as objects. `views` and `rims` are all of the job's, the first with their labels."""
     if not len(chosen):
@@ -54,7 +62,9 @@ def fitted_objects(
     outlines, bounds = _snapped(placed, found.fits.pairs, chosen, found.explanation.owners)
     boxes = np.clip(bounds * unit + 0.5, 0, shape[::-1] * 2)
     boxes[:, 2:] -= boxes[:, :2]
-    numbers = np.column_stack([boxes.round(1), (poses[:, :2] * unit).round(2), found.explanation.scores[chosen].round(4), visible.round(2)])
+    numbers = np.column_stack(
+        [boxes.round(1), (poses[:, :2] * unit).round(2), found.explanation.scores[chosen].round(4), visible.round(2)]
+    )
     objects = []
     for index, turn, row, outline in zip(
         which.tolist(), poses[:, icp.TURN].tolist(), numbers.tolist(), (outlines * unit).round(1).tolist(), strict=True
@@ -74,7 +84,12 @@ def leftover_groups(contours: Contours, curves: Curves, left: np.ndarray, unit: 
     follows = np.minimum(follows + ((follows < 0) | (curves.chain[follows] != contours.chain_of)), len(left) - 1)
     kept = left[follows] & (curves.chain[follows] == contours.chain_of)
     groups = split_groups(without_scenery(contours.cut_to(kept)), _FEWEST_ALONE * unit * 0.8)
-    return [group for group in groups if len(group.points) * outline_seen(group) ** 2 > _FEWEST_ALONE * unit * 0.7 or len(group.points) > _FEWEST_LEFT * unit]
+    return [
+        group
+        for group in groups
+        if len(group.points) * outline_seen(group) ** 2 > _FEWEST_ALONE * unit * 0.7
+        or len(group.points) > _FEWEST_LEFT * unit
+    ]
 
 
 def outline_seen(group: Contours) -> float:
@@ -90,4 +105,6 @@ def leftover_object(group: Contours, label: str, score: float) -> SceneObject:
     x, y = (moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]) if moments["m00"] else hull[0, 0].tolist()
     angle = math.degrees(math.atan2(-2 * moments["mu11"], moments["mu20"] - moments["mu02"])) / 2
     outline, centre = hull[:, 0].astype(float).tolist(), (round(x, 2), round(y, 2))
-    return SceneObject(label, round(score, 4), box_around(hull), centre, round(angle, 2), outline, round(outline_seen(group), 2))
+    return SceneObject(
+        label, round(score, 4), box_around(hull), centre, round(angle, 2), outline, round(outline_seen(group), 2)
+    )

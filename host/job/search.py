@@ -55,7 +55,9 @@ def _distinct(views: np.ndarray, poses: np.ndarray, tried: np.ndarray) -> np.nda
     new = np.empty(len(views), np.bool_)
     for at in range(len(views)):
         turn = int(np.floor(poses[at, 2] * 48 / (2 * np.pi))) % 48
-        slot = (((views[at] * 48 + turn) * 7919 + int(poses[at, 0] / 8)) * 104729 + int(poses[at, 1] / 8) * 31) % len(tried)
+        slot = (((views[at] * 48 + turn) * 7919 + int(poses[at, 0] / 8)) * 104729 + int(poses[at, 1] / 8) * 31) % len(
+            tried
+        )
         new[at], tried[slot] = not tried[slot], True
     return new
 
@@ -95,7 +97,9 @@ class Searcher:
         """The best fit of each of the likeliest `allowed` views to the curves of one object."""
         outlines, edges, free = self.catalogue.outlines, curves.edge_map(), np.ones(len(curves.chain), bool)
         seeds = _seeds(curves, free, ~free, max(len(free) // 16, 8))
-        views, poses, _ = propose(self._index, allowed, steadied(curves.points, curves.chain), curves.chain, free, seeds, 12)
+        views, poses, _ = propose(
+            self._index, allowed, steadied(curves.points, curves.chain), curves.chain, free, seeds, 12
+        )
         for tolerances, rough, most in ((_GLANCE, True, 3), (_SETTLE, False, 1)):
             best = _best_of_each(views, icp.fit(outlines, views, poses, edges, tolerances, _SLACK, rough), most)
             views, poses = views[best], poses[best]
@@ -105,7 +109,11 @@ class Searcher:
         """Explain a scene with all views, or with the `allowed` ones."""
         outlines, edges = self.catalogue.outlines, curves.edge_map()
         allowed = np.ones(len(outlines.radii), bool) if allowed is None else allowed
-        steady, free, used = steadied(curves.points, curves.chain), np.ones(len(curves.chain), bool), np.zeros(len(curves.chain), bool)
+        steady, free, used = (
+            steadied(curves.points, curves.chain),
+            np.ones(len(curves.chain), bool),
+            np.zeros(len(curves.chain), bool),
+        )
         views, poses, found = np.empty(0, np.int64), np.empty((0, icp.POSE_LENGTH)), None
         tried = np.zeros(64 * len(free) + 1, np.bool_)
         for spacing in _ROUNDS:

@@ -13,6 +13,7 @@ from occam.host.findings import EMPTY, UNKNOWN, SceneObject, headline
 from occam.host.job.categories import Example, Words
 from occam.host.job.comparison import compare
 from occam.host.job.data import Data, Shown, diameter, objects_in, read_shown, the_object
+from occam.host.job.explanation import CUES
 from occam.host.job.job import Job, JobSettings, TaughtClass
 from occam.host.job.scenery import Scenery
 from occam.host.job.views import Appearance, View
@@ -30,7 +31,7 @@ STEPS = 4
 _DIAMETER, _WIDTH = 90, 640
 # Kinships under which words help with a class, and under which it needs them. Dropped solids differ by pose alone.
 _LOOSE, _VARYING, _VARYING_IF_DROPPED = 0.85, 0.56, 0.42
-_NOTHING_ALIKE = 0.3
+_NOTHING_ALIKE, _TYPICAL_LEEWAY = 0.3, 0.1
 _SURE, _FEWEST_COUNTER_EXAMPLES = 0.9, 8
 _ADVICE = "show it by itself, well inside the picture, in a dozen drops"
 
@@ -61,15 +62,22 @@ def _unit(objects: dict[str, list[tuple[Shown, Contours]]]) -> float:
     return round(float(np.clip(smallest / _DIAMETER, 0.5, max(widest / _WIDTH, 1))), 2)
 
 
-def _objects(shown: Sequence[Shown], scenery: Scenery | None, faults: dict[str, list[str]]) -> dict[str, list[tuple[Shown, Contours]]]:
+def _objects(
+    shown: Sequence[Shown], scenery: Scenery | None, faults: dict[str, list[str]]
+) -> dict[str, list[tuple[Shown, Contours]]]:
     """By label. Whatever is not scenery in an empty or unknown sample is a counter-example."""
     objects: dict[str, list[tuple[Shown, Contours]]] = {each.label: [] for each in shown if each.label != EMPTY}
+    empties = sum(each.label == EMPTY for each in shown)
     for each in shown:
         contours = scenery.removed_from(each.observation.contours) if scenery else each.observation.contours
         if each.label in (EMPTY, UNKNOWN):
+            # One picture cannot say what stays in its place.
+            contours = each.observation.contours if each.label == EMPTY and empties == 1 else contours
             objects.setdefault(UNKNOWN, []).extend((each, group) for group in objects_in(contours))
         elif isinstance(found := the_object(contours), str):
-            faults[each.label].append(f"{each.name}: {'; '.join([found, *each.observation.quality.values()])}, so it is left out")
+            faults[each.label].append(
+                f"{each.name}: {'; '.join([found, *each.observation.quality.values()])}, so it is left out"
+            )
         else:
             objects[each.label].append((each, found))
     return {label: own for label, own in objects.items() if own or label != UNKNOWN}
@@ -82,14 +90,26 @@ def _check_enough(label: str, count: int, faults: Sequence[str]) -> None:
 
 
 def _examples(samples: Sequence[_Sample]) -> list[Example]:
-    return [Example.of(each.contours, each.shown.observation, each.member) for each in samples if each.shown.observation.preview]
+    return [
+        Example.of(each.contours, each.shown.observation, each.member)
+        for each in samples
+        if each.shown.observation.preview
+    ]
 
 
 def _learn(label: str, samples: list[_Sample], *, countered: bool) -> _Learnt:
     if label == UNKNOWN:
         views = [each.view for each in samples]
-        return _Learnt(TaughtClass(label, Appearance(views), examples=_examples(samples)), samples, views, samples, [False] * len(views))
-    found = compare([each.view for each in samples], np.unique([each.member for each in samples], return_inverse=True)[1])
+        return _Learnt(
+            TaughtClass(label, Appearance(views), examples=_examples(samples)),
+            samples,
+            views,
+            samples,
+            [False] * len(views),
+        )
+    found = compare(
+        [each.view for each in samples], np.unique([each.member for each in samples], return_inverse=True)[1]
+    )
     if found.usual < _NOTHING_ALIKE:
         raise OccamError(f"{label} cannot be learnt, as no two of its samples look alike; {_ADVICE}")
     # Members of a category are shown upright, or in a folder each.
@@ -102,13 +122,45 @@ def _learn(label: str, samples: list[_Sample], *, countered: bool) -> _Learnt:
     taught = TaughtClass(label, appearance, varies, found.any_way_up, examples)
     whole = np.flatnonzero(~found.partial).tolist()
     odd = (found.likeness[: len(samples)].max(axis=1) < found.usual - 0.25).tolist()
-    warnings = [f"{each.shown.name}: shows only part of the outline, so it is left out" for each, piece in zip(samples, found.partial, strict=False) if piece]
-    return _Learnt(replace(taught, warnings=warnings), samples, [found.views[i] for i in whole], [samples[i % len(samples)] for i in whole], odd)
+    warnings = [
+        f"{each.shown.name}: shows only part of the outline, so it is left out"
+        for each, piece in zip(samples, found.partial, strict=False)
+        if piece
+    ]
+    return _Learnt(
+        replace(taught, warnings=warnings),
+        samples,
+        [found.views[i] for i in whole],
+        [samples[i % len(samples)] for i in whole],
+        odd,
+    )
+
+
+def _counter_examples(found: _Learnt, classes: Sequence[TaughtClass], unit: float) -> _Learnt:
+    """Less those from scenes "without the object" that fit a taught class as well as its own samples do."""
+    searcher = Job(list(classes), unit).searcher
+
+    def is_taught(sample: _Sample) -> bool:
+        _, fits, explanation = searcher.search(sample.view.as_scene())
+        typical = explanation.cues[:, list(CUES).index("near")] > searcher.catalogue.usual[fits.views] - _TYPICAL_LEEWAY
+        return bool((explanation.kept & typical & (explanation.scores > _SURE)).any())
+
+    return _learn(
+        UNKNOWN, [each for each in found.samples if each.shown.label == UNKNOWN or not is_taught(each)], countered=False
+    )
 
 
 def _held_out(learnt: Sequence[_Learnt], others: Sequence[TaughtClass], unit: float) -> list[list[list[SceneObject]]]:
     """For each class and sample, what is found in it by all views but those of the same member."""
-    trial = Job([*(replace(each.taught, appearance=replace(each.taught.appearance, views=each.views)) for each in learnt), *others], unit)
+    if not learnt:
+        return []
+    trial = Job(
+        [
+            *(replace(each.taught, appearance=replace(each.taught.appearance, views=each.views)) for each in learnt),
+            *others,
+        ],
+        unit,
+    )
     members = np.array([f"{source.shown.label}/{source.member}" for each in learnt for source in each.sources])
     members = np.append(members, [""] * (len(trial.views) - len(members)))
     trial.prepare()
@@ -155,12 +207,36 @@ def _check_learnt(taught: TaughtClass) -> None:
     mistaken = Counter(taught.held_out) - Counter({taught.label: taught.samples})
     found = f"{taught.label} was found in only {taught.right} of its {taught.samples} samples when each was held out"
     if (rival := mistaken.most_common(1)[0][0]) != UNKNOWN:
-        raise OccamError(f"{found}, and is taken for {rival}; show the sides on which they differ, or give them one name")
+        raise OccamError(
+            f"{found}, and is taken for {rival}; show the sides on which they differ, or give them one name"
+        )
     raise OccamError(f"{found}; show each way that it rests at least twice, and keep look-alikes out of other folders")
 
 
+def _one_of_each(classes: Sequence[TaughtClass]) -> list[TaughtClass]:
+    """In the order of their labels, with earlier and new counter-examples joined."""
+    joined: dict[str, TaughtClass] = {}
+    for each in classes:
+        if old := joined.get(each.label):
+            views, held_out = (
+                old.appearance.views + each.appearance.views,
+                Counter(old.held_out) + Counter(each.held_out),
+            )
+            each = TaughtClass(
+                each.label, Appearance(views), examples=old.examples + each.examples, held_out=dict(held_out)
+            )
+        joined[each.label] = each
+    return [joined[label] for label in sorted(joined)]
+
+
 def train_job(
-    data: Data, *, base: Job | None = None, labels: Collection[str] | None = None, settings: JobSettings | None = None, seed: int = 0, progress: Progress = silent
+    data: Data,
+    *,
+    base: Job | None = None,
+    labels: Collection[str] | None = None,
+    settings: JobSettings | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
 ) -> Job:
     """Learn every class of a data folder, or of a mapping from labels to stacks or observations.
 
@@ -174,46 +250,62 @@ def train_job(
     scenery = base.scenery if base and not empties else Scenery.of(empties)
     objects = _objects(shown, scenery, faults)
     if not (objects.keys() - {UNKNOWN} or (base and shown)):
-        raise OccamError(f"{data if isinstance(data, str | Path) else 'the data'}: has no class; a job needs folders LABEL/SAMPLE")
+        raise OccamError(
+            f"{data if isinstance(data, str | Path) else 'the data'}: has no class; a job needs folders LABEL/SAMPLE"
+        )
     for label, own in objects.items():
         _check_enough(label, len(own), faults[label])
     unit = base.unit if base else _unit(objects)
-    kept = [each for each in (base.classes if base else ()) if each.label not in objects]
+    # With `labels`, the data has all the counter-examples that there are. Without, it may bring more.
+    relearnt = objects.keys() - {UNKNOWN} | ({UNKNOWN} if labels is not None else set())
+    kept = [each for each in (base.classes if base else ()) if each.label not in relearnt]
     countered = len(objects.get(UNKNOWN, ())) >= _FEWEST_COUNTER_EXAMPLES or any(each.label == UNKNOWN for each in kept)
 
     def learn(label: str) -> _Learnt:
         samples = []
         for number, (each, contours) in enumerate(objects[label]):
             if view := View.of(contours, unit):
-                samples.append(_Sample(each, f"{each.member}/{number}" if label == UNKNOWN else each.member, contours, view))
+                samples.append(
+                    _Sample(each, f"{each.member}/{number}" if label == UNKNOWN else each.member, contours, view)
+                )
             elif label != UNKNOWN:
                 faults[label].append(f"{each.name}: has no closed outline, so it is left out")
         _check_enough(label, len(samples), faults[label])
         return _learn(label, samples, countered=countered)
 
     progress(f"learning {len(objects.keys() - {UNKNOWN})} classes from {len(shown)} samples")
-    learnt = [each for each in in_parallel(learn, objects) if each.views]
+    learnt = list(in_parallel(learn, objects))
+    named = [each for each in (*kept, *(each.taught for each in learnt)) if each.label != UNKNOWN]
+    learnt = [_counter_examples(each, named, unit) if each.taught.label == UNKNOWN else each for each in learnt]
+    learnt = [each for each in learnt if each.views]
     progress("checking on samples held out")
     found = _held_out(learnt, kept, unit)
     if any(misfits := list(map(_misfits, learnt, found))):
         for at, (each, wrong) in enumerate(zip(learnt, misfits, strict=True)):
             label, rest = each.taught.label, [sample for index, sample in enumerate(each.samples) if index not in wrong]
-            faults[label] += [f"{each.samples[index].shown.name}: {why}, so it is left out" for index, why in wrong.items()]
+            faults[label] += [
+                f"{each.samples[index].shown.name}: {why}, so it is left out" for index, why in wrong.items()
+            ]
             _check_enough(label, len(rest), faults[label])
             learnt[at] = _learn(label, rest, countered=countered) if wrong else each
         found = _held_out(learnt, kept, unit)
-    names = {each.taught.label: [headline(objects)[0] if objects else UNKNOWN for objects in own] for each, own in zip(learnt, found, strict=True)}
-    classes = sorted([*kept, *(each.taught for each in learnt)], key=lambda each: each.label)
-    changed = {each.label for each in (*classes, *(base.classes if base else ())) if each.examples} & names.keys()
+    names = {
+        each.taught.label: [headline(objects)[0] if objects else UNKNOWN for objects in own]
+        for each, own in zip(learnt, found, strict=True)
+    }
+    fresh = [each.taught for each in learnt]
+    classes = [*kept, *fresh]
+    changed = any(
+        each.examples for each in (*fresh, *(base.classes if base else ())) if not any(each is old for old in kept)
+    )
     if changed and any(each.varies for each in classes):
         progress("learning words for the classes that vary")
     words = base.words if base and not changed else _with_words(classes, names, seed)
-    for at, taught in enumerate(classes):
-        if taught.label in names:
-            warnings = [*faults[taught.label], *taught.warnings]
-            classes[at] = replace(taught, held_out=dict(Counter(names[taught.label]).most_common()), warnings=warnings)
-            for warning in warnings:
-                log.warning("%s", warning)
-    for taught in classes:
+    for at, taught in enumerate(fresh, len(kept)):
+        warnings = [*faults[taught.label], *taught.warnings]
+        classes[at] = replace(taught, held_out=dict(Counter(names[taught.label]).most_common()), warnings=warnings)
+        for warning in warnings:
+            log.warning("%s", warning)
+    for taught in classes[len(kept) :]:
         _check_learnt(taught)
-    return Job(classes, unit, settings, scenery, words)
+    return Job(_one_of_each(classes), unit, settings, scenery, words)

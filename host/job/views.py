@@ -25,9 +25,9 @@ _FARTHEST = 20_000
 class View(msgspec.Struct, frozen=True):
     """One object as it lay, in the job's units and about its centroid.
 
-    `points` are oriented, `chain` says which follow one another, and `weights` how much each counts. `mask` is the depth within the object, in its
-    own pixels, of which the first has its corner at `corner`. The object lay at `angle` degrees, and looks the same
-    when turned by `symmetry`, which is 0 for a round one.
+    `points` are oriented, `chain` says which follow one another, and `weights` how much each counts. `mask` is the
+    depth within the object, in its own pixels, of which the first has its corner at `corner`. The object lay at
+    `angle` degrees, and looks the same when turned by `symmetry`, which is 0 for a round one.
     """
 
     points: np.ndarray
@@ -41,7 +41,7 @@ class View(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         kinds = self.points.dtype, self.chain.dtype, self.weights.dtype, self.mask.dtype
         if not (
-            kinds == (np.float32, np.int32, np.float32, np.uint8)
+            kinds == tuple(map(np.dtype, ("f4", "i4", "f4", "u1")))
             and (self.chain.ndim, self.mask.ndim) == (1, 2)
             and self.points.shape == (len(self.chain), 4)
             and self.weights.shape == self.chain.shape
@@ -139,7 +139,9 @@ def catalogue_of(classes: Sequence[Appearance]) -> Catalogue:
         np.concatenate([view.weights for view in views]),
         np.concatenate([view.bends() for view in views]),
         np.concatenate([view.mask.ravel() for view in views]),
-        np.array([(*view.corner, *view.mask.shape[::-1], begin) for view, begin in zip(views, begins, strict=False)], float),
+        np.array(
+            [(*view.corner, *view.mask.shape[::-1], begin) for view, begin in zip(views, begins, strict=False)], float
+        ),
         np.array([np.hypot(*view.points[:, :2].T).max() for view in views], float),
         np.repeat([float(each.tolerance) for each in classes], counts),
         np.repeat([float(each.usual) for each in classes], counts),

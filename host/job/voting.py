@@ -80,11 +80,13 @@ def _measure(anchor: np.ndarray, others: np.ndarray, count: int, measures: np.nd
 
 @loose_kernel
 def _key(ring: float, bearing: float, facing: float) -> int:
-    return (np.uint32(ring) * _BEARINGS + np.uint32(bearing) % _BEARINGS) * _FACINGS + np.uint32(facing) % _FACINGS
+    return int((np.uint32(ring) * _BEARINGS + np.uint32(bearing) % _BEARINGS) * _FACINGS + np.uint32(facing) % _FACINGS)
 
 
 @loose_kernel
-def _keys_about(anchor: np.ndarray, others: np.ndarray, measures: np.ndarray, seen: np.ndarray, keys: np.ndarray) -> int:
+def _keys_about(
+    anchor: np.ndarray, others: np.ndarray, measures: np.ndarray, seen: np.ndarray, keys: np.ndarray
+) -> int:
     """Fill `keys` with those of an anchor in a view, and their near misses. Gives their number."""
     _measure(anchor, others, others.shape[1], measures)
     count = 0
@@ -92,7 +94,11 @@ def _keys_about(anchor: np.ndarray, others: np.ndarray, measures: np.ndarray, se
         for corner in range(8):
             ring = measures[0, at] + (0.3 if corner & 1 else -0.3)
             if 0 <= ring < _RINGS:
-                key = _key(ring, measures[1, at] + (0.3 if corner & 2 else -0.3), measures[2, at] + (0.3 if corner & 4 else -0.3))
+                key = _key(
+                    ring,
+                    measures[1, at] + (0.3 if corner & 2 else -0.3),
+                    measures[2, at] + (0.3 if corner & 4 else -0.3),
+                )
                 keys[count] = key
                 count += not seen[key]
                 seen[key] = True
@@ -148,10 +154,17 @@ def _by_cell(steady: np.ndarray, free: np.ndarray, columns: int, rows: int) -> t
 
 @loose_kernel
 def propose(
-    index: Index, allowed: np.ndarray, steady: np.ndarray, chain: np.ndarray, free: np.ndarray, seeds: np.ndarray, each: int
+    index: Index,
+    allowed: np.ndarray,
+    steady: np.ndarray,
+    chain: np.ndarray,
+    free: np.ndarray,
+    seeds: np.ndarray,
+    each: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For `each` of the likeliest `allowed` views at each of the scene's points `seeds`: the view, a pose to fit, and the
-    seed's number. Only `free` points vote.
+    """The likeliest `allowed` views at the scene's points `seeds`, `each` for a seed. Only `free` points vote.
+
+    Gives each proposal's view, its pose, and its seed's number.
     """
     if not len(seeds):
         return np.empty(0, np.int64), np.empty((0, 8)), np.empty(0, np.int64)
@@ -159,16 +172,32 @@ def propose(
     voters, begins = _by_cell(steady, free, columns, rows)
     others, measures = np.empty((3, len(voters)), np.float32), np.empty((3, len(voters)), np.float32)
     kin, keys = np.empty(len(voters), np.bool_), np.empty(len(voters), np.uint32)
-    ranks, seen, costs = np.empty(len(voters), np.int32), np.full(_KEYS, -1, np.int32), np.empty(_RANKS + _KIN_RANKS, np.int64)
+    ranks, seen, costs = (
+        np.empty(len(voters), np.int32),
+        np.full(_KEYS, -1, np.int32),
+        np.empty(_RANKS + _KIN_RANKS, np.int64),
+    )
     votes, best = np.zeros(len(index.anchors), np.uint16), np.empty(len(allowed), np.int32)
     views, poses, found = np.empty(len(seeds) * each, np.int64), np.zeros((len(seeds) * each, 8)), 0
-    sources, starts, entries, firsts, norms = np.empty_like(views), index.starts, index.entries, index.firsts, index.norms
+    sources, starts, entries, firsts, norms = (
+        np.empty_like(views),
+        index.starts,
+        index.entries,
+        index.firsts,
+        index.norms,
+    )
     for number, seed in enumerate(seeds):
         row, column, count = int(steady[seed, 1] * 2 / _REACH), int(steady[seed, 0] * 2 / _REACH), 0
         for down in range(max(row - 2, 0), min(row + 3, rows)):
-            for at in range(begins[down * columns + max(column - 2, 0)], begins[down * columns + min(column + 3, columns)]):
+            for at in range(
+                begins[down * columns + max(column - 2, 0)], begins[down * columns + min(column + 3, columns)]
+            ):
                 voter = np.uint64(voters[at])
-                others[0, count], others[1, count], others[2, count] = steady[voter, 0], steady[voter, 1], steady[voter, 2]
+                others[0, count], others[1, count], others[2, count] = (
+                    steady[voter, 0],
+                    steady[voter, 1],
+                    steady[voter, 2],
+                )
                 kin[count] = chain[voter] == chain[seed]
                 count += 1
         _measure(steady[seed], others, count, measures)
@@ -199,12 +228,15 @@ def propose(
                 most = max(most, np.int32(np.int32(np.float32(votes[anchor]) * norms[anchor]) << 12 | np.int32(at)))
             best[view] = most * allowed[view]
         for _ in range(each):
-            view = best.argmax()
+            view = int(best.argmax())
             if best[view] >> 12:
                 x, y, direction = index.anchors[firsts[view] + (best[view] & 0xFFF)]
                 turn = (steady[seed, 2] - direction) * _TURN
                 cos, sin = math.cos(turn), math.sin(turn)
-                poses[found, 0], poses[found, 1] = steady[seed, 0] - cos * x + sin * y, steady[seed, 1] - sin * x - cos * y
+                poses[found, 0], poses[found, 1] = (
+                    steady[seed, 0] - cos * x + sin * y,
+                    steady[seed, 1] - sin * x - cos * y,
+                )
                 poses[found, 2], views[found], sources[found], best[view], found = turn, view, number, 0, found + 1
         for at in range(len(votes)):
             votes[at] = 0

@@ -1,15 +1,14 @@
 """Answers as CSV that is safe to open in a spreadsheet."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TextIO
 
 from occam.host.answers import Answer
 
-_COLUMNS = (
-    "time_utc clock rig epoch seq source label score objects detections corrected quality errors lost unclean models"
-)
+_ANSWER = "time_utc clock rig epoch seq source label score objects corrected quality errors lost unclean models pass"
+_OBJECT = "object object_label object_score x y angle visible left top width height"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -18,22 +17,27 @@ def _cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
 
 
-def _row(answer: Answer) -> list[object]:
+def _rows(answer: Answer) -> Iterator[list[object]]:
+    """One for each object, or one with those cells empty if there is none."""
     moment = answer.utc_ns and datetime.fromtimestamp(0, UTC) + timedelta(microseconds=answer.utc_ns // 1000)
     own = {
         "time_utc": moment.isoformat(timespec="milliseconds") if moment else None,
         "objects": "; ".join(each.label for each in answer.objects),
-        "detections": "; ".join(
-            f"{e.label} {e.score:.3f} at {e.centre[0]:g} {e.centre[1]:g}" for e in answer.detections
-        ),
         "quality": "; ".join(answer.quality),
         "errors": "; ".join(answer.errors),
         "models": "; ".join(f"{name} {digest}" for name, digest in answer.models.items()),
+        "pass": answer.passed,
     }
-    return [_cell(own[column] if column in own else getattr(answer, column)) for column in _COLUMNS.split()]
+    shared = [own[column] if column in own else getattr(answer, column) for column in _ANSWER.split()]
+    objects: list[Sequence[object]] = [
+        (number, each.label, each.score, *each.centre, each.angle, each.visible, *each.box)
+        for number, each in enumerate(answer.objects, 1)
+    ]
+    for cells in objects or [[None] * len(_OBJECT.split())]:
+        yield list(map(_cell, [*shared, *cells]))
 
 
 def write_csv(answers: Iterable[Answer], output: TextIO) -> None:
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(_COLUMNS.split())
-    writer.writerows(map(_row, answers))
+    writer.writerow(f"{_ANSWER} {_OBJECT}".split())
+    writer.writerows(row for answer in answers for row in _rows(answer))

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 from occam.host.answers import Answer
-from occam.host.findings import EMPTY, UNKNOWN
+from occam.host.findings import EMPTY
 from occam.shared.contours.objects import split_objects
 from occam.shared.errors import OccamError
 from occam.shared.files import HIDDEN, printable, visible_entries, write_atomically
@@ -31,14 +31,14 @@ def checked_name(text: str) -> str:
         raise OccamError(
             f"{text!r} cannot be a name; use up to {_LONGEST_NAME_BYTES} letters, with no slash or first dot"
         )
-    # A classifier says the first by itself, and the second would make the folder read as a detector's.
-    if name in (UNKNOWN, "images"):
+    # It would make the folder read as a detector's.
+    if name == "images":
         raise OccamError(f"the name {name} is reserved; choose another")
     return name
 
 
 class DataFolder:
-    """Laid out as a classifier's data, with scenes that show nothing under `empty`."""
+    """Laid out as a job's data, with scenes that show nothing under `empty`."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.Lock()

@@ -2,18 +2,18 @@
 
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
-from occam.host.model_file import Model, model_bytes
+from occam.host.classification.classifier import Classifier
+from occam.host.detection.detector import Detector
+from occam.host.job.job import Job
+from occam.host.model_file import load_model, model_bytes, model_from
 from occam.shared.errors import OccamError
 from occam.shared.files import write_atomically
 
-CLASSIFIER_FILE = "classifier.occam"
-
-
-def detector_file(label: str) -> str:
-    return f"detector-{label}.occam"
+JOB_FILE = "job.occam"
 
 
 class Shelf:
@@ -40,8 +40,25 @@ class Shelf:
         for name in current.keys() - files.keys():
             (self.folder / name).unlink()
 
-    def publish(self, models: Mapping[str, Model]) -> None:
-        self._become(self._current() | {name: model_bytes(model) for name, model in models.items()})
+    def job(self) -> Job | None:
+        """The one that was taught so far."""
+        model = load_model(path) if (path := self.folder / JOB_FILE).exists() else None
+        return model if isinstance(model, Job) else None
+
+    def publish(self, job: Job) -> None:
+        """Classifiers and detectors that name nothing but the job's classes are withdrawn."""
+
+        def is_replaced(content: bytes) -> bool:
+            with suppress(OccamError):
+                match model_from(content):
+                    case Classifier(labels=labels):
+                        return set(labels) <= set(job.labels)
+                    case Detector(label=label):
+                        return label in job.labels
+            return False
+
+        others = {name: content for name, content in self._current().items() if not is_replaced(content)}
+        self._become(others | {JOB_FILE: model_bytes(job)})
 
     def restore(self) -> None:
         """Swap with the previous set, so that restoring twice changes nothing."""

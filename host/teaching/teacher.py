@@ -29,16 +29,17 @@ def _lesson(data: Path, label: str, shelf: Shelf, news: Connection) -> None:
     # Ctrl-C reaches the whole terminal's processes; the parent ends this one.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(10)
-    from occam.host.teaching.lesson import STEPS, teach
+    from occam.host.job.training import STEPS
+    from occam.host.teaching.lesson import teach
 
     steps = iter(range(STEPS))
     try:
-        models, report = teach(
-            data, label, lambda step: news.send(Training("running", label, step, next(steps) / STEPS))
+        job, report = teach(
+            data, label, shelf.job(), lambda step: news.send(Training("running", label, step, next(steps) / STEPS))
         )
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-        shelf.publish(models)
-        news.send(Training("done", label, str(report), 1))
+        shelf.publish(job)
+        news.send(Training("done", label, report, 1))
     except OccamError as error:
         news.send(Training("failed", label, str(error)))
 

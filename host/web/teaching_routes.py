@@ -52,7 +52,7 @@ def teaching_routes(agent: Agent, data: DataFolder, teacher: Teacher) -> APIRout
 
     @routes.post("/training", status_code=202)
     def train(lesson: Label) -> None:
-        """Start training, as `occam teach`. The models are live when it is done."""
+        """Start training, as `occam teach`. The job is live when it is done."""
         teacher.start(checked_name(lesson.label))
 
     @routes.post("/restore", status_code=NOTHING)

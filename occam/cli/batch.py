@@ -47,6 +47,13 @@ def picture_names(inputs: Sequence[Path], folders: Sequence[Path], *, alone: boo
     return {path: f"{place.relative_to(common)}.png" for path, place in zip(inputs, places, strict=True)}
 
 
+def check_outputs(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
+    taken = {path.resolve() for path in inputs}
+    for target in targets:
+        if {target.resolve(), target.resolve().parent} & taken:
+            raise OccamError(f"{target}: is an input, or lies in one; choose another place")
+
+
 def _attempt[Job, Outcome](
     work: Callable[[Job], Outcome], job: tuple[Path, Job] | OccamError
 ) -> tuple[Path, Outcome] | OccamError:

@@ -1,6 +1,7 @@
 """The commands that measure models."""
 
 import operator
+from collections.abc import Collection
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import msgspec
 from typer import Argument, Option, Typer
 
 from occam.cli import options
-from occam.cli.console import print_json, timed_progress, with_bar
+from occam.cli.console import plain, print_json, timed_progress, with_bar
 from occam.cli.options import Changes, Json, ModelFile, Scales, Seed
 from occam.shared.errors import OccamError
 from occam.shared.settings import choose
@@ -23,6 +24,52 @@ commands.add_typer(evaluate, name="eval")
 class Unit(StrEnum):
     PICTURE = "picture"
     OBJECT = "object"
+
+
+TruthFile = Annotated[Path, Argument(metavar="TRUTH.json", description="The true boxes, as COCO JSON.")]
+Images = Annotated[Path | None, Option(metavar="DIR", description="Its pictures [default: TRUTH/, or beside it].")]
+
+
+def _pictures(truth_file: Path, images: Path | None, names: Collection[str]) -> dict[Path, str]:
+    """Where each of the pictures that a truth file names is."""
+    own = truth_file.with_suffix("")
+    folder = images or (own if any((own / name).exists() for name in names) else truth_file.parent)
+    paths = {folder / name: name for name in names}
+    if missing := [path for path in paths if not path.exists()]:
+        raise OccamError(f"{missing[0]}: is listed in {truth_file} but not there; give its folder with --images")
+    return paths
+
+
+@evaluate.command("job")
+def evaluate_job(
+    model: ModelFile,
+    truth_file: TruthFile,
+    images: Images = None,
+    as_json: Json = False,
+    cluster: options.Cluster = None,
+) -> None:
+    """Give a job's F1, precision and recall at its own threshold, overall and for each class."""
+    from occam.cli.batch import load_as, run_on_samples
+    from occam.host.detection.coco import read_objects
+    from occam.host.job.evaluation import score
+    from occam.host.job.job import Job
+
+    job = load_as(model, Job)
+    truth = read_objects(truth_file, job.labels)
+    names = _pictures(truth_file, images, truth)
+    if not cluster:
+        job.prepare()
+    answers = run_on_samples(list(names), job.settings.observe, job.run, cluster)
+    scores = score(truth, {names[path]: answer.objects for path, answer in answers if path in names}, job.labels)
+    if as_json:
+        print_json(scores)
+        return
+    width = max(map(len, [*scores.classes, "all"]))
+    for label, own in [*scores.classes.items(), ("all", scores)]:
+        print(plain(f"{label:{width}}  F1 {own.f1:5.1f}  precision {own.precision:5.1f}  recall {own.recall:5.1f}"))
+    print(
+        f"EER {scores.eer}; of uncovered objects, precision {scores.clear_precision} and recall {scores.clear_recall}"
+    )
 
 
 @evaluate.command("classifier")
@@ -87,10 +134,8 @@ def evaluate_classifier(
 @evaluate.command("detector")
 def evaluate_detector(
     model: ModelFile,
-    truth_file: Annotated[Path, Argument(metavar="TRUTH.json", description="The true boxes, as COCO JSON.")],
-    images: Annotated[
-        Path | None, Option(metavar="DIR", description="Its pictures [default: TRUTH/, or beside it].")
-    ] = None,
+    truth_file: TruthFile,
+    images: Images = None,
     scales: Scales = None,
     angles: options.Angles = None,
     plot: Annotated[Path | None, Option(metavar="PICTURE", description="Plot recall against precision.")] = None,
@@ -107,10 +152,7 @@ def evaluate_detector(
 
     detector = load_as(model, Detector)
     truth = read_truth(truth_file, detector.label)
-    folder = images or (truth_file.with_suffix("") if truth_file.with_suffix("").is_dir() else truth_file.parent)
-    names = {folder / name: name for name in truth.boxes}
-    if missing := [path for path in names if not path.exists()]:
-        raise OccamError(f"{missing[0]}: is listed in {truth_file} but not there; give its folder with --images")
+    names = _pictures(truth_file, images, truth.boxes)
     spans = {"scales": options.parse_span(scales, "--scales"), "angles": options.parse_span(angles, "--angles")}
     outcomes = run_on_samples(
         list(names), detector.settings.observe, search_with([detector], threshold=0, **spans), cluster

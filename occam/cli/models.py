@@ -18,6 +18,72 @@ train = Typer(no_args_is_help=True, description="Make a model from a data folder
 commands.add_typer(train, name="train")
 
 
+@train.command("job")
+def train_job(
+    data: options.ClassifierData,
+    output: ModelOutput,
+    base: Annotated[
+        Path | None, Option("--from", metavar="JOB", description="Keep this job's classes, and add those in DATA.")
+    ] = None,
+    seed: Seed = 0,
+    changes: Changes = None,
+) -> None:
+    """Learn to find every object at a station. The folders empty and unknown are optional."""
+    from occam.cli.batch import load_as
+    from occam.host.job import training
+    from occam.host.job.job import Job, JobSettings
+
+    earlier, progress = load_as(base, Job) if base else None, timed_progress()
+    settings = choose({"default": earlier.settings if earlier else JobSettings()}, "default", changes or ())
+    job = training.train_job(data, base=earlier, settings=settings, seed=seed, progress=progress)
+    job.save(output)
+    for taught in job.classes:
+        print(plain(f"{taught.label}: {taught}"))
+    progress(f"saved {output}: {len(job.labels)} classes, {job.accuracy:.0%} right on samples held out")
+
+
+@commands.command()
+def run(
+    model: ModelFile,
+    samples: Samples,
+    as_json: Json = False,
+    threshold: Annotated[
+        float | None,
+        Option(ge=0, le=1, metavar="T", description="Below this score an object is unknown [default: 0.5]."),
+    ] = None,
+    draw: Annotated[
+        Path | None, Option(metavar="DIR", description="Draw what was found; for one sample, also a picture's name.")
+    ] = None,
+    cluster: options.Cluster = None,
+) -> None:
+    """Find all of a job's objects in each sample, in the order for picking."""
+    from occam.cli.batch import check_outputs, expanded, load_as, picture_names, run_on_samples
+    from occam.cli.tables import describe
+    from occam.host.job.job import Job, JobAnswer
+    from occam.host.job.pictures import answer_picture
+    from occam.shared.observation import Observation
+    from occam.shared.pictures import is_picture, write_picture
+    from occam.shared.samples import Sample
+
+    job, paths = load_as(model, Job), list(expanded(samples))
+    names = picture_names(paths, [draw], alone=paths == samples[:1] and is_picture(draw)) if draw else {}
+    check_outputs([draw / name for name in names.values() if draw], [*paths, model])
+    if not cluster:
+        job.prepare()
+
+    def answered(sample: Sample) -> tuple[JobAnswer, Sample | None]:
+        return job.run(sample, threshold=threshold), sample if draw else None
+
+    for path, (answer, sample) in run_on_samples(paths, job.settings.observe, answered, cluster):
+        if as_json:
+            print_json({"file": printable(path), **msgspec.to_builtins(answer)})
+        else:
+            advice = "".join(f"  ! {each}" for each in answer.quality.values())
+            print(plain(f"{path}  {'pass' if answer.passed else 'fail'}  {describe(answer.objects)}{advice}"))
+        if draw and isinstance(sample, Observation):
+            write_picture(draw / names[path], answer_picture(sample, answer.objects))
+
+
 @train.command("classifier")
 def train_classifier(
     data: options.ClassifierData,
@@ -129,7 +195,7 @@ def detect(
     cluster: options.Cluster = None,
 ) -> None:
     """Find the model's objects in each sample."""
-    from occam.cli.batch import expanded, load_as, picture_names, run_on_samples
+    from occam.cli.batch import check_outputs, expanded, load_as, picture_names, run_on_samples
     from occam.cli.tables import describe
     from occam.host.detection.coco import as_coco
     from occam.host.detection.detector import DEFAULT_THRESHOLD, Detector, search_with
@@ -144,10 +210,9 @@ def detect(
     spans = {"scales": options.parse_span(scales, "--scales"), "angles": options.parse_span(angles, "--angles")}
     search, paths = search_with(detectors, threshold=least, **spans), list(expanded(samples))
     names = picture_names(paths, [draw], alone=paths == samples[:1]) if draw else {}
-    inputs = {path.resolve() for path in (*paths, model, *(also or ()))}
-    for target in (*(draw / name for name in names.values() if draw), *([coco] if coco else ())):
-        if {target.resolve(), target.resolve().parent} & inputs:
-            raise OccamError(f"{target}: is an input, or lies in one; choose another place")
+    check_outputs(
+        [*(draw / name for name in names.values() if draw), *([coco] if coco else ())], [*paths, model, *(also or ())]
+    )
     exported = {}
     try:
         for path, (sample, found) in run_on_samples(

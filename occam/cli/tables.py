@@ -8,25 +8,26 @@ from rich.text import Text
 
 from occam.cli.console import plain, print_json
 from occam.host.answers import Answer
-from occam.host.findings import Detection, LabelledObject
+from occam.host.findings import Detection, LabelledObject, SceneObject
 
 if TYPE_CHECKING:
     from occam.host.classification.evaluation import Accuracy
 
 
-def describe(found: Sequence[Detection | LabelledObject]) -> str:
+def describe(found: Sequence[Detection | LabelledObject | SceneObject]) -> str:
     """As in `mug 0.93 [210, 88, 131, 104]`."""
     return "  ".join(f"{each.label} {each.score:.2f} {[round(value) for value in each.box]}" for each in found) or "-"
 
 
 def _row(answer: Answer) -> Text:
-    labels = answer.corrected or "+".join(each.label for each in answer.objects) or answer.label
+    verdict = {None: ("", ""), True: ("pass ", "green"), False: ("fail ", "red")}[answer.passed]
     gap = [f"{answer.lost} lost before this"] * bool(answer.lost) + ["some may be lost before this"] * answer.unclean
     notes = [*gap, *answer.errors, *answer.quality.values()]
     return Text.assemble(
         (plain(f"{answer.rig:8} {answer.seq:4}  {answer.source:24} "), "dim"),
-        (plain(f"{labels or '-':15} "), "bold green"),
-        (plain(describe(answer.detections)), "cyan"),
+        (plain(f"{answer.corrected or answer.label or '-':15} "), "bold green"),
+        verdict,
+        (plain(describe(answer.objects)), "cyan"),
         *((plain(f"  ! {note}"), "yellow") for note in notes),
     )
 
@@ -38,7 +39,7 @@ def print_answers(answers: Iterable[Answer], *, as_json: bool) -> None:
             print_json(answer)
             continue
         if index == 0:
-            heading = f"{'rig':8} {'seq':>4}  {'source':24} {'label':15} detections: score [x, y, width, height]"
+            heading = f"{'rig':8} {'seq':>4}  {'source':24} {'label':15} objects: score [x, y, width, height]"
             console.print(Text(heading, "bold"))
         console.print(_row(answer))
 

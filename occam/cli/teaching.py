@@ -20,7 +20,10 @@ Data = Annotated[Path, Argument(metavar="DATA", description="A folder of LABEL/S
 @commands.command()
 def capture(
     data: Data,
-    label: Annotated[str, Option(metavar="NAME", description="The class shown, or empty for scenes without any.")],
+    label: Annotated[
+        str,
+        Option(metavar="NAME", description="The class shown; empty for none; or unknown for what must get no name."),
+    ],
     object_name: Annotated[str, Option("--object", metavar="NAME", description="Which member of the class.")] = "",
     rig: Annotated[str | None, Option("--rig", metavar="RIG", description="[default: the only paired rig]")] = None,
     count: Annotated[int, Option(ge=1, metavar="N", description="How many stacks.")] = 12,
@@ -54,10 +57,11 @@ def capture(
 def teach(
     data: Data, label: Annotated[str, Option(metavar="NAME", description="The class to learn.")], state: State = None
 ) -> None:
-    """Train and score models for one class of a data folder, and put them where this host's agent runs them."""
+    """Add one class of a data folder to the job that this host's agent runs, and score it."""
     from occam.host.teaching.lesson import teach as train
     from occam.host.teaching.shelf import Shelf
 
-    models, report = train(data, label, timed_progress())
-    Shelf(state_folder(state)).publish(models)
+    shelf = Shelf(state_folder(state))
+    job, report = train(data, label, shelf.job(), timed_progress())
+    shelf.publish(job)
     print(plain(report))

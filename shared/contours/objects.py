@@ -79,10 +79,16 @@ def split_groups(contours: Contours, fewest_points: float) -> list[Contours]:
     group_of, lengths = _group_chains(contours), np.diff(contours.starts)
     sizes, chains = np.bincount(group_of, lengths, 1), np.argsort(group_of, kind="stable")
     points = contours.points.take(np.argsort(group_of[contours.chain_of], kind="stable"), axis=0)
-    starts, firsts = np.append(0, lengths[chains].cumsum()), np.searchsorted(group_of[chains], np.arange(len(sizes) + 1))
+    starts, firsts = (
+        np.append(0, lengths[chains].cumsum()),
+        np.searchsorted(group_of[chains], np.arange(len(sizes) + 1)),
+    )
     groups = []
     for group in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= fewest_points)]:
-        own, strengths = starts[firsts[group] : firsts[group + 1] + 1], contours.strengths[chains[firsts[group] : firsts[group + 1]]]
+        own, strengths = (
+            starts[firsts[group] : firsts[group + 1] + 1],
+            contours.strengths[chains[firsts[group] : firsts[group + 1]]],
+        )
         groups.append(replace(contours, points=points[own[0] : own[-1]], starts=own - own[0], strengths=strengths))
     return groups
 

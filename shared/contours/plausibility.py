@@ -53,8 +53,8 @@ def _places(points: np.ndarray, rights: np.ndarray, height: int, width: int) -> 
     places = np.empty((_PLACES, points.shape[1]), np.uint32)
     for place, reach in enumerate(_REACHES):
         for at in range(points.shape[1]):
-            x = min(max(np.int32(points[0, at] + reach * rights[0, at] + np.float32(0.5)), 0), width - 1)
-            y = min(max(np.int32(points[1, at] + reach * rights[1, at] + np.float32(0.5)), 0), height - 1)
+            x = min(max(int(points[0, at] + reach * rights[0, at] + np.float32(0.5)), 0), width - 1)
+            y = min(max(int(points[1, at] + reach * rights[1, at] + np.float32(0.5)), 0), height - 1)
             places[place, at] = y * width + x
     return places
 
@@ -74,7 +74,11 @@ def _profile(
     leds, count, zero = len(ring.frames), places.shape[1], np.float32(0)
     light, weights = np.empty((leds, _PLACES, count), np.float32), np.empty((leds, count), np.float32)
     balance, brightest = np.zeros((_PLACES, count), np.float32), np.zeros((_PLACES, count), np.float32)
-    clipped, white, most_gain = np.zeros((_PLACES, count), np.bool_), np.float32(0.99 * np.iinfo(frames.dtype).max), ring.gains.max()
+    clipped, white, most_gain = (
+        np.zeros((_PLACES, count), np.bool_),
+        np.float32(0.99 * np.iinfo(frames.dtype).max),
+        ring.gains.max(),
+    )
     right, left = np.full(count, 1e-3, np.float32), np.full(count, 1e-3, np.float32)
     for led in range(leds):
         for at in range(count):
@@ -170,8 +174,12 @@ def _faults(
             residual = np.float32(0)
             for other in range(leds):
                 residual += ring.residue[led, other] * light[other, near, at]
-            unexplained += residual**2 / leds
-        impossible += shaded if leds < 4 or profile.clipped[near, at] else unexplained > (_UNEXPLAINED * brightest[near, at]) ** 2 + doubt**2 / 16
+            unexplained += float(residual) ** 2 / leds
+        impossible += (
+            shaded
+            if leds < 4 or profile.clipped[near, at]
+            else unexplained > (_UNEXPLAINED * brightest[near, at]) ** 2 + doubt**2 / 16
+        )
         # One flash's highlight outshines all the others, and none of them darkens as it would in a gap or a hole.
         glint[at] = outshone >= max(leds - 1, 2) and not darkens
     return impossible, glint

@@ -2,12 +2,18 @@
 
 import { action, api, byId, html, isShowing, item, list, option, pause, repeat } from "./page.js";
 import { chosen } from "./rigs.js";
-import { draw, things, verdict } from "./scene.js";
+import { draw, verdict } from "./scene.js";
 
 const SETTINGS = { mode: "capture.mode", ring: "contours.ring", exposure: "capture.exposure_us", shown: "capture.scene" };
-const SCENES = { tour: "all in turn", empty: "nothing" };
+const SCENES = { tour: "all in turn", touching: "several, touching", empty: "nothing" };
 let scene = null;
 let waiting = new AbortController();
+
+function row({ label, score, angle, visible }) {
+  if (label === "unknown") return [label, "", ""];
+  const notes = [angle === null ? "" : `${Math.round(angle)}°`, visible === null ? "" : `${Math.round(100 * visible)}% visible`];
+  return [label, notes.filter(Boolean).join(", "), score.toFixed(2)];
+}
 
 function show() {
   byId("waiting").hidden = Boolean(scene?.width);
@@ -16,9 +22,10 @@ function show() {
   if (scene) draw(byId("scene"), scene, (layer) => byId("layers").elements[layer].checked);
   else byId("scene").replaceChildren();
   byId("verdict").textContent = answer ? verdict(answer) ?? (chosen.models.length ? "nothing known" : "no model yet") : "–";
-  const found = answer ? things(answer).map(({ label, score, outline }) => [label, score.toFixed(2), Boolean(outline)]) : [];
-  list(byId("found"), found, ([label, score, detected]) =>
-    html("li", {}, label, html("span", { class: "note" }, detected ? "detector" : "classifier"), html("span", { class: "end" }, score)));
+  byId("pass").textContent = { true: "pass", false: "fail" }[answer?.pass] ?? "";
+  byId("pass").className = answer?.pass ? "end good" : "end bad";
+  list(byId("found"), (answer?.objects ?? []).map(row), ([label, note, score]) =>
+    html("li", {}, label, html("span", { class: "note" }, note), html("span", { class: "end" }, score)));
   list(byId("advice"), answer ? [...answer.errors, ...Object.values(answer.quality)] : [], item);
 }
 

@@ -43,7 +43,7 @@ function show() {
   byId("restore").disabled = running || !training.can_restore;
   byId("progress").hidden = !running;
   byId("progress").value = training.share ?? 0;
-  const report = training.state === "done" ? `${training.message}. The model is live.` : training.message ?? "";
+  const report = training.state === "done" ? `${training.message}. The job is live.` : training.message ?? "";
   if (byId("report").textContent !== report) byId("report").textContent = report;
   byId("report").className = training.state === "failed" ? "bad" : "";
 }
