@@ -31,14 +31,14 @@ def _near(lines: np.ndarray) -> np.ndarray:
     return cv2.distanceTransform((~lines).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) <= 2
 
 
-def _counts(found: np.ndarray, truth: np.ndarray) -> list[int]:
+def pixel_counts(found: np.ndarray, truth: np.ndarray) -> list[int]:
     """Right, predicted, found and true pixels. Truth of 128 is too shallow to count either way."""
     line, true = thin(found), truth == 255
     right = (line & _near(true)).sum()
     return [right, right + (line & ~_near(truth > 0)).sum(), (true & _near(line)).sum(), true.sum()]
 
 
-def _f(counts: Sequence[int]) -> str:
+def f_measure(counts: Sequence[int]) -> str:
     precision, recall = counts[0] / max(counts[1], 1), counts[2] / max(counts[3], 1)
     return f"{2 * precision * recall / max(precision + recall, 1e-9):.3f}" if counts[3] else f"{counts[1]} px"
 
@@ -66,7 +66,7 @@ def _as_jpeg(stack: Stack) -> Stack:
     return _altered(stack, lambda frame: cv2.imdecode(cv2.imencode(".jpg", frame)[1], cv2.IMREAD_GRAYSCALE))
 
 
-def _as_the_device_would(stack: Stack) -> Stack:
+def with_chosen_rings(stack: Stack) -> Stack:
     shorter = (_rings(stack, slice(count)) for count in range(1, len(rings_of(stack.flashes))))
     return next((each for each in shorter if not needs_wider_ring(ObserveSettings(), each)), stack)
 
@@ -74,7 +74,7 @@ def _as_the_device_would(stack: Stack) -> Stack:
 def _quality(folders: Sequence[Path]) -> Iterator[list[str]]:
     stacks = [occam.read_stack(folder) for folder in folders]
     truths = [cv2.imread(folder / "truth/contours.png", cv2.IMREAD_GRAYSCALE) for folder in folders]
-    fewest = [_as_the_device_would(stack) for stack in stacks]
+    fewest = [with_chosen_rings(stack) for stack in stacks]
     frames = np.mean([len(stack.frames) + 1 for stack in fewest])
     inputs = {
         "**Default**": stacks,
@@ -86,13 +86,13 @@ def _quality(folders: Sequence[Path]) -> Iterator[list[str]]:
     maps["Paper preset"] = [occam.find_contours(stack, "paper").mask for stack in stacks]
     maps["Textbook, at its best"] = [textbook_contours(stack) for stack in inputs["Ring 1 alone"]]
     for name, found in maps.items():
-        counts = list(map(_counts, found, truths))
-        yield [name, _f(np.sum(counts, axis=0)), *map(_f, counts)]
+        counts = list(map(pixel_counts, found, truths))
+        yield [name, f_measure(np.sum(counts, axis=0)), *map(f_measure, counts)]
     counts = [
-        _counts(occam.find_contours(_as_jpeg(stack)).mask, clean * np.uint8(255))
+        pixel_counts(occam.find_contours(_as_jpeg(stack)).mask, clean * np.uint8(255))
         for stack, clean in zip(stacks, maps["**Default**"], strict=True)
     ]
-    yield ["JPEG, against the clean stack's", _f(np.sum(counts, axis=0)), *map(_f, counts)]
+    yield ["JPEG, against the clean stack's", f_measure(np.sum(counts, axis=0)), *map(f_measure, counts)]
 
 
 def _speed(rendered: Stack) -> Iterator[list[str]]:

@@ -15,6 +15,8 @@ from occam.shared.stack import Stack
 
 _HOG_MARGIN = 24
 
+CONTRIB = Path(__file__).parent.parent / "build/contrib"
+
 
 def textbook_contours(stack: Stack, threshold: float = 0.15) -> np.ndarray:
     """Raskar et al. 2004 in NumPy and OpenCV, with the paper's clean-up. 0.15 is its best threshold."""
@@ -77,7 +79,6 @@ def grey_picture(path: Path) -> np.ndarray:
 
 def linemod_milliseconds(cover: np.ndarray, pictures: list[np.ndarray]) -> float:
     """It is only in OpenCV's contrib build, which cannot share a process with the plain one."""
-    here = Path(__file__).parent
-    environment = os.environ | {"PYTHONPATH": str(here.parent / "build/contrib")}
+    here, environment = Path(__file__).parent, os.environ | {"PYTHONPATH": str(CONTRIB)}
     job = pickle.dumps((cover, pictures))
     return float(subprocess.check_output([sys.executable, here / "linemod.py"], input=job, env=environment))

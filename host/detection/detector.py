@@ -112,7 +112,7 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
         ]
 
     def _detection(self, view: View, pose: np.ndarray, score: float) -> tuple[Detection, bool] | None:
-        """Also whether its outline fits. None for a rigid part's mirror image, which can share most of its fragments."""
+        """Also whether its outline fits. None for a rigid part's mirror image, which shares many fragments."""
         exact = False
         if self.rigid and score >= DEFAULT_THRESHOLD:
             edges = view.edges(1, self.settings.observe.canny)

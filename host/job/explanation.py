@@ -45,6 +45,7 @@ _CUE_COUNT = len(CUES)
 _LEAST_SHARE, _WORTH_KEEPING, _SURE = 0.28, 0.25, 0.8
 _MISS_COST, _CLEAR_LEAD = 0.5, 0.015
 _MOST_NEIGHBOURS, _OVERRUN, _BESIDE = 32, 12, 5
+_AT_A_GAP, _ONWARDS, _REACH_UNDER = 8, 18, 30
 
 
 class Judge(NamedTuple):
@@ -400,72 +401,127 @@ def explain(curves: Curves, catalogue: Catalogue, fits: Fits, judge: Judge) -> E
 
 
 @loose_kernel
+def _interior(masks: np.ndarray, frame: np.ndarray, warp: np.ndarray) -> np.ndarray:
+    """About 150 places (2 x n) that are spread over a fit's mask, in the picture."""
+    width, height, begin = int(frame[2]), int(frame[3]), int(frame[4])
+    step = max(int(math.sqrt(np.count_nonzero(masks[begin : begin + width * height]) / 150)), 1)
+    grid, count = np.empty((2, (width // step + 1) * (height // step + 1)), np.float32), 0
+    for row in range(0, height, step):
+        for column in range(0, width, step):
+            if masks[begin + row * width + column]:
+                x, y = frame[0] + (column + 0.5) * MASK_CELL, frame[1] + (row + 0.5) * MASK_CELL
+                for axis in range(2):
+                    grid[axis, count] = (warp[axis, 0] * x + warp[axis, 1] * y + warp[axis, 2]) / (
+                        warp[2, 0] * x + warp[2, 1] * y + 1
+                    )
+                count += 1
+    return grid[:, :count].copy()
+
+
+@loose_kernel
+def _crossing(
+    curves: Curves, foreign: np.ndarray, depths: np.ndarray, placed: np.ndarray, met: np.ndarray
+) -> np.ndarray:
+    """Those `foreign` points within a fit that are of something which lies on it.
+
+    Their chain comes in at a gap in the outline, and a contour that faces the same way goes on outside.
+    """
+    points, chain, outside = curves.points, curves.chain, foreign[depths == 0]
+    places, gaps = np.empty((2, len(outside)), np.float32), placed[:2, ~met].copy()
+    for at, point in enumerate(outside):
+        places[0, at], places[1, at] = points[point, 0], points[point, 1]
+    comes_in, firsts = np.zeros(len(foreign), np.bool_), np.zeros(len(foreign), np.int64)
+    for at, point in enumerate(foreign):
+        firsts[at] = (
+            firsts[at - 1] if at and point - foreign[at - 1] < 3 and chain[point] == chain[foreign[at - 1]] else at
+        )
+        if 0 < depths[at] < 4 and len(outside) and gaps.shape[1] and not comes_in[firsts[at]]:
+            x, y, to_x, to_y = points[point]
+            gap = _nearest(gaps, gaps.shape[1], x + 3 * to_x, y + 3 * to_y)
+            if math.hypot(gaps[0, gap] - x, gaps[1, gap] - y) < _AT_A_GAP:
+                for way in (-_ONWARDS, _ONWARDS):
+                    ahead_x, ahead_y = np.float32(x - way * to_y), np.float32(y + way * to_x)
+                    other = outside[_nearest(places, len(outside), ahead_x, ahead_y)]
+                    near = math.hypot(points[other, 0] - ahead_x, points[other, 1] - ahead_y) < 5
+                    comes_in[firsts[at]] |= near and points[other, 2] * to_x + points[other, 3] * to_y > 0.7
+    return np.flatnonzero((depths > 1) & comes_in[firsts])
+
+
+@loose_kernel
+def _visible(
+    catalogue: Catalogue, fits: Fits, index: int, scene: _Scene, owners: np.ndarray, chosen: np.ndarray
+) -> float:
+    view, low, high = fits.views[index], fits.pairs.starts[index], fits.pairs.starts[index + 1]
+    frame, placed, (points, _, _, size) = catalogue.frames[view], fits.pairs.placed[:, low:high], scene.curves
+    grid, (foreign, places) = (
+        _interior(catalogue.masks, frame, fits.pairs.warps[index]),
+        _foreign(scene, placed, owners, index),
+    )
+    in_own, free = np.zeros(len(foreign), np.uint8), np.ones(len(foreign), np.bool_)
+    _depths(catalogue.masks, frame, scene.inverses[index], places, len(foreign), in_own)
+    # A contour that runs along the outline a little way off is the object's own, seen from another side.
+    own, met, partners = placed[:2].copy(), np.empty(high - low, np.bool_), fits.pairs.partners[low:high]
+    for at, partner in enumerate(partners):
+        met[at] = (
+            partner >= 0 and (owners[partner] == index or owners[partner] < 0) and abs(fits.pairs.gaps[low + at]) < 7
+        )
+        if met[at] and owners[partner] < 0:
+            free[np.searchsorted(foreign, partner - 1) : np.searchsorted(foreign, partner + 2)] = False
+    overlapped, under = np.zeros(grid.shape[1], np.uint8), np.zeros(grid.shape[1], np.uint8)
+    for other in _neighbours(catalogue, fits, index, chosen):
+        # Of two fits that overlap, the upper is the one whose contours are seen within the other.
+        their_frame, inverse, in_theirs = (
+            catalogue.frames[fits.views[other]],
+            scene.inverses[other],
+            np.zeros(len(met), np.uint8),
+        )
+        _depths(catalogue.masks, their_frame, inverse, own, len(met), in_theirs)
+        theirs = ours = 0
+        for at, point in enumerate(foreign):
+            theirs += 2 * (in_own[at] > 1 and owners[point] == other)
+        for at in range(len(met)):
+            ours += in_theirs[at] > 1 and met[at]
+        if theirs > 0.4 * ours:
+            _depths(
+                catalogue.masks,
+                their_frame,
+                inverse,
+                grid,
+                grid.shape[1],
+                under if theirs > 1.5 * ours + 4 else overlapped,
+            )
+    crossing = np.flatnonzero(free)[_crossing(scene.curves, foreign[free], in_own[free], placed, met)]
+    across, seen = places[:, crossing].copy(), 0
+    for at in range(grid.shape[1]):
+        x, y = grid[0, at], grid[1, at]
+        clear = not under[at] and -1 < x < size[0] and -1 < y < size[1]
+        if clear and (overlapped[at] or len(crossing) > 1):
+            edge = _nearest(own, len(met), x, y)
+            clear = met[edge] or not overlapped[at]
+            if clear and len(crossing) > 1:
+                near = _nearest(across, len(crossing), x, y)
+                closer = math.hypot(across[0, near] - x, across[1, near] - y) < math.hypot(
+                    own[0, edge] - x, own[1, edge] - y
+                ) + _REACH_UNDER * (not met[edge])
+                clear = not (closer and _on_near_side(points, foreign[crossing[near]], x, y))
+        seen += clear
+    return seen / max(grid.shape[1], 1)
+
+
+@loose_kernel
 def visibility(curves: Curves, catalogue: Catalogue, fits: Fits, owners: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The share of each of the `chosen` fits that nothing covers and the border does not cut."""
-    scene, shares, points = _prepared(curves, catalogue, fits), np.ones(len(chosen)), curves.points
+    scene, shares = _prepared(curves, catalogue, fits), np.empty(len(chosen))
     for rank, index in enumerate(chosen):
-        view, low, high = fits.views[index], fits.pairs.starts[index], fits.pairs.starts[index + 1]
-        frame, warp, placed = catalogue.frames[view], fits.pairs.warps[index], fits.pairs.placed[:, low:high]
-        width, height, begin = int(frame[2]), int(frame[3]), int(frame[4])
-        step = max(int(math.sqrt(np.count_nonzero(catalogue.masks[begin : begin + width * height]) / 150)), 1)
-        grid, count = np.empty((2, (width // step + 1) * (height // step + 1)), np.float32), 0
-        for row in range(0, height, step):
-            for column in range(0, width, step):
-                if catalogue.masks[begin + row * width + column]:
-                    x, y = frame[0] + (column + 0.5) * MASK_CELL, frame[1] + (row + 0.5) * MASK_CELL
-                    for axis in range(2):
-                        grid[axis, count] = (warp[axis, 0] * x + warp[axis, 1] * y + warp[axis, 2]) / (
-                            warp[2, 0] * x + warp[2, 1] * y + 1
-                        )
-                    count += 1
-        foreign, places = _foreign(scene, placed, owners, index)
-        in_own, under = np.zeros(len(foreign), np.uint8), np.zeros(count, np.uint8)
-        _depths(catalogue.masks, frame, scene.inverses[index], places, len(foreign), in_own)
-        # Of two fits that overlap, the upper is the one whose contours are seen within the other.
-        own = np.empty((2, high - low), np.float32)
-        met = 0
-        for at in range(low, high):
-            partner = fits.pairs.partners[at]
-            own[0, met], own[1, met] = fits.pairs.placed[0, at], fits.pairs.placed[1, at]
-            met += partner >= 0 and owners[partner] == index
-        for other in _neighbours(catalogue, fits, index, chosen):
-            theirs = 2 * np.count_nonzero((in_own > 1) & (owners[foreign] == other))
-            if theirs:
-                in_theirs, their_frame = np.zeros(met, np.uint8), catalogue.frames[fits.views[other]]
-                _depths(catalogue.masks, their_frame, scene.inverses[other], own, met, in_theirs)
-                if theirs > 0.5 * np.count_nonzero(in_theirs > 1):
-                    _depths(catalogue.masks, their_frame, scene.inverses[other], grid, count, under)
-        # What has no fit covers as far as its contours do, if they come in from outside.
-        comes_in, links = np.zeros(len(foreign) + 1, np.bool_), np.zeros(len(foreign), np.int64)
-        for at in range(len(foreign)):
-            links[at] = links[at - 1] if at and curves.chain[foreign[at]] == curves.chain[foreign[at - 1]] else at
-            comes_in[links[at]] |= not in_own[at] and owners[foreign[at]] < 0
-        crossing = [
-            at for at in range(len(foreign)) if in_own[at] > 1 and owners[foreign[at]] < 0 and comes_in[links[at]]
-        ]
-        both = np.empty((2, len(crossing) + met), np.float32)
-        both[:, len(crossing) :] = own[:, :met]
-        for at, source in enumerate(crossing):
-            both[0, at], both[1, at] = places[0, source], places[1, source]
-        seen = 0
-        for at in range(count):
-            x, y = grid[0, at], grid[1, at]
-            clear = not under[at] and -1 < x < curves.size[0] and -1 < y < curves.size[1]
-            if clear and len(crossing) > 1:
-                nearest = _nearest(both, both.shape[1], x, y)
-                clear = nearest >= len(crossing) or not _on_near_side(points, foreign[crossing[nearest]], x, y)
-            seen += clear
-        shares[rank] = seen / max(count, 1)
+        shares[rank] = _visible(catalogue, fits, index, scene, owners, chosen)
     return shares
 
 
 @loose_kernel
 def left_over(curves: Curves, catalogue: Catalogue, fits: Fits, owners: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Whether each of the scene's points is neither on, nor close by, nor within any of the `chosen` fits."""
-    scene, left = _prepared(curves, catalogue, fits), np.ones(len(owners), np.bool_)
-    named = np.zeros(len(fits.views) + 1, np.bool_)
+    scene, left = _prepared(curves, catalogue, fits), owners < 0
     for index in chosen:
-        named[index] = True
         foreign, places = _foreign(
             scene, fits.pairs.placed[:, fits.pairs.starts[index] : fits.pairs.starts[index + 1]], owners, index
         )
@@ -481,6 +537,4 @@ def left_over(curves: Curves, catalogue: Catalogue, fits: Fits, owners: np.ndarr
                 left[point] = False
                 if point + 1 < len(left) and curves.chain[point + 1] == curves.chain[point]:
                     left[point + 1] = False
-    for at in range(len(owners)):
-        left[at] &= not named[owners[at]]
     return left

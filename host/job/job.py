@@ -138,10 +138,12 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
         curves, catalogue = curves_of(contours, self.unit), self.searcher.catalogue
         found = self.searcher.search(curves, allowed)
         fits, explanation = found.fits, found.explanation
-        chosen = np.flatnonzero(explanation.kept & (explanation.scores >= threshold))
-        visible = visibility(curves, catalogue, fits, explanation.owners, chosen)
+        is_chosen = np.append(explanation.kept & (explanation.scores >= threshold), False)
+        chosen, owners = np.flatnonzero(is_chosen), explanation.owners.copy()
+        owners[~is_chosen[owners]] = -1
+        visible = visibility(curves, catalogue, fits, owners, chosen)
         objects = fitted_objects(found, chosen, visible, self.views, self._rims, self.unit, contours.shape)
-        left = left_over(curves, catalogue, fits, explanation.owners, chosen)
+        left = left_over(curves, catalogue, fits, owners, chosen)
         return objects, leftover_groups(contours, curves, left, self.unit)
 
     def run(self, sample: Sample | Stack, *, threshold: float | None = None) -> JobAnswer:
