@@ -37,7 +37,7 @@ class ObserveSettings(Struct, frozen=True):
     contours: ContourSettings = ContourSettings()
     canny: CannySettings = CannySettings()
     features: FeatureSettings = FeatureSettings()
-    faint_share: Annotated[float, Meta(ge=0, le=1)] = 0.15
+    faint_share: Annotated[float, Meta(ge=0, le=1)] = 0.02
     contour_bytes: Annotated[int, Meta(ge=1000, le=MAX_CONTOUR_POINTS // 2)] = 64_000
     preview: Annotated[int, Meta(ge=0, le=2048)] = 320
     crop: Annotated[int, Meta(ge=0, le=1024)] = 0
@@ -57,6 +57,7 @@ OBSERVE_PRESETS = {
             min_evidence=0,
         ),
         features=FeatureSettings(at="keypoints", count=MAX_FEATURES),
+        faint_share=0.15,
         contour_bytes=MAX_CONTOUR_POINTS // 2,
     ),
 }

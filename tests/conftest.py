@@ -35,6 +35,7 @@ def shown(tmp_path_factory):
     (folder / "mugs/images").symlink_to(folder / "classes/mug")
     occam("train", "classifier", folder / "classes", "-o", folder / "classes.occam")
     occam("train", "detector", folder / "mugs", "-o", folder / "mug.occam")
+    occam("train", "job", folder / "classes", "-o", folder / "job.occam")
     return folder
 
 

@@ -41,7 +41,11 @@ def test_a_store_gives_what_its_agent_printed(stored, version):
         printed(stored / version / "printed.json"),
     )
     assert len(answers) == 2
-    assert all(old.items() <= new.items() for old, new in zip(then, answers, strict=True))
+    for old, new in zip(then, answers, strict=True):
+        objects = old.pop("detections") + old.pop("objects")
+        assert old.items() <= new.items()
+        assert "detections" not in new
+        assert all(each.items() <= now.items() for each, now in zip(objects, new["objects"], strict=True))
 
 
 def test_a_spool_serves_the_result_that_was_waiting(stored):

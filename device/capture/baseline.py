@@ -13,7 +13,7 @@ from occam.shared.stack import Stack, rings_of
 
 _ROWS, _COLUMNS = 80, 640
 _LEAST_CHANGE, _DEVIATIONS, _DEEP = 0.05, 5.0, 0.4
-_SHADOW_REACH = 4
+_SHADOW_REACH, _LATER_RINGS = 4, 7.5
 
 
 @loose_kernel
@@ -65,4 +65,6 @@ def needs_wider_ring(settings: ObserveSettings, so_far: Stack) -> bool:
         np.ascontiguousarray(each) for each in (so_far.frames[ring, rows, columns], so_far.dark[rows, columns])
     )
     edges, faint = _count_edges(frames, dark, leds, np.array(found.noise, np.float32))
-    return bool(found.dead) or faint >= settings.faint_share * edges
+    # Only the second ring shows edges by their gloss. Later ones add little, and so must be needed far more.
+    share = settings.faint_share * (_LATER_RINGS if len(found.rings) > 1 and settings.contours.adapt else 1)
+    return bool(found.dead) or faint >= min(share, 1) * edges

@@ -23,6 +23,8 @@ from occam.shared.pictures import from_jpeg
 # An object may be this many times larger or smaller than any that was shown.
 _SIZE_LEEWAY, _FAMILIARITY_LEEWAY = 1.5, 0.1
 _FEWEST_POINTS, _SURE_VIEW = 24, 0.97
+CERTAIN = 0.995
+"""Words do not overrule a view that scores this."""
 
 
 class Example(msgspec.Struct, frozen=True):
@@ -84,19 +86,17 @@ class Words(msgspec.Struct, frozen=True):
         words = cls(labels.tolist(), method, calibration, spans, any_way_up)
         return words, [words._named(verdict, size)[0] for verdict, size in zip(verdicts, sizes, strict=True)]
 
-    def _named(self, verdict: Verdict, size: float) -> tuple[str | None, float]:
-        """No label for what is like nothing that was shown."""
-        least, most = self.sizes[verdict.winner]
-        if (
-            verdict.familiarity < self.calibration.least_familiarity
-            or not least / _SIZE_LEEWAY < size < most * _SIZE_LEEWAY
-        ):
-            return None, self.calibration.strangeness(verdict)
-        return self.labels[verdict.winner], self.calibration.probability(verdict)
+    def _named(self, verdict: Verdict, size: float, seconded: str | None = None) -> tuple[str | None, float]:
+        """No label for what is like nothing that was shown, unless a view has `seconded` the likeliest."""
+        label, (least, most) = self.labels[verdict.winner], self.sizes[verdict.winner]
+        fits = least / _SIZE_LEEWAY < size < most * _SIZE_LEEWAY
+        if label == seconded or (fits and verdict.familiarity >= self.calibration.least_familiarity):
+            return label, self.calibration.probability(verdict)
+        return None, self.calibration.strangeness(verdict)
 
-    def _name(self, group: Contours, scene: np.ndarray) -> tuple[str | None, float]:
+    def _name(self, group: Contours, scene: np.ndarray, seconded: str | None = None) -> tuple[str | None, float]:
         portrait = Portrait.of(group, scene, any_way_up=self.any_way_up)
-        return self._named(self.method.judge(Bag(None, portrait)), portrait.size)
+        return self._named(self.method.judge(Bag(None, portrait)), portrait.size, seconded)
 
     def settle(
         self, fitted: Sequence[SceneObject], leftovers: Sequence[Contours], contours: Contours, scene: np.ndarray
@@ -111,12 +111,12 @@ class Words(msgspec.Struct, frozen=True):
         for group in split_groups(without_scenery(contours), _FEWEST_POINTS) if fitted else ():
             box = np.array(box_around(group.points))
             within = np.flatnonzero(_lie_in(centres, box)).tolist()
-            if len(within) == 1 and fitted[within[0]].label in self.labels:
-                label, score = self._name(group, scene)
-                if label and (label != fitted[within[0]].label or fitted[within[0]].score < _SURE_VIEW):
+            if len(within) == 1 and fitted[within[0]].label in self.labels and fitted[within[0]].score < CERTAIN:
+                label, score = self._name(group, scene, fitted[within[0]].label)
+                if label not in (None, fitted[within[0]].label) or fitted[within[0]].score < _SURE_VIEW:
                     overruled.add(within[0])
                     absorbed |= _lie_in(boxes[:, :2] + boxes[:, 2:] / 2, box)
-                    objects.append(leftover_object(group, label, score))
+                    objects.append(leftover_object(group, label or UNKNOWN, score))
         for group in itertools.compress(leftovers, ~absorbed):
             label, score = self._name(group, scene)
             objects.append(leftover_object(group, label or UNKNOWN, score))

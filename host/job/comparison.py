@@ -55,11 +55,16 @@ def _angles(likeness: np.ndarray, turns: np.ndarray) -> np.ndarray:
 
 def _symmetry(view: View) -> float:
     """The least turn in degrees after which a view looks the same, or 0 if any will do."""
-    folds, poses = np.arange(1, _MOST_FOLDS + 1), np.zeros((_MOST_FOLDS, icp.POSE_LENGTH))
-    poses[:, :2], poses[:, icp.TURN] = np.subtract(SCENE_MARGIN, view.corner), 2 * np.pi / folds
-    pairs = icp.pair_up(icp.Outlines.of([view.points]), 0 * folds, poses, view.as_scene().edge_map())
-    misses = np.where(pairs.partners < 0, np.inf, pairs.gaps).reshape(len(folds), -1)
-    same = np.array([_share(view, gaps, 1) > _SYMMETRIC for gaps in misses])
+    folds, outlines, edges = np.arange(1, _MOST_FOLDS + 1), icp.Outlines.of([view.points]), view.as_scene().edge_map()
+    poses, same = np.zeros((len(folds), icp.POSE_LENGTH)), np.zeros(len(folds), bool)
+    poses[:, icp.TURN] = 2 * np.pi / folds
+    # The mask's middle is rough, and the contours' is thrown off by a gap.
+    for middle in (0j, complex(*view.points[:, :2].mean(axis=0))):
+        origins = complex(*np.subtract(SCENE_MARGIN, view.corner)) + middle * (1 - np.exp(1j * poses[:, icp.TURN]))
+        poses[:, 0], poses[:, 1] = origins.real, origins.imag
+        pairs = icp.pair_up(outlines, 0 * folds, poses, edges)
+        misses = np.where(pairs.partners < 0, np.inf, pairs.gaps).reshape(len(folds), -1)
+        same |= [_share(view, gaps, 1) > _SYMMETRIC for gaps in misses]
     # Any shape looks much the same after a small turn, so all the larger turns that follow from it must do too.
     fold = max((fold for fold in folds if same[:fold][fold % folds[:fold] == 0].all()), default=1)
     return 0.0 if same[:8].all() else 360 / int(fold)
@@ -109,6 +114,12 @@ def _turns_over(likeness: np.ndarray) -> bool:
     return bool(((mirrored > 0.75) & (mirrored > likeness[:count, :count] + 0.12)).any(axis=1).sum() > 2)
 
 
+def _upright(turns: np.ndarray, repeats: int) -> bool:
+    """Whether alike samples fit at no turn, or half of one, far more often than by chance. Each pair `repeats`."""
+    share, chance = np.mean(np.abs(np.sin(np.radians(turns))) < np.sin(np.pi / 12)), 1 / 6
+    return bool(share > max(chance + 3.3 * math.sqrt(chance * (1 - chance) * repeats / len(turns)), 0.45))
+
+
 def _partial(views: Sequence[View], met: np.ndarray) -> np.ndarray:
     """Whether each view is a piece of larger ones, or is unlike the rest and lacks much of its outline."""
     areas, closures = np.array([(np.count_nonzero(view.mask), view.closure()) for view in views]).T
@@ -147,9 +158,6 @@ def compare(samples: Sequence[View], objects: np.ndarray) -> Comparison:
     chosen = _cover(stands_in, ~partial, 0.5 * (np.arange(count) < len(samples)) + likeness.mean(axis=0) / 2)
     for index in chosen:
         views[index] = replace(views[index], symmetry=_symmetry(views[index]))
-    # Alike upright objects fit at about no turn. Half a turn says nothing, as many are symmetric.
     usual = float(np.median(likeness.max(axis=1)))
-    any_way_up = bool(
-        np.mean(np.abs(np.sin(np.radians(matches.turns[:count, :count][likeness >= 0.8 * usual]))) > 0.5) > 0.4
-    )
+    any_way_up = not _upright(matches.turns[:count, :count][likeness >= 0.7 * usual], 2 * count // len(samples))
     return Comparison(views, chosen, likeness, partial, tolerance, usual, any_way_up, float(kinship))

@@ -152,8 +152,9 @@ def _merit(catalogue: Catalogue, fits: Fits, index: int, owners: np.ndarray) -> 
         total += weights[at]
         if partners[at] >= 0 and owners[partners[at]] < 0:
             met += weights[at] / (np.float32(1) + (gaps[at] * inverse) ** 4)
-    growth = 1 + fits.poses[index, 3]
-    return (met - _MISS_COST * (total - met)) * min(growth, 1 / growth), float(met / total)
+    # Its length as fitted, less a share for having had to change its size.
+    growth = fits.poses[index, 3]
+    return (met - _MISS_COST * (total - met)) * (1 + growth) * (1 - abs(growth)), float(met / total)
 
 
 @loose_kernel
@@ -522,9 +523,8 @@ def left_over(curves: Curves, catalogue: Catalogue, fits: Fits, owners: np.ndarr
     """Whether each of the scene's points is neither on, nor close by, nor within any of the `chosen` fits."""
     scene, left = _prepared(curves, catalogue, fits), owners < 0
     for index in chosen:
-        foreign, places = _foreign(
-            scene, fits.pairs.placed[:, fits.pairs.starts[index] : fits.pairs.starts[index + 1]], owners, index
-        )
+        low, high = fits.pairs.starts[index], fits.pairs.starts[index + 1]
+        foreign, places = _foreign(scene, fits.pairs.placed[:, low:high], owners, index)
         depths, frame = np.zeros(len(foreign), np.uint8), catalogue.frames[fits.views[index]]
         # A thick object shows more of its sides away from the picture's middle, so look on the near side as well.
         for _ in range(3):
@@ -532,8 +532,16 @@ def left_over(curves: Curves, catalogue: Catalogue, fits: Fits, owners: np.ndarr
             for at, point in enumerate(foreign):
                 places[0, at] += _BESIDE * curves.points[point, 2]
                 places[1, at] += _BESIDE * curves.points[point, 3]
+        # The looser the class, the further its own chains may stray from a view.
+        own, partners = fits.pairs.placed[:2, low:high].copy(), fits.pairs.partners[low:high]
+        chains, leeway = curves.chain[partners[partners >= 0][::3]], 4 + 110 * (1 - catalogue.usual[fits.views[index]])
         for at, point in enumerate(foreign):
-            if depths[at]:
+            absorbed = depths[at] > 0
+            if left[point] and not absorbed and curves.chain[point] in chains:
+                x, y = curves.points[point, 0], curves.points[point, 1]
+                near = _nearest(own, high - low, x, y)
+                absorbed = math.hypot(own[0, near] - x, own[1, near] - y) < leeway
+            if absorbed:
                 left[point] = False
                 if point + 1 < len(left) and curves.chain[point + 1] == curves.chain[point]:
                     left[point + 1] = False

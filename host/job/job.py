@@ -1,6 +1,8 @@
 """A job: one model of all the objects at a station."""
 
-from functools import cached_property
+import pickle
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, override
 
@@ -131,6 +133,10 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
 
         save_model(self, path)
 
+    @override
+    def __reduce__(self) -> tuple[Callable[[bytes], "Job"], tuple[bytes]]:
+        return _unpickled, (pickle.dumps(msgspec.structs.astuple(self)),)
+
     def fitted(
         self, contours: Contours, threshold: float = THRESHOLD, allowed: np.ndarray | None = None
     ) -> tuple[list[SceneObject], list[Contours]]:
@@ -162,3 +168,9 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
             objects += [leftover_object(group, UNKNOWN, 1.0) for group in groups]
         objects.sort(key=lambda each: (-(each.visible or 0), each.label == UNKNOWN, -each.score))
         return JobAnswer(*headline(objects), passes(objects, observation.quality), objects, observation.quality)
+
+
+@lru_cache(maxsize=4)
+def _unpickled(fields: bytes) -> Job:
+    """A job travels to a cluster's worker with every task, and is indexed there only once."""
+    return Job(*pickle.loads(fields))

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from occam.host.findings import EMPTY, UNKNOWN, SceneObject, headline
-from occam.host.job.categories import Example, Words
+from occam.host.job.categories import CERTAIN, Example, Words
 from occam.host.job.comparison import compare
 from occam.host.job.data import Data, Shown, diameter, objects_in, read_shown, the_object
 from occam.host.job.explanation import CUES
@@ -29,9 +29,11 @@ STEPS = 4
 
 # The smallest class is brought towards this many units across, and no picture is worked on at less than this width.
 _DIAMETER, _WIDTH = 90, 640
-# Kinships under which words help with a class, and under which it needs them. Dropped solids differ by pose alone.
-_LOOSE, _VARYING, _VARYING_IF_DROPPED = 0.85, 0.56, 0.42
-_NOTHING_ALIKE, _TYPICAL_LEEWAY = 0.3, 0.1
+# Kinships under which words help with a category, and under which it needs them.
+_LOOSE, _VARYING = 0.85, 0.56
+# Usual shares under which a dropped object needs them too, and under which nothing can be learnt.
+_LEAST_USUAL, _NOTHING_ALIKE = 0.5, 0.3
+_TYPICAL_LEEWAY = 0.1
 _SURE, _FEWEST_COUNTER_EXAMPLES = 0.9, 8
 _ADVICE = "show it by itself, well inside the picture, in a dozen drops"
 
@@ -53,6 +55,7 @@ class _Learnt:
     views: list[View]
     sources: list[_Sample]
     odd: list[bool]
+    usual: float = 1.0
 
 
 def _unit(objects: dict[str, list[tuple[Shown, Contours]]]) -> float:
@@ -110,11 +113,9 @@ def _learn(label: str, samples: list[_Sample], *, countered: bool) -> _Learnt:
     found = compare(
         [each.view for each in samples], np.unique([each.member for each in samples], return_inverse=True)[1]
     )
-    if found.usual < _NOTHING_ALIKE:
-        raise OccamError(f"{label} cannot be learnt, as no two of its samples look alike; {_ADVICE}")
     # Members of a category are shown upright, or in a folder each.
     category = not found.any_way_up or len({each.member for each in samples}) < len(samples)
-    varies = found.kinship < ((_LOOSE if countered else _VARYING) if category else _VARYING_IF_DROPPED)
+    varies = found.kinship < (_LOOSE if countered else _VARYING) if category else found.usual < _LEAST_USUAL
     kept = [found.views[index] for index in found.chosen]
     # Views of a class that varies still find the very members that were shown, even among others.
     appearance = Appearance(kept) if varies else Appearance(kept, found.tolerance, found.usual)
@@ -133,6 +134,7 @@ def _learn(label: str, samples: list[_Sample], *, countered: bool) -> _Learnt:
         [found.views[i] for i in whole],
         [samples[i % len(samples)] for i in whole],
         odd,
+        found.usual,
     )
 
 
@@ -183,7 +185,7 @@ def _misfits(learnt: _Learnt, found: Sequence[Sequence[SceneObject]]) -> dict[in
     return wrong
 
 
-def _with_words(classes: list[TaughtClass], names: dict[str, list[str]], seed: int) -> Words | None:
+def _with_words(classes: list[TaughtClass], names: dict[str, list[tuple[str, float]]], seed: int) -> Words | None:
     """Words for the classes that need them. Their verdicts on samples held out overrule the `names` by views."""
     wordy = [each for each in classes if each.examples]
     if not any(each.varies for each in classes):
@@ -196,7 +198,10 @@ def _with_words(classes: list[TaughtClass], names: dict[str, list[str]], seed: i
     for label in names.keys() & {each.label for each in wordy}:
         own = [name for (true, _), name in zip(examples, called, strict=True) if true == label]
         if len(own) == len(names[label]):
-            names[label] = [word or name for name, word in zip(names[label], own, strict=True)]
+            names[label] = [
+                (word if word and score < CERTAIN else name, score)
+                for (name, score), word in zip(names[label], own, strict=True)
+            ]
     return words
 
 
@@ -278,6 +283,14 @@ def train_job(
     named = [each for each in (*kept, *(each.taught for each in learnt)) if each.label != UNKNOWN]
     learnt = [_counter_examples(each, named, unit) if each.taught.label == UNKNOWN else each for each in learnt]
     learnt = [each for each in learnt if each.views]
+    # Words can be checked only against another class of words.
+    least = (
+        _NOTHING_ALIKE
+        if sum(bool(each.examples) for each in (*kept, *(own.taught for own in learnt))) > 1
+        else _LEAST_USUAL
+    )
+    if unlike := [each.taught.label for each in learnt if each.usual < least]:
+        raise OccamError(f"{unlike[0]} cannot be learnt, as its samples are too unlike one another; {_ADVICE}")
     progress("checking on samples held out")
     found = _held_out(learnt, kept, unit)
     if any(misfits := list(map(_misfits, learnt, found))):
@@ -290,7 +303,7 @@ def train_job(
             learnt[at] = _learn(label, rest, countered=countered) if wrong else each
         found = _held_out(learnt, kept, unit)
     names = {
-        each.taught.label: [headline(objects)[0] if objects else UNKNOWN for objects in own]
+        each.taught.label: [headline(objects) if objects else (UNKNOWN, 0.0) for objects in own]
         for each, own in zip(learnt, found, strict=True)
     }
     fresh = [each.taught for each in learnt]
@@ -303,7 +316,9 @@ def train_job(
     words = base.words if base and not changed else _with_words(classes, names, seed)
     for at, taught in enumerate(fresh, len(kept)):
         warnings = [*faults[taught.label], *taught.warnings]
-        classes[at] = replace(taught, held_out=dict(Counter(names[taught.label]).most_common()), warnings=warnings)
+        classes[at] = replace(
+            taught, held_out=dict(Counter(name for name, _ in names[taught.label]).most_common()), warnings=warnings
+        )
         for warning in warnings:
             log.warning("%s", warning)
     for taught in classes[len(kept) :]:

@@ -33,9 +33,11 @@ def test_replay_through_the_link_answers_as_the_commands_on_files_do(shown, devi
             )
         )
     assert [(answer["seq"], answer["source"]) for answer in answers] == [(1, "000"), (2, "001"), (3, "002")]
-    for command, model, key in (("classify", "classes.occam", "objects"), ("detect", "mug.occam", "detections")):
-        expected = lines(occam(command, shown / model, shown / "new", "--json"))
-        assert [answer[key] for answer in answers] == [line[key] for line in expected]
+    (detection,) = lines(occam("detect", shown / "mug.occam", shown / "new/000", "--json"))[0]["detections"]
+    (horse,) = lines(occam("classify", shown / "classes.occam", shown / "new/001", "--json"))[0]["objects"]
+    assert [len(answer["objects"]) for answer in answers] == [1, 1, 0]
+    assert detection.items() <= answers[0]["objects"][0].items()
+    assert horse.items() <= answers[1]["objects"][0].items()
     assert lines(occam("results", "--state", tmp_path, "--json")) == answers
     assert occam("results", "--state", tmp_path).stdout.splitlines()[1].split()[1:5] == ["1", "000", "mug", "mug"]
 
@@ -94,7 +96,8 @@ def test_the_demo_labels_and_finds_what_is_there_and_leaves_nothing_behind(tmp_p
     )
     assert (done.returncode, len(lines(done))) == (0, 7), done.stderr
     for answer in lines(done):
-        there = sorted(set(answer["source"].removeprefix("simulated/").split("+")) - {"empty"})
-        assert sorted(each["label"] for each in answer["objects"]) == there
-        assert sorted(each["label"] for each in answer["detections"]) == there
+        there = answer["source"].removeprefix("simulated/").replace("key", "unknown").split("+")
+        assert (len(there), answer["pass"]) == (4, "unknown" not in there)
+        assert sorted(each["label"] for each in answer["objects"]) == sorted(there)
+    assert {answer["pass"] for answer in lines(done)} == {True, False}
     assert not list(tmp_path.iterdir())

@@ -39,11 +39,11 @@ def test_one_file_says_which_models_run_on_which_rig_and_how(shown, mug, tmp_pat
         (tmp_path / "host.toml").write_bytes(text.encode())
         arguments = "--config", tmp_path / "host.toml", "--model", tmp_path / "classes.occam", "--state", tmp_path
         answers = lines(command("host", "run", "--web", "off", *arguments, "--count", 4, "--json"))
-    assert {each["rig"]: len(each["detections"]) for each in answers} == {
-        "plain": 1,
-        "strict": 0,
-        "corner": 0,
-        "large": 0,
+    assert {each["rig"]: [bool(found["outline"]) for found in each["objects"]] for each in answers} == {
+        "plain": [True],
+        "strict": [False],
+        "corner": [False],
+        "large": [False],
     }
     assert {each["label"] for each in answers} == {"mug"}
     assert hashlib.sha256((shown / "mug.occam").read_bytes()).hexdigest().startswith(answers[0]["models"]["mug.occam"])
@@ -65,9 +65,9 @@ def test_a_changed_model_is_picked_up_and_a_torn_or_failing_one_stops_nothing(sh
             return next(agent.answers(1))
 
         path.write_bytes(b"half of a fi")
-        assert len(next_answer().detections) == 1
+        assert [bool(each.outline) for each in next_answer().objects] == [True]
         shutil.copy(shown / "classes.occam", path)
-        assert (next_answer().label, next_answer().detections) == ("mug", [])
+        assert [(each.label, each.outline) for each in next_answer().objects] == [("mug", [])]
         monkeypatch.setattr(Classifier, "classify", lambda *_: 1 / 0)
         assert "live.occam: ZeroDivisionError" in next_answer().errors[0]
         assert next_answer().seq == 5
@@ -105,6 +105,8 @@ def test_a_cluster_gives_the_local_answers_though_a_worker_is_killed_midway(show
         agent_answers(tmp_path, 70, rig.endpoint)
     jobs = [
         ("results", "--state", tmp_path, "--model", shown / "mug.occam", "--json"),
+        ("results", "--state", tmp_path, "--model", shown / "job.occam", "--json"),
+        ("run", shown / "job.occam", shown / "new", "--json"),
         ("detect", shown / "mug.occam", shown / "classes", "--json"),
         ("eval", "classifier", shown / "classes", "--splits", 2, "--preset", "paper", "--set", "words=20", "--json"),
     ]
@@ -125,4 +127,4 @@ def test_a_cluster_gives_the_local_answers_though_a_worker_is_killed_midway(show
         assert squares == [number**2 for number in range(30)]
         for job in jobs:
             assert lines(command(*job, "--cluster", address)) == lines(command(*job)) != []
-    assert [len(each["detections"]) for each in lines(command(*jobs[0]))] == [1] * 70
+    assert [len(each["objects"]) for each in lines(command(*jobs[0]))] == [1] * 70

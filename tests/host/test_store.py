@@ -81,14 +81,15 @@ def test_a_store_of_version_1_opens_whole(tmp_path):
         "utc_ns": 5,
         "label": "mug",
         "score": 0.5,
-        "detections": [],
     }
     old |= {"objects": [{"label": "cow", "score": 0.5, "box": [1, 2, 3, 4]}], "quality": {}, "errors": [], "lost": 3}
     with closing(sqlite3.connect(tmp_path / "results.sqlite")) as database, database:
         database.executescript(f"{STEPS[0]}; PRAGMA user_version = 1; INSERT INTO cursors VALUES ('tcp://a:1', 'e', 4)")
-        database.execute("INSERT INTO answers VALUES (1, 'e', 4, ?)", (json.dumps(old),))
+        database.execute("INSERT INTO answers VALUES (1, 'e', 4, ?)", (json.dumps(old | {"detections": []}),))
     for label in ([], ["--label", "cow"], ["--label", "mug"]):
         (found,) = lines(occam("results", "--state", tmp_path, "--json", *label))
-        assert old.items() <= found.items()
+        (cow,) = found.pop("objects")
+        assert {key: old[key] for key in old.keys() - {"objects"}}.items() <= found.items()
+        assert (old["objects"][0] | {"centre": [2.5, 4]}).items() <= cow.items()
     with open_store(tmp_path, create=False) as store:
         assert store.cursor("tcp://a:1") == Cursor("e", 4)

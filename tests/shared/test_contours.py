@@ -164,6 +164,15 @@ def test_a_thin_bright_plate_on_a_dark_table_keeps_its_outline_and_raises_no_fla
     assert not contours.quality
 
 
+def test_a_still_part_that_clips_under_uneven_leds_is_not_motion():
+    def outshine(frame, index):
+        frame = cv2.multiply(frame, 1 - 0.25 * (index % 2 == 1 and index > 0))
+        frame[disc(radius=30) & (index >= 0)] = 255
+        return frame
+
+    assert not occam.find_contours(altered(photograph(disc(radius=30)), outshine)).quality
+
+
 def test_the_order_of_the_frames_does_not_matter():
     stack, order = photograph(disc()), np.random.default_rng(0).permutation(8)
     shuffled = occam.Stack(stack.frames[order], [stack.flashes[index] for index in order], stack.ambient)

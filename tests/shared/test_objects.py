@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from helpers import disc, photograph, rim
@@ -24,6 +25,15 @@ def test_an_outline_with_gaps_and_its_hole_are_one_object():
     contours = occam.find_contours(photograph(disc(radius=90) & ~disc(radius=30)))
     x, y = contours.points.T
     assert len(split_objects(contours.cut_to((np.abs(y - 120) > 10) | (np.abs(x - 160) < 50)))) == 1
+
+
+def test_a_thin_part_with_stretches_of_its_outline_missing_has_one_mask():
+    bar = np.zeros((240, 320), bool)
+    bar[112:124, 40:280] = True
+    contours = occam.find_contours(photograph(bar))
+    mask = object_mask(contours.cut_to(np.abs(contours.points[:, 0] % 80 - 10) > 8))
+    assert cv2.connectedComponents(mask.view(np.uint8))[0] == 2
+    assert shared_share(mask, bar) > 0.7
 
 
 def test_a_tables_edge_is_not_an_object():
