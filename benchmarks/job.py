@@ -25,7 +25,6 @@ from occam.host.classification.settings import ClassifierSettings
 from occam.host.detection.coco import read_objects
 from occam.host.job.evaluation import JobScores, score
 from occam.host.job.job import Job
-from occam.shared.contours.chains import Contours
 from occam.shared.workers import in_parallel
 
 
@@ -103,16 +102,10 @@ def _more_classes(worktop: Path) -> Iterator[list[object]]:
 
 
 def _mosaic(scenes: Sequence[occam.Observation], side: int) -> occam.Observation:
-    tiles, (height, width) = [scenes[n % len(scenes)].contours for n in range(side * side)], scenes[0].shape
-    points = [
-        tile.points + np.array([n % side * width, n // side * height], tile.points.dtype)
-        for n, tile in enumerate(tiles)
-    ]
-    starts = np.append(0, np.concatenate([np.diff(tile.starts) for tile in tiles]).cumsum())
-    strengths = np.concatenate([tile.strengths for tile in tiles])
-    return replace(
-        scenes[0], contours=Contours((side * height, side * width), np.vstack(points), starts, strengths, "shadows")
-    )
+    (height, width), tiles = scenes[0].shape, [scenes[n % len(scenes)].contours for n in range(side * side)]
+    corners = np.indices((side, side), np.int32).reshape(2, -1).T * np.array([width, height], np.int32)
+    first, *rest = (replace(tile, points=tile.points + corner) for tile, corner in zip(tiles, corners, strict=True))
+    return replace(scenes[0], contours=replace(first.joined(rest), shape=(side * height, side * width)))
 
 
 def _more_objects(worktop: Path) -> Iterator[list[object]]:

@@ -35,7 +35,7 @@ def test_the_usage_page_runs_from_top_to_bottom(tmp_path):
     script = script.replace("device run", "device run --listen ipc://rig").replace("tcp://127.0.0.1:5570", "ipc://rig")
     output = run_script(script.replace("host run", "host run --web '127.0.0.1:*'"), tmp_path)
     assert "key, in cross-validation: found in 1" in output
-    assert "\nmug\n[Detection(label='mug'" in output
+    assert "\nTrue ['mug']\nmug\n[Detection(label='mug'" in output
     assert output.endswith("(480, 640)\n")
 
 

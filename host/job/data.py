@@ -1,7 +1,7 @@
 """What a job is taught from, and what is wrong with a sample."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -98,8 +98,7 @@ def _is_cut(group: Contours) -> bool:
 
 def _openness(group: Contours) -> float:
     """How far its chains are from ending where they begin, as a share of its size."""
-    gap = (group.points[group.starts[1:] - 1] - group.points[group.starts[:-1]]).sum(axis=0)
-    return float(np.hypot(*gap)) / max(diameter(group), 1)
+    return float(np.hypot(*group.gap)) / max(diameter(group), 1)
 
 
 def objects_in(contours: Contours) -> list[Contours]:
@@ -118,11 +117,7 @@ def the_object(contours: Contours) -> Contours | str:
         near, large = np.hypot(*some.T).min() < 0.3 * size, len(other.points) > 0.15 * len(groups[0].points)
         # A faint outline comes in pieces, which are open.
         if near and (max(_openness(other), _openness(whole)) > 0.08 or not large):
-            points, starts = (
-                np.vstack([whole.points, other.points]),
-                np.append(whole.starts, other.starts[1:] + whole.starts[-1]),
-            )
-            whole = replace(whole, points=points, starts=starts, strengths=np.append(whole.strengths, other.strengths))
+            whole = whole.joined([other])
         elif large:
             return "shows two objects or more"
     return "is cut by the picture's border" if _is_cut(whole) else whole

@@ -45,6 +45,7 @@ _CUE_COUNT = len(CUES)
 _LEAST_SHARE, _WORTH_KEEPING, _SURE = 0.28, 0.25, 0.8
 _MISS_COST, _CLEAR_LEAD = 0.5, 0.015
 _MOST_NEIGHBOURS, _OVERRUN, _BESIDE = 32, 12, 5
+_PLAIN = 0.9
 _AT_A_GAP, _ONWARDS, _REACH_UNDER = 8, 18, 30
 
 
@@ -535,10 +536,11 @@ def left_over(curves: Curves, catalogue: Catalogue, fits: Fits, owners: np.ndarr
         # The looser the class, the further its own chains may stray from a view.
         own, partners = fits.pairs.placed[:2, low:high].copy(), fits.pairs.partners[low:high]
         chains, leeway = curves.chain[partners[partners >= 0][::3]], 4 + 110 * (1 - catalogue.usual[fits.views[index]])
+        is_plain = catalogue.usual[fits.views[index]] > _PLAIN
         for at, point in enumerate(foreign):
-            absorbed = depths[at] > 0
-            if left[point] and not absorbed and curves.chain[point] in chains:
-                x, y = curves.points[point, 0], curves.points[point, 1]
+            absorbed, x, y = depths[at] > 0, curves.points[point, 0], curves.points[point, 1]
+            # Deep within a part that always looks the same, a contour far from any of its own is of something on it.
+            if left[point] and (depths[at] > 1 and is_plain if absorbed else curves.chain[point] in chains):
                 near = _nearest(own, high - low, x, y)
                 absorbed = math.hypot(own[0, near] - x, own[1, near] - y) < leeway
             if absorbed:

@@ -15,8 +15,9 @@ from occam.shared.contours.chains import Contours
 from occam.shared.contours.objects import box_around, split_groups, without_scenery
 from occam.shared.jit import loose_kernel
 
-# In the job's units: the least contour that is an object by itself, and as what is left of a longer chain.
-_FEWEST_ALONE, _FEWEST_LEFT = 40, 90
+# The least contour, in the job's units, that is an object: as a whole outline, as part of one, and as facing pieces.
+_FEWEST_ALONE, _FEWEST_LEFT, _FEWEST_FACING = 28, 90, 60
+_FEWEST_PIECE = 20
 
 
 @loose_kernel
@@ -83,18 +84,40 @@ def leftover_groups(contours: Contours, curves: Curves, left: np.ndarray, unit: 
     follows = np.searchsorted(curves.pixel, np.arange(len(contours.points)), "right") - 1
     follows = np.minimum(follows + ((follows < 0) | (curves.chain[follows] != contours.chain_of)), len(left) - 1)
     kept = left[follows] & (curves.chain[follows] == contours.chain_of)
-    groups = split_groups(without_scenery(contours.cut_to(kept)), _FEWEST_ALONE * unit * 0.8)
-    return [
-        group
-        for group in groups
-        if len(group.points) * outline_seen(group) ** 2 > _FEWEST_ALONE * unit * 0.7
-        or len(group.points) > _FEWEST_LEFT * unit
-    ]
+    objects: list[Contours] = []
+    pieces: list[Contours] = []
+    for group in split_groups(without_scenery(contours.cut_to(kept)), _FEWEST_PIECE * unit):
+        length = len(group.points) / unit
+        (objects if length > _FEWEST_LEFT or length * outline_seen(group) ** 2 > _FEWEST_ALONE else pieces).append(
+            group
+        )
+    return objects + [group for group in _facing(pieces) if len(group.points) > _FEWEST_FACING * unit]
+
+
+def _facing(pieces: Sequence[Contours]) -> list[Contours]:
+    """An object that is hemmed in shows only scraps of outline. Those whose near sides face one another are joined."""
+    if len(pieces) < 2:
+        return []
+    middles, gaps = np.array([each.points.mean(axis=0) for each in pieces]), np.array([each.gap for each in pieces])
+    lengths, towards = np.hypot(*gaps.T) + 1, middles - middles[:, None]
+    distances = np.hypot(towards[..., 0], towards[..., 1])
+    faces = (towards[..., 0] * gaps[:, 1:] - towards[..., 1] * gaps[:, :1]) > 0.6 * distances * lengths[:, None]
+    linked, free, joined = (
+        faces & faces.T & (distances < 1.5 * (lengths + lengths[:, None])),
+        np.ones(len(pieces), bool),
+        [],
+    )
+    for index in np.flatnonzero(linked.any(axis=1)).tolist():
+        others = np.flatnonzero(linked[index] & free).tolist()
+        if free[index] and len(others):
+            free[index] = free[others] = False
+            joined.append(pieces[index].joined([pieces[other] for other in others]))
+    return joined
 
 
 def outline_seen(group: Contours) -> float:
     """Roughly what share of an object's outline these contours are: a whole one ends where it begins."""
-    gap = math.hypot(*(group.points[group.starts[1:] - 1] - group.points[group.starts[:-1]]).sum(axis=0))
+    gap = math.hypot(*group.gap)
     return len(group.points) / (len(group.points) + 1.5 * max(gap - 3, 0))
 
 

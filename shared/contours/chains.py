@@ -1,5 +1,6 @@
 """Contours as ordered chains of points."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -91,6 +92,21 @@ class Contours:
         """The strength of each point's chain, from 0 to 255."""
         strength: np.ndarray = self.strengths[self.chain_of]
         return strength
+
+    @property
+    def gap(self) -> np.ndarray:
+        """The sum of the steps (x, y) from each chain's start to its end, which is about nothing for whole outlines."""
+        return np.asarray((self.points[self.starts[1:] - 1] - self.points[self.starts[:-1]]).sum(axis=0))
+
+    def joined(self, others: Sequence["Contours"]) -> "Contours":
+        """With the chains of others in the same picture."""
+        parts = [self, *others]
+        starts = np.append(0, np.concatenate([np.diff(each.starts) for each in parts]).cumsum())
+        points, strengths = (
+            np.vstack([each.points for each in parts]),
+            np.concatenate([each.strengths for each in parts]),
+        )
+        return replace(self, points=points, starts=starts, strengths=strengths)
 
     def paint(self, values: np.ndarray) -> np.ndarray:
         """A picture with each point's value at its place, and zero elsewhere."""

@@ -63,6 +63,19 @@ def test_a_stranger_is_unknown_and_covers_what_lies_under_it(job):
     assert answer.objects[labels(answer).index("bracket")].visible < 0.93
 
 
+def test_a_stranger_that_lies_wholly_on_a_part_is_seen():
+    small = cv2.circle(np.zeros(SHAPE, np.float32), (195, 150), 10, 1, cv2.FILLED)
+    answer = occam.train_job({"wedge": drops("wedge")}).run(seen(cover("wedge", 200, 150, 0), small))
+    assert sorted(labels(answer)) == ["unknown", "wedge"]
+
+
+def test_a_stranger_that_is_hemmed_in_at_one_height_is_seen(job):
+    bar = np.zeros(SHAPE, np.float32)
+    bar[135:165, 160:250] = 1
+    answer = job.run(seen(np.minimum(cover("nut", 125, 150, 30) + bar + cover("nut", 285, 150, 30), 1)))
+    assert sorted(labels(answer)) == ["nut", "nut", "unknown"]
+
+
 def test_interlocked_parts_at_one_height_are_two(job):
     both = np.maximum(cover("bracket", 190, 160, 0), cover("bracket", 215, 120, 180))
     assert labels(job.run(seen(both))) == ["bracket"] * 2
