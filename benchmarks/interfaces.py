@@ -15,7 +15,7 @@ from measure import OCCAM, command_cost, milliseconds, running, table
 
 import occam
 from occam.host.answers import Answer
-from occam.host.findings import LabelledObject
+from occam.host.findings import SceneObject
 from occam.host.store import open_store
 
 _SIZES = [(64, 48), (640, 480), (2024, 1518)]
@@ -30,11 +30,15 @@ def _call(work: Callable[[], object], repeats: int = 5) -> str:
     return f"{milliseconds(work, repeats=repeats)[0]:.3g} ms"
 
 
-def _on_files(folder: Path, classifier: Path, detector: Path) -> Iterator[list[str]]:
+def _on_files(folder: Path, job: Path) -> Iterator[list[str]]:
+    classifier, detector = folder / "all.occam", folder / "mug.occam"
+    command_cost("train", "classifier", folder / "data", "-o", classifier)
+    command_cost("train", "detector", folder / "data", "-o", detector)
     paths = [folder / f"stacks/{width}/stack" for width, _ in _SIZES]
     commands = {
         "contours": ["-o", folder / "a.png"],
         "observe": ["-o", folder / "a.obs"],
+        "run": [job],
         "classify": [classifier],
         "detect": [detector],
     }
@@ -44,10 +48,12 @@ def _on_files(folder: Path, classifier: Path, detector: Path) -> Iterator[list[s
     stacks = list(map(occam.read_stack, paths))
     sent = [occam.observe(stack).to_bytes() for stack in stacks]
     classify, detect = occam.load_model(classifier).classify, occam.load_model(detector).detect
+    run_job = occam.load_model(job).run
     calls = {
         "`read_stack`": (occam.read_stack, paths),
         "`find_contours`": (occam.find_contours, stacks),
         "`observe`": (occam.observe, stacks),
+        "Decoding, and `run`": (lambda content: run_job(occam.Observation.from_bytes(content)), sent),
         "Decoding, and `classify`": (lambda content: classify(occam.Observation.from_bytes(content)), sent),
         "Decoding, and `detect`": (lambda content: detect(occam.Observation.from_bytes(content)), sent),
     }
@@ -95,9 +101,11 @@ def _history(state: Path) -> Iterator[list[str]]:
         for first in range(0, _ANSWERS, 50_000):
             answers = []
             for seq in range(first, first + 50_000):
-                found = LabelledObject("rare" if seq % 9973 == 0 else f"class{seq % 7}", 0.9, (1, 2, 3, 4))
+                found = SceneObject("rare" if seq % 9973 == 0 else f"class{seq % 7}", 0.9, (1, 2, 3, 4), (2, 4))
                 when = now - (_ANSWERS - seq) * 10**8
-                answers.append((Answer(f"rig{seq % 5}", "e", seq, "camera", when, found.label, 0.9, [found]), None))
+                answers.append(
+                    (Answer(f"rig{seq % 5}", "e", seq, "camera", when, found.label, 0.9, True, [found]), None)
+                )
             store.add(answers, {}, 0)
     command = *OCCAM, "host", "run", "--rig", f"ipc://{state}/none", "--web", "127.0.0.1:*", "--state", state
     with running(*command, stderr=subprocess.PIPE) as host:
@@ -119,7 +127,7 @@ def _history(state: Path) -> Iterator[list[str]]:
 def run(_: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        models = taught(folder)
+        models = [taught(folder)]
         for width, height in _SIZES:
             occam.write_stack(simulated(width, height), folder / f"stacks/{width}/stack")
         live = [_live(folder / f"state{width}", folder / f"stacks/{width}", *models) for width, _ in _SIZES]
@@ -129,6 +137,6 @@ def run(_: Path) -> None:
         table(
             "Others",
             ["", "Time"],
-            [["`occam --help`", _command("--help")], ["`occam teach`, one class of five", f"{teaching:.0f} s"]],
+            [["`occam --help`", _command("--help")], ["`occam teach`, five classes", f"{teaching:.0f} s"]],
         )
         table("A million stored answers", ["", "Time", "Counts"], _history(folder / "million"))

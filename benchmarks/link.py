@@ -32,13 +32,12 @@ def simulated(width: int, height: int) -> occam.Stack:
     return capture_stage(make_scene(["mug", "horse"], random, (height, width)).stage, random)
 
 
-def taught(folder: Path) -> tuple[Path, Path]:
-    """A classifier of five kinds, and a detector of one of them."""
+def taught(folder: Path) -> Path:
+    """A job of five kinds, whose samples stay in `data`."""
     for kind in ("mug", "horse", "car", "bottle", "spanner"):
         command_cost("simulate", folder / "data" / kind, kind)
-    command_cost("train", "classifier", folder / "data", "-o", folder / "all.occam")
-    command_cost("train", "detector", folder / "data", "-o", folder / "mug.occam")
-    return folder / "all.occam", folder / "mug.occam"
+    command_cost("train", "job", folder / "data", "-o", folder / "job.occam")
+    return folder / "job.occam"
 
 
 def _sequencer(width: int, height: int) -> list[str]:
@@ -88,7 +87,7 @@ def _stream(rigs: int, models: Sequence[Path]) -> Iterator[str]:
                     break
                 if now > start:
                     delays.append(1000 * now - json.loads(line)["utc_ns"] / 1e6)
-    yield from (str(rigs), "a classifier and a detector" if models else "none", f"{len(delays) / _MEASURED_S:.0f}")
+    yield from (str(rigs), "a job" if models else "none", f"{len(delays) / _MEASURED_S:.0f}")
     yield from (f"{delay:.0f} ms" for delay in np.percentile(delays, (50, 95)))
 
 
@@ -100,6 +99,6 @@ def run(data: Path) -> None:
         "Bytes", ["Scene", "JPEG", "Observation", "No features", "Contours alone"], [_bytes(*each) for each in scenes]
     )
     with tempfile.TemporaryDirectory() as folder:
-        models = taught(Path(folder))
+        models = [taught(Path(folder))]
         heading = ["Rigs", "Models", "Stored a second", "Median latency", "95th percentile"]
         table("One agent", heading, [_stream(1, models), _stream(50, []), _stream(50, models)])

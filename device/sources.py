@@ -85,7 +85,7 @@ class SimulatedRig(Rig):
             if touching := settings.scene == TOUCHING:
                 # Every other heap has a stranger in it.
                 kinds = np.random.default_rng((self._seed, self._shown)).permutation(KINDS)[:4].tolist()
-                kinds[2] = kinds[2] if self._shown % 2 else STRANGERS[0]
+                kinds[-1] = kinds[-1] if self._shown % 2 else STRANGERS[0]
             self._shown += 1
             self._bench.view, self._name = (
                 self._view(kinds, touching=touching),

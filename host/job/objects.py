@@ -11,13 +11,14 @@ from occam.host.findings import SceneObject
 from occam.host.job.curves import Curves
 from occam.host.job.search import Found
 from occam.host.job.views import View
+from occam.shared.box import Box
 from occam.shared.contours.chains import Contours
 from occam.shared.contours.objects import box_around, split_groups, without_scenery
 from occam.shared.jit import loose_kernel
 
 # The least contour, in the job's units, that is an object: as a whole outline, as part of one, and as facing pieces.
 _FEWEST_ALONE, _FEWEST_LEFT, _FEWEST_FACING = 28, 90, 60
-_FEWEST_PIECE = 20
+_FEWEST_PIECE, _MOST_LINKS = 20, 12
 
 
 @loose_kernel
@@ -91,7 +92,19 @@ def leftover_groups(contours: Contours, curves: Curves, left: np.ndarray, unit: 
         (objects if length > _FEWEST_LEFT or length * outline_seen(group) ** 2 > _FEWEST_ALONE else pieces).append(
             group
         )
-    return objects + [group for group in _facing(pieces) if len(group.points) > _FEWEST_FACING * unit]
+    return _without_holes(objects + [group for group in _facing(pieces) if len(group.points) > _FEWEST_FACING * unit])
+
+
+def _without_holes(groups: list[Contours]) -> list[Contours]:
+    """A loop that runs clockwise, within the box of another group, is a hole in that one."""
+    boxes = np.array([box_around(group.points) for group in groups]).reshape(-1, 4)
+    firsts, lasts = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
+    return [
+        group
+        for group, first, last in zip(groups, firsts, lasts, strict=True)
+        if cv2.contourArea(group.points, oriented=True) <= 0
+        or not ((firsts < first) & (lasts > last)).all(axis=1).any()
+    ]
 
 
 def _facing(pieces: Sequence[Contours]) -> list[Contours]:
@@ -121,13 +134,31 @@ def outline_seen(group: Contours) -> float:
     return len(group.points) / (len(group.points) + 1.5 * max(gap - 3, 0))
 
 
-def leftover_object(group: Contours, label: str, score: float) -> SceneObject:
-    """With its convex hull as the outline, and the direction of its length as the angle."""
-    hull = cv2.convexHull(group.points)
-    moments = cv2.moments(hull)
-    x, y = (moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]) if moments["m00"] else hull[0, 0].tolist()
-    angle = math.degrees(math.atan2(-2 * moments["mu11"], moments["mu20"] - moments["mu02"])) / 2
-    outline, centre = hull[:, 0].astype(float).tolist(), (round(x, 2), round(y, 2))
-    return SceneObject(
-        label, round(score, 4), box_around(hull), centre, round(angle, 2), outline, round(outline_seen(group), 2)
+def _ring(group: Contours, box: Box) -> np.ndarray:
+    """Its longest chain and those that carry it on, as a polygon; or its convex hull, if they do not go all round."""
+    firsts, lasts, order = (
+        group.points[group.starts[:-1]],
+        group.points[group.starts[1:] - 1],
+        [int(np.diff(group.starts).argmax())],
     )
+    while len(order) < _MOST_LINKS:
+        steps = np.hypot(*(firsts - lasts[order[-1]]).T)
+        steps[order[1:]] = np.inf
+        if (nearest := int(steps.argmin())) == order[0] or steps[nearest] > max(box[2:]) / 4:
+            break
+        order.append(nearest)
+    ring = np.vstack([group.points[group.starts[chain] : group.starts[chain + 1]] for chain in order])
+    all_round = (np.array(box_around(ring)[2:]) > 0.9 * np.array(box[2:])).all() and cv2.contourArea(
+        ring, oriented=True
+    ) < 0
+    return np.asarray(cv2.approxPolyDP(ring, 1, closed=True) if all_round else cv2.convexHull(group.points))[:, 0]
+
+
+def leftover_object(group: Contours, label: str, score: float) -> SceneObject:
+    """With the direction of its length as the angle."""
+    ring = _ring(group, box := box_around(group.points))
+    moments = cv2.moments(ring)
+    x, y = (moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]) if moments["m00"] else ring[0].tolist()
+    angle = math.degrees(math.atan2(-2 * moments["mu11"], moments["mu20"] - moments["mu02"])) / 2
+    outline, centre = ring.astype(float).tolist(), (round(x, 2), round(y, 2))
+    return SceneObject(label, round(score, 4), box, centre, round(angle, 2), outline, round(outline_seen(group), 2))

@@ -70,7 +70,7 @@ def test_a_changed_model_is_picked_up_and_a_torn_or_failing_one_stops_nothing(sh
         assert [(each.label, each.outline) for each in next_answer().objects] == [("mug", [])]
         monkeypatch.setattr(Classifier, "classify", lambda *_: 1 / 0)
         assert "live.occam: ZeroDivisionError" in next_answer().errors[0]
-        assert next_answer().seq == 5
+        assert next_answer().seq == 4
 
 
 def test_answers_reach_mosquitto_and_a_file(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from helpers import lines, occam
 
 from occam.host.answers import Answer
-from occam.host.findings import LabelledObject
+from occam.host.findings import SceneObject
 from occam.host.store import Filter, open_store
 from occam.host.store_schema import STEPS
 from occam.shared.protocol import Cursor
@@ -27,7 +27,7 @@ def answer(seq, **fields):
 @pytest.fixture
 def store(tmp_path):
     with open_store(tmp_path, create=True) as store:
-        cow = {"objects": [LabelledObject("cow", 0.9, (0, 0, 1, 1))]}
+        cow = {"objects": [SceneObject("cow", 0.9, (0, 0, 1, 1), (2, 3))]}
         store.add([(answer(seq, **(cow if seq % 3 == 0 else {})), bytes(100)) for seq in range(1, 13)], {}, 450)
         yield store
 
