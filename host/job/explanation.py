@@ -41,7 +41,7 @@ CUES = {
 }
 """What a fit is judged by, in order."""
 
-_CUE_COUNT = len(CUES)
+NEAR, _CUE_COUNT = list(CUES).index("near"), len(CUES)
 _LEAST_SHARE, _WORTH_KEEPING, _SURE = 0.28, 0.25, 0.8
 _MISS_COST, _CLEAR_LEAD = 0.5, 0.015
 _MOST_NEIGHBOURS, _OVERRUN, _BESIDE = 32, 12, 5

@@ -22,14 +22,21 @@ _FEWEST_PIECE, _MOST_LINKS = 20, 12
 
 
 @loose_kernel
-def _snapped(rims: icp.Pairs, fits: icp.Pairs, chosen: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each chosen fit's rim (n x 2), drawn onto the contours that it claims; and its left, top, right and bottom."""
+def _snapped(
+    rims: icp.Pairs, fits: icp.Pairs, chosen: np.ndarray, owners: np.ndarray, chain: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each chosen fit's rim (n x 2), drawn onto the chains that it claims; and its left, top, right and bottom."""
     length = rims.starts[1]
     outlines, bounds, pulls = np.empty((len(chosen), length, 2)), np.empty((len(chosen), 4)), np.empty((2, length))
     for rank, index in enumerate(chosen):
+        partners = fits.partners[fits.starts[index] : fits.starts[index + 1] : 3]
+        chains = chain[partners[partners >= 0]][owners[partners[partners >= 0]] == index]
         for at in range(length):
             own = rank * length + at
-            pulls[1, at] = rims.partners[own] >= 0 and owners[rims.partners[own]] == index and abs(rims.gaps[own]) < 5
+            partner = rims.partners[own]
+            pulls[1, at] = partner >= 0 and (
+                owners[partner] == index or (owners[partner] < 0 and chain[partner] in chains)
+            )
             pulls[0, at] = pulls[1, at] * rims.gaps[own]
         for axis in range(2):
             for at in range(length):
@@ -61,7 +68,7 @@ def fitted_objects(
         return []
     which, poses = found.fits.views[chosen], found.fits.poses[chosen]
     placed = icp.pair_up(rims, which, poses, found.edges)
-    outlines, bounds = _snapped(placed, found.fits.pairs, chosen, found.explanation.owners)
+    outlines, bounds = _snapped(placed, found.fits.pairs, chosen, found.explanation.owners, found.edges.chain)
     boxes = np.clip(bounds * unit + 0.5, 0, shape[::-1] * 2)
     boxes[:, 2:] -= boxes[:, :2]
     numbers = np.column_stack(

@@ -7,7 +7,7 @@ import numpy as np
 
 from occam.host.detection import icp
 from occam.host.job.curves import Curves
-from occam.host.job.explanation import Explanation, Fits, explain
+from occam.host.job.explanation import NEAR, Explanation, Fits, explain
 from occam.host.job.judge import JUDGE
 from occam.host.job.views import Appearance, catalogue_of
 from occam.host.job.voting import build_index, propose, steadied
@@ -15,10 +15,11 @@ from occam.shared.jit import loose_kernel
 
 _SLACK = icp.Slack(scale=0.04, shear=0.03, perspective=0.015)
 _GLANCE, _SETTLE = np.array([5.0, 3.0]), np.array([3.0, 2.5, 2.0, 1.5])
-# In each round, the points of a chain for each seed; and the views that a seed proposes.
-_ROUNDS, _PROPOSALS = (96, 24), 4
+# In each round, the points of a chain for each seed, or 0 to try other views; and the views that a seed proposes.
+_ROUNDS, _PROPOSALS = (96, 24, 0), 4
 _LEAST_GLANCE, _LEAST_SUPPORT = 0.33, 0.3
-_NEARLY, _SHORTEST_RUN = 0.88, 6
+_NEARLY, _GOOD_ENOUGH, _SHORTEST_RUN = 0.88, 0.85, 6
+_WIDE_GLANCE = np.array([12.0, 7.0, 4.0])
 
 
 class Found(NamedTuple):
@@ -105,32 +106,53 @@ class Searcher:
             views, poses = views[best], poses[best]
         return self._paired(views, poses, edges)
 
+    def _voted(
+        self, edges: icp.EdgeMap, proposals: tuple[np.ndarray, np.ndarray, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The views and poses among the proposals that are worth fitting closely, the best first."""
+        views, poses, seeds = proposals
+        supports = icp.fit(self.catalogue.outlines, views, poses, edges, _GLANCE, _SLACK, True)
+        best = np.flatnonzero(_promising(seeds, self.catalogue.classes[views], supports))
+        best = best[np.argsort(-supports[best])]
+        return views[best], poses[best]
+
+    def _siblings(self, found: Found, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each fit that leaves room for a better, the likeliest views of its class in its place."""
+        (edges, fits, explanation), catalogue = found, self.catalogue
+        loose = np.flatnonzero(explanation.kept & (explanation.cues[:, NEAR] < _GOOD_ENOUGH))
+        sources, views = np.nonzero((catalogue.classes[fits.views[loose], None] == catalogue.classes) & allowed)
+        poses = fits.poses[loose[sources]]
+        poses[:, icp.TURN] += catalogue.turns[views] - catalogue.turns[fits.views[loose[sources]]]
+        poses[:, icp.GROWTH :] = 0
+        best = _best_of_each(sources, icp.fit(catalogue.outlines, views, poses, edges, _WIDE_GLANCE, _SLACK, True), 2)
+        return views[best], poses[best]
+
     def search(self, curves: Curves, allowed: np.ndarray | None = None) -> Found:
         """Explain a scene with all views, or with the `allowed` ones."""
-        outlines, edges = self.catalogue.outlines, curves.edge_map()
+        outlines, edges, steady = self.catalogue.outlines, curves.edge_map(), steadied(curves.points, curves.chain)
         allowed = np.ones(len(outlines.radii), bool) if allowed is None else allowed
-        steady, free, used = (
-            steadied(curves.points, curves.chain),
-            np.ones(len(curves.chain), bool),
-            np.zeros(len(curves.chain), bool),
+        free, used, tried = (
+            np.ones(len(steady), bool),
+            np.zeros(len(steady), bool),
+            np.zeros(64 * len(steady) + 1, bool),
         )
         views, poses, found = np.empty(0, np.int64), np.empty((0, icp.POSE_LENGTH)), None
-        tried = np.zeros(64 * len(free) + 1, np.bool_)
         for spacing in _ROUNDS:
-            seeds = _seeds(curves, free, used, spacing)
-            if found and not len(seeds):
+            if found and not spacing:
+                new, at = self._siblings(found, allowed)
+            else:
+                seeds = _seeds(curves, free, used, spacing)
+                new, at = self._voted(
+                    edges, propose(self._index, allowed, steady, curves.chain, free, seeds, _PROPOSALS)
+                )
+                distinct = _distinct(new, at, tried)
+                new, at = new[distinct], at[distinct]
+            if found and not len(new):
                 continue
-            new, at, sources = propose(self._index, allowed, steady, curves.chain, free, seeds, _PROPOSALS)
-            supports = icp.fit(outlines, new, at, edges, _GLANCE, _SLACK, True)
-            best = np.flatnonzero(_promising(sources, self.catalogue.classes[new], supports))
-            best = best[np.argsort(-supports[best])]
-            best = best[_distinct(new[best], at[best], tried)]
-            new, at = new[best], at[best]
-            best = np.flatnonzero(icp.fit(outlines, new, at, edges, _SETTLE, _SLACK, False) > _LEAST_SUPPORT)
-            views, poses = np.concatenate([views, new[best]]), np.concatenate([poses, at[best]])
-            fits = self._paired(views, poses, edges)
+            good = icp.fit(outlines, new, at, edges, _SETTLE, _SLACK, False) > _LEAST_SUPPORT
+            fits = self._paired(np.concatenate([views, new[good]]), np.concatenate([poses, at[good]]), edges)
             found = Found(edges, fits, explain(curves, self.catalogue, fits, JUDGE))
-            free = found.explanation.free
-            views, poses = views[found.explanation.contenders], poses[found.explanation.contenders]
+            free, contenders = found.explanation.free, found.explanation.contenders
+            views, poses = fits.views[contenders], fits.poses[contenders]
         assert found
         return found

@@ -13,7 +13,7 @@ from occam.host.findings import EMPTY, UNKNOWN, SceneObject, headline
 from occam.host.job.categories import CERTAIN, Example, Words
 from occam.host.job.comparison import compare
 from occam.host.job.data import Data, Shown, diameter, objects_in, read_shown, the_object
-from occam.host.job.explanation import CUES
+from occam.host.job.explanation import NEAR
 from occam.host.job.job import Job, JobSettings, TaughtClass
 from occam.host.job.scenery import Scenery
 from occam.host.job.views import Appearance, View
@@ -144,7 +144,7 @@ def _counter_examples(found: _Learnt, classes: Sequence[TaughtClass], unit: floa
 
     def is_taught(sample: _Sample) -> bool:
         _, fits, explanation = searcher.search(sample.view.as_scene())
-        typical = explanation.cues[:, list(CUES).index("near")] > searcher.catalogue.usual[fits.views] - _TYPICAL_LEEWAY
+        typical = explanation.cues[:, NEAR] > searcher.catalogue.usual[fits.views] - _TYPICAL_LEEWAY
         return bool((explanation.kept & typical & (explanation.scores > _SURE)).any())
 
     return _learn(

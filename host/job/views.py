@@ -115,7 +115,7 @@ class Catalogue(NamedTuple):
     """The views of many classes in flat arrays. `chain`, `weights` and `bends` go with the outlines' points.
 
     The rest go with the views. `frames` has each mask's corner x and y, width, height, and where it begins in `masks`.
-    A view lies within its reach of its origin.
+    A view lies within its reach of its origin, and its turn is its angle in radians.
     """
 
     outlines: Outlines
@@ -128,6 +128,7 @@ class Catalogue(NamedTuple):
     tolerances: np.ndarray
     usual: np.ndarray
     classes: np.ndarray
+    turns: np.ndarray
 
 
 def catalogue_of(classes: Sequence[Appearance]) -> Catalogue:
@@ -146,4 +147,5 @@ def catalogue_of(classes: Sequence[Appearance]) -> Catalogue:
         np.repeat([float(each.tolerance) for each in classes], counts),
         np.repeat([float(each.usual) for each in classes], counts),
         np.repeat(np.arange(len(classes)), counts),
+        np.radians([view.angle for view in views]),
     )
