@@ -3,19 +3,18 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from occam.host.findings import EMPTY, UNKNOWN, SceneObject, headline
-from occam.host.job.categories import CERTAIN, Example, Words
-from occam.host.job.comparison import compare
+from occam.host.findings import EMPTY, UNKNOWN, headline
+from occam.host.job.categories import CERTAIN, Words
 from occam.host.job.data import Data, Shown, diameter, objects_in, read_shown, the_object
-from occam.host.job.explanation import NEAR
 from occam.host.job.job import Job, JobSettings, TaughtClass
+from occam.host.job.learning import Learnt, Specimen, learn_class, too_unlike
 from occam.host.job.scenery import Scenery
+from occam.host.job.validation import check_learnt, held_out_objects, misfits_of, true_counter_examples
 from occam.host.job.views import Appearance, View
 from occam.shared.contours.chains import Contours
 from occam.shared.errors import OccamError
@@ -29,33 +28,8 @@ STEPS = 4
 
 # The smallest class is brought towards this many units across, and no picture is worked on at less than this width.
 _DIAMETER, _WIDTH = 90, 640
-# Kinships under which words help with a category, and under which it needs them.
-_LOOSE, _VARYING = 0.85, 0.56
-# Usual shares under which a dropped object needs them too, and under which nothing can be learnt.
-_LEAST_USUAL, _NOTHING_ALIKE = 0.5, 0.3
-_TYPICAL_LEEWAY = 0.1
-_SURE, _FEWEST_COUNTER_EXAMPLES = 0.9, 8
+_FEWEST_COUNTER_EXAMPLES = 8
 _ADVICE = "show it by itself, well inside the picture, in a dozen drops"
-
-
-@dataclass(frozen=True, eq=False)
-class _Sample:
-    shown: Shown
-    member: str
-    contours: Contours
-    view: View
-
-
-@dataclass(frozen=True, eq=False)
-class _Learnt:
-    """`views` are all that were learnt, and not only those kept. `sources` has each one's sample."""
-
-    taught: TaughtClass
-    samples: list[_Sample]
-    views: list[View]
-    sources: list[_Sample]
-    odd: list[bool]
-    usual: float = 1.0
 
 
 def _unit(objects: dict[str, list[tuple[Shown, Contours]]]) -> float:
@@ -92,99 +66,6 @@ def _check_enough(label: str, count: int, faults: Sequence[str]) -> None:
         raise OccamError(f"{label} cannot be learnt from {count} good samples{example}; {_ADVICE}")
 
 
-def _examples(samples: Sequence[_Sample]) -> list[Example]:
-    return [
-        Example.of(each.contours, each.shown.observation, each.member)
-        for each in samples
-        if each.shown.observation.preview
-    ]
-
-
-def _learn(label: str, samples: list[_Sample], *, countered: bool) -> _Learnt:
-    if label == UNKNOWN:
-        views = [each.view for each in samples]
-        return _Learnt(
-            TaughtClass(label, Appearance(views), examples=_examples(samples)),
-            samples,
-            views,
-            samples,
-            [False] * len(views),
-        )
-    found = compare(
-        [each.view for each in samples], np.unique([each.member for each in samples], return_inverse=True)[1]
-    )
-    # Members of a category are shown upright, or in a folder each.
-    category = not found.any_way_up or len({each.member for each in samples}) < len(samples)
-    varies = found.kinship < (_LOOSE if countered else _VARYING) if category else found.usual < _LEAST_USUAL
-    kept = [found.views[index] for index in found.chosen]
-    # Views of a class that varies still find the very members that were shown, even among others.
-    appearance = Appearance(kept) if varies else Appearance(kept, found.tolerance, found.usual)
-    examples = _examples(samples) if varies or (category and found.kinship < _LOOSE) else []
-    taught = TaughtClass(label, appearance, varies, found.any_way_up, examples)
-    whole = np.flatnonzero(~found.partial).tolist()
-    odd = (found.likeness[: len(samples)].max(axis=1) < found.usual - 0.25).tolist()
-    warnings = [
-        f"{each.shown.name}: shows only part of the outline, so it is left out"
-        for each, piece in zip(samples, found.partial, strict=False)
-        if piece
-    ]
-    return _Learnt(
-        replace(taught, warnings=warnings),
-        samples,
-        [found.views[i] for i in whole],
-        [samples[i % len(samples)] for i in whole],
-        odd,
-        found.usual,
-    )
-
-
-def _counter_examples(found: _Learnt, classes: Sequence[TaughtClass], unit: float) -> _Learnt:
-    """Less those from scenes "without the object" that fit a taught class as well as its own samples do."""
-    searcher = Job(list(classes), unit).searcher
-
-    def is_taught(sample: _Sample) -> bool:
-        _, fits, explanation = searcher.search(sample.view.as_scene())
-        typical = explanation.cues[:, NEAR] > searcher.catalogue.usual[fits.views] - _TYPICAL_LEEWAY
-        return bool((explanation.kept & typical & (explanation.scores > _SURE)).any())
-
-    return _learn(
-        UNKNOWN, [each for each in found.samples if each.shown.label == UNKNOWN or not is_taught(each)], countered=False
-    )
-
-
-def _held_out(learnt: Sequence[_Learnt], others: Sequence[TaughtClass], unit: float) -> list[list[list[SceneObject]]]:
-    """For each class and sample, what is found in it by all views but those of the same member."""
-    if not learnt:
-        return []
-    trial = Job(
-        [
-            *(replace(each.taught, appearance=replace(each.taught.appearance, views=each.views)) for each in learnt),
-            *others,
-        ],
-        unit,
-    )
-    members = np.array([f"{source.shown.label}/{source.member}" for each in learnt for source in each.sources])
-    members = np.append(members, [""] * (len(trial.views) - len(members)))
-    trial.prepare()
-
-    def find(sample: _Sample) -> list[SceneObject]:
-        return trial.fitted(sample.contours, allowed=members != f"{sample.shown.label}/{sample.member}")[0]
-
-    return [list(in_parallel(find, each.samples)) for each in learnt]
-
-
-def _misfits(learnt: _Learnt, found: Sequence[Sequence[SceneObject]]) -> dict[int, str]:
-    """What is wrong with each sample that is unlike the rest of its class, and is well explained otherwise."""
-    wrong = {}
-    for index, objects in enumerate(found):
-        sure = [each.label for each in objects if each.score > _SURE]
-        if learnt.odd[index] and len(sure) > 1:
-            wrong[index] = "shows two objects or more"
-        elif learnt.odd[index] and sure and sure[0] != learnt.taught.label:
-            wrong[index] = f"looks like {sure[0]}"
-    return wrong
-
-
 def _with_words(classes: list[TaughtClass], names: dict[str, list[tuple[str, float]]], seed: int) -> Words | None:
     """Words for the classes that need them. Their verdicts on samples held out overrule the `names` by views."""
     wordy = [each for each in classes if each.examples]
@@ -203,19 +84,6 @@ def _with_words(classes: list[TaughtClass], names: dict[str, list[tuple[str, flo
                 for (name, score), word in zip(names[label], own, strict=True)
             ]
     return words
-
-
-def _check_learnt(taught: TaughtClass) -> None:
-    # Holding out one of a category's few members costs it much more than a view costs a rigid class.
-    if taught.label == UNKNOWN or taught.right > taught.samples / (6 if taught.varies else 2):
-        return
-    mistaken = Counter(taught.held_out) - Counter({taught.label: taught.samples})
-    found = f"{taught.label} was found in only {taught.right} of its {taught.samples} samples when each was held out"
-    if (rival := mistaken.most_common(1)[0][0]) != UNKNOWN:
-        raise OccamError(
-            f"{found}, and is taken for {rival}; show the sides on which they differ, or give them one name"
-        )
-    raise OccamError(f"{found}; show each way that it rests at least twice, and keep look-alikes out of other folders")
 
 
 def _one_of_each(classes: Sequence[TaughtClass]) -> list[TaughtClass]:
@@ -266,42 +134,36 @@ def train_job(
     kept = [each for each in (base.classes if base else ()) if each.label not in relearnt]
     countered = len(objects.get(UNKNOWN, ())) >= _FEWEST_COUNTER_EXAMPLES or any(each.label == UNKNOWN for each in kept)
 
-    def learn(label: str) -> _Learnt:
+    def learn(label: str) -> Learnt:
         samples = []
         for number, (each, contours) in enumerate(objects[label]):
             if view := View.of(contours, unit):
                 samples.append(
-                    _Sample(each, f"{each.member}/{number}" if label == UNKNOWN else each.member, contours, view)
+                    Specimen(each, f"{each.member}/{number}" if label == UNKNOWN else each.member, contours, view)
                 )
             elif label != UNKNOWN:
                 faults[label].append(f"{each.name}: has no closed outline, so it is left out")
         _check_enough(label, len(samples), faults[label])
-        return _learn(label, samples, countered=countered)
+        return learn_class(label, samples, countered=countered)
 
     progress(f"learning {len(objects.keys() - {UNKNOWN})} classes from {len(shown)} samples")
     learnt = list(in_parallel(learn, objects))
     named = [each for each in (*kept, *(each.taught for each in learnt)) if each.label != UNKNOWN]
-    learnt = [_counter_examples(each, named, unit) if each.taught.label == UNKNOWN else each for each in learnt]
+    learnt = [true_counter_examples(each, named, unit) if each.taught.label == UNKNOWN else each for each in learnt]
     learnt = [each for each in learnt if each.views]
-    # Words can be checked only against another class of words.
-    least = (
-        _NOTHING_ALIKE
-        if sum(bool(each.examples) for each in (*kept, *(own.taught for own in learnt))) > 1
-        else _LEAST_USUAL
-    )
-    if unlike := [each.taught.label for each in learnt if each.usual < least]:
+    if unlike := too_unlike(learnt, kept):
         raise OccamError(f"{unlike[0]} cannot be learnt, as its samples are too unlike one another; {_ADVICE}")
     progress("checking on samples held out")
-    found = _held_out(learnt, kept, unit)
-    if any(misfits := list(map(_misfits, learnt, found))):
+    found = held_out_objects(learnt, kept, unit)
+    if any(misfits := list(map(misfits_of, learnt, found))):
         for at, (each, wrong) in enumerate(zip(learnt, misfits, strict=True)):
             label, rest = each.taught.label, [sample for index, sample in enumerate(each.samples) if index not in wrong]
             faults[label] += [
                 f"{each.samples[index].shown.name}: {why}, so it is left out" for index, why in wrong.items()
             ]
             _check_enough(label, len(rest), faults[label])
-            learnt[at] = _learn(label, rest, countered=countered) if wrong else each
-        found = _held_out(learnt, kept, unit)
+            learnt[at] = learn_class(label, rest, countered=countered) if wrong else each
+        found = held_out_objects(learnt, kept, unit)
     names = {
         each.taught.label: [headline(objects) if objects else (UNKNOWN, 0.0) for objects in own]
         for each, own in zip(learnt, found, strict=True)
@@ -322,5 +184,5 @@ def train_job(
         for warning in warnings:
             log.warning("%s", warning)
     for taught in classes[len(kept) :]:
-        _check_learnt(taught)
+        check_learnt(taught)
     return Job(_one_of_each(classes), unit, settings, scenery, words)

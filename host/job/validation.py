@@ -1,0 +1,78 @@
+"""Tries a job's views on samples that they were not made from."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from occam.host.findings import UNKNOWN, SceneObject
+from occam.host.job.explanation import NEAR
+from occam.host.job.job import Job, TaughtClass
+from occam.host.job.learning import Learnt, Specimen, learn_class
+from occam.shared.errors import OccamError
+from occam.shared.workers import in_parallel
+
+_SURE, _TYPICAL_LEEWAY = 0.9, 0.1
+
+
+def true_counter_examples(found: Learnt, classes: Sequence[TaughtClass], unit: float) -> Learnt:
+    """Less those from scenes "without the object" that fit a taught class as well as its own samples do."""
+    searcher = Job(list(classes), unit).searcher
+
+    def is_taught(sample: Specimen) -> bool:
+        _, fits, explanation = searcher.search(sample.view.as_scene())
+        typical = explanation.cues[:, NEAR] > searcher.catalogue.usual[fits.views] - _TYPICAL_LEEWAY
+        return bool((explanation.kept & typical & (explanation.scores > _SURE)).any())
+
+    return learn_class(
+        UNKNOWN, [each for each in found.samples if each.shown.label == UNKNOWN or not is_taught(each)], countered=False
+    )
+
+
+def held_out_objects(
+    learnt: Sequence[Learnt], others: Sequence[TaughtClass], unit: float
+) -> list[list[list[SceneObject]]]:
+    """For each class and sample, what is found in it by all views but those of the same member."""
+    if not learnt:
+        return []
+    trial = Job(
+        [
+            *(replace(each.taught, appearance=replace(each.taught.appearance, views=each.views)) for each in learnt),
+            *others,
+        ],
+        unit,
+    )
+    members = np.array([f"{source.shown.label}/{source.member}" for each in learnt for source in each.sources])
+    members = np.append(members, [""] * (len(trial.views) - len(members)))
+    trial.prepare()
+
+    def find(sample: Specimen) -> list[SceneObject]:
+        return trial.fitted(sample.contours, allowed=members != f"{sample.shown.label}/{sample.member}")[0]
+
+    return [list(in_parallel(find, each.samples)) for each in learnt]
+
+
+def misfits_of(learnt: Learnt, found: Sequence[Sequence[SceneObject]]) -> dict[int, str]:
+    """What is wrong with each sample that is unlike the rest of its class, and is well explained otherwise."""
+    wrong = {}
+    for index, objects in enumerate(found):
+        sure = [each.label for each in objects if each.score > _SURE]
+        if learnt.odd[index] and len(sure) > 1:
+            wrong[index] = "shows two objects or more"
+        elif learnt.odd[index] and sure and sure[0] != learnt.taught.label:
+            wrong[index] = f"looks like {sure[0]}"
+    return wrong
+
+
+def check_learnt(taught: TaughtClass) -> None:
+    # Holding out one of a category's few members costs it much more than a view costs a rigid class.
+    if taught.label == UNKNOWN or taught.right > taught.samples / (6 if taught.varies else 2):
+        return
+    mistaken = Counter(taught.held_out) - Counter({taught.label: taught.samples})
+    found = f"{taught.label} was found in only {taught.right} of its {taught.samples} samples when each was held out"
+    if (rival := mistaken.most_common(1)[0][0]) != UNKNOWN:
+        raise OccamError(
+            f"{found}, and is taken for {rival}; show the sides on which they differ, or give them one name"
+        )
+    raise OccamError(f"{found}; show each way that it rests at least twice, and keep look-alikes out of other folders")
