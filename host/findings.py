@@ -7,6 +7,8 @@ import msgspec
 from occam.shared.box import Box
 
 EMPTY, UNKNOWN = "empty", "unknown"
+UNCOVERED = 0.95
+"""An object that is this visible can be picked."""
 
 
 class LabelledObject(msgspec.Struct, frozen=True):

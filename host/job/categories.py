@@ -13,7 +13,7 @@ from occam.host.classification.settings import ClassifierSettings
 from occam.host.classification.shape_words import ShapeWords
 from occam.host.classification.verdicts import Calibration, Verdict
 from occam.host.findings import UNKNOWN, SceneObject
-from occam.host.job.objects import leftover_object
+from occam.host.job.leftovers import leftover_object
 from occam.shared.contours.chains import Contours
 from occam.shared.contours.objects import box_around, split_groups, without_scenery
 from occam.shared.errors import OccamError

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from occam.host.findings import EMPTY, UNKNOWN
-from occam.host.job.job import contours_for_a_job
+from occam.host.job.job import observation_for_a_job
 from occam.shared.contours.chains import Contours
 from occam.shared.contours.objects import split_groups, without_scenery
 from occam.shared.contours.shadows import BORDER
@@ -16,7 +16,6 @@ from occam.shared.errors import OccamError, about
 from occam.shared.files import printable, visible_entries
 from occam.shared.observation import Observation
 from occam.shared.observe_settings import ObserveSettings
-from occam.shared.observer import observe
 from occam.shared.samples import is_sample, read_sample, samples_under
 from occam.shared.stack import Stack
 from occam.shared.workers import in_parallel
@@ -75,10 +74,7 @@ def read_shown(data: Data, settings: ObserveSettings, labels: Collection[str] | 
         label, name, member, source = entry
         sample = read_sample(Path(source), settings) if isinstance(source, str | Path) else source
         with about(source if isinstance(source, str | Path) else name):
-            sample = observe(sample, settings) if isinstance(sample, Stack) else sample
-            contours_for_a_job(sample)
-        assert isinstance(sample, Observation)
-        return Shown(label, name, member, sample)
+            return Shown(label, name, member, observation_for_a_job(sample, settings))
 
     return list(in_parallel(read, listed))
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from occam.host.detection.coco import TrueObject
 from occam.host.detection.peaks import overlaps
-from occam.host.findings import UNKNOWN, SceneObject
+from occam.host.findings import UNCOVERED, UNKNOWN, SceneObject
 
 _LEAST_OVERLAP = 0.5
-# Visible shares from which an object must be found, is said to be uncovered, may be, and should be.
-_WANTED, _CLAIMED_CLEAR, _NEARLY_CLEAR, _CLEAR = 0.7, 0.95, 0.9, 0.98
+# Visible shares from which an object must be found, may be called uncovered, and should be.
+_WANTED, _NEARLY_CLEAR, _CLEAR = 0.7, 0.9, 0.98
 
 type _Pair = tuple[SceneObject, TrueObject | None]
 
@@ -63,7 +63,7 @@ def score(
     wanted = sum(each.visible >= _WANTED for each in objects)
     # Among equal scores misses come first, so ties earn nothing.
     ranked = sorted((-each.score, bool(true)) for each, true in pairs if not true or true.visible >= _WANTED)
-    clear = [true.visible if true else 0 for each, true in pairs if (each.visible or 0) >= _CLAIMED_CLEAR]
+    clear = [true.visible if true else 0 for each, true in pairs if (each.visible or 0) >= UNCOVERED]
     return JobScores(
         **msgspec.structs.asdict(_rates(pairs, objects)),
         eer=_percent(sum(hit for _, hit in ranked[:wanted]), wanted),

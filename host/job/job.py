@@ -16,7 +16,8 @@ from occam.host.findings import UNKNOWN, SceneObject, headline, passes
 from occam.host.job.categories import Example, Words, picture_of
 from occam.host.job.curves import curves_of
 from occam.host.job.explanation import left_over, visibility
-from occam.host.job.objects import fitted_objects, leftover_groups, leftover_object
+from occam.host.job.leftovers import leftover_groups, leftover_object
+from occam.host.job.objects import fitted_objects
 from occam.host.job.scenery import Scenery
 from occam.host.job.search import Searcher
 from occam.host.job.views import Appearance, View
@@ -58,6 +59,11 @@ class TaughtClass(msgspec.Struct, frozen=True):
     def right(self) -> int:
         return self.held_out.get(self.label, 0)
 
+    @property
+    def confusions(self) -> dict[str, int]:
+        """How many of its samples were given each other class's name."""
+        return {label: count for label, count in self.held_out.items() if label not in (self.label, UNKNOWN)}
+
     @override
     def __str__(self) -> str:
         if self.label == UNKNOWN:
@@ -65,8 +71,7 @@ class TaughtClass(msgspec.Struct, frozen=True):
         else:
             by = "named by words" if self.varies else f"{len(self.appearance.views)} views"
             notes = [by, f"{self.right} of {self.samples} samples found when held out"]
-        taken = {label: count for label, count in self.held_out.items() if label not in (self.label, UNKNOWN)}
-        return ", ".join(notes + [f"{count} taken for {label}" for label, count in taken.items()])
+        return ", ".join(notes + [f"{count} taken for {label}" for label, count in self.confusions.items()])
 
 
 class JobAnswer(msgspec.Struct, frozen=True):
@@ -79,10 +84,11 @@ class JobAnswer(msgspec.Struct, frozen=True):
     quality: dict[str, str]
 
 
-def contours_for_a_job(sample: Sample) -> Contours:
+def observation_for_a_job(sample: Sample | Stack, settings: ObserveSettings) -> Observation:
+    sample = observe(sample, settings) if isinstance(sample, Stack) else sample
     if not isinstance(sample, Observation) or sample.contours.source != "shadows":
         raise OccamError("a job needs a stack's shadows, which a photograph lacks; use a classifier or a detector")
-    return sample.contours
+    return sample
 
 
 class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
@@ -156,10 +162,8 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
         """Find every object in an observation or a stack. One that scores below `threshold` is `unknown`."""
         if threshold is not None and not 0 <= threshold <= 1:
             raise OccamError(f"the threshold is a score from 0 to 1, not {threshold:g}")
-        observation = observe(sample, self.settings.observe) if isinstance(sample, Stack) else sample
-        contours = contours_for_a_job(observation)
-        assert isinstance(observation, Observation)
-        contours = self.scenery.removed_from(contours) if self.scenery else contours
+        observation = observation_for_a_job(sample, self.settings.observe)
+        contours = self.scenery.removed_from(observation.contours) if self.scenery else observation.contours
         objects, groups = self.fitted(contours, THRESHOLD if threshold is None else threshold)
         if self.words and (objects or groups):
             objects = self.words.settle(objects, groups, contours, picture_of(observation))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from occam.host.drawing import in_colour
-from occam.host.findings import UNKNOWN, SceneObject
+from occam.host.findings import UNCOVERED, UNKNOWN, SceneObject
 from occam.shared.observation import Observation
 from occam.shared.pictures import from_jpeg
 
@@ -21,7 +21,8 @@ def answer_picture(observation: Observation, objects: Sequence[SceneObject]) -> 
     page[observation.contours.mask] = _CONTOUR
     size = max(max(observation.shape) / 1280, 0.45)
     colours = [
-        _STRANGE if each.label == UNKNOWN else _CLEAR if (each.visible or 0) >= 0.95 else _COVERED for each in objects
+        _STRANGE if each.label == UNKNOWN else _CLEAR if (each.visible or 0) >= UNCOVERED else _COVERED
+        for each in objects
     ]
     for each, colour in zip(objects, colours, strict=True):
         outline = np.rint(np.array(each.outline) * 2**_SUBPIXEL_BITS).astype(np.int32)

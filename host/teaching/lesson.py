@@ -13,12 +13,11 @@ FEWEST_SAMPLES = 5
 
 
 def _report(job: Job, label: str) -> str:
-    (own,), others = (
-        [each for each in job.classes if each.label == label],
-        [each for each in job.classes if each.label != label],
-    )
-    taken = [f"taken for {name} in {count}" for name, count in own.held_out.items() if name not in (label, UNKNOWN)]
-    wrongly = [f"{each.held_out[label]} of {each.label} taken for it" for each in others if label in each.held_out]
+    own = next(each for each in job.classes if each.label == label)
+    taken = [f"taken for {name} in {count}" for name, count in own.confusions.items()]
+    wrongly = [
+        f"{each.confusions[label]} of {each.label} taken for it" for each in job.classes if label in each.confusions
+    ]
     found = f"{label}, in cross-validation: found in {own.right} of {own.samples} poses"
     return "; ".join([found, *taken, *wrongly, *own.warnings])
 
