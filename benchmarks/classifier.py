@@ -10,12 +10,12 @@ import numpy as np
 from measure import milliseconds, table
 
 from occam import Observation
-from occam.host.classification.backbone import Backbone
-from occam.host.classification.data import Labelled, list_classifier_data, read_labelled
-from occam.host.classification.evaluation import accuracy_of, answer_split, halves
-from occam.host.classification.settings import CLASSIFIER_PRESETS, unfiltered
-from occam.host.classification.training import train_classifier, with_crops
-from occam.shared.samples import read_sample
+from occam.host.models.classification.backbone import Backbone
+from occam.host.models.classification.data import Labelled, list_classifier_data, read_labelled
+from occam.host.models.classification.evaluation import accuracy_of, answer_split, halves
+from occam.host.models.classification.settings import CLASSIFIER_PRESETS, unfiltered
+from occam.host.models.classification.training import train_classifier, with_crops
+from occam.shared.io.samples import read_sample
 
 DEFAULT, PAPER = CLASSIFIER_PRESETS["default"], CLASSIFIER_PRESETS["paper"]
 

@@ -16,12 +16,12 @@ from skimage.morphology import thin
 import occam
 from occam import Flash, Stack
 from occam.device.capture.baseline import needs_wider_ring
-from occam.device.simulator.rig import capture_stage
+from occam.device.simulator.hardware import capture_stage
 from occam.device.simulator.scenes import make_scene
 from occam.device.simulator.shapes import KINDS
 from occam.shared.contours.masks import object_mask
 from occam.shared.contours.objects import split_objects
-from occam.shared.observe_settings import ObserveSettings
+from occam.shared.observation.settings import ObserveSettings
 from occam.shared.stack import rings_of
 
 RINGS = [[Flash(angle, baseline) for angle in (0.0, 90.0, 180.0, 270.0)] for baseline in (12.0, 30.0, 75.0)]

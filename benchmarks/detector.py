@@ -15,17 +15,19 @@ from rivals import Hog, grey_picture, linemod_milliseconds
 
 import occam
 from occam.device.simulator.shapes import KINDS
-from occam.host.detection.coco import Truth, read_truth
-from occam.host.detection.data import Shown, read_detector_data
-from occam.host.detection.detector import Detector, search_with
-from occam.host.detection.evaluation import score
-from occam.host.detection.settings import DETECTOR_PRESETS
-from occam.host.detection.training import train_detector
-from occam.host.findings import Detection
-from occam.shared.pictures import resize, write_picture
-from occam.shared.samples import Sample, read_sample
+from occam.host.models.coco import Truth, read_truth
+from occam.host.models.detection.detector import Detector, search_with
+from occam.host.models.detection.evaluation import score
+from occam.host.models.detection.settings import DETECTOR_PRESETS
+from occam.host.models.detection.training.data import Shown, read_detector_data
+from occam.host.models.detection.training.stages import train_detector
+from occam.host.models.findings import Detection
+from occam.shared.compute.workers import in_parallel
+from occam.shared.image import resize
+from occam.shared.io.pictures import write_picture
+from occam.shared.io.samples import read_sample
+from occam.shared.observation.observer import Sample
 from occam.shared.settings import choose
-from occam.shared.workers import in_parallel
 
 DEFAULT = DETECTOR_PRESETS["default"]
 SEEDS = range(3)

@@ -15,12 +15,12 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 from worktops import SETS, job_of, observed
 
-from occam.host.detection.peaks import overlaps
 from occam.host.job import search
 from occam.host.job.curves import curves_of
 from occam.host.job.explanation import CUES, Judge
 from occam.host.job.job import Job
-from occam.host.job.judge import FILE
+from occam.host.job.scorer import FILE
+from occam.host.models.boxes import overlaps
 
 ROUNDS, NEURONS, SMOOTHNESS = 3, 10, 15.0
 # A wrong name for a stranger that lies by itself is the worst mistake.

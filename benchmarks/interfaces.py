@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 from link import simulated, taught
-from measure import OCCAM, command_cost, milliseconds, running, table
+from measure import OCCAM, command_cost, milliseconds, table
 
 import occam
-from occam.host.answers import Answer
-from occam.host.findings import SceneObject
-from occam.host.store import open_store
+from occam.host.job.answer import Answer
+from occam.host.models.findings import SceneObject
+from occam.host.store.store import open_store
+from occam.shared.compute.processes import running
 
 _SIZES = [(64, 48), (640, 480), (2024, 1518)]
 _ANSWERS = 1_000_000

@@ -12,20 +12,21 @@ from pathlib import Path
 import cv2
 import numpy as np
 from contours import f_measure, pixel_counts, with_chosen_rings
-from measure import command_cost, milliseconds, running, table
+from measure import command_cost, milliseconds, table
 from rivals import CONTRIB
 from worktops import SETS, job_of, observed
 
 import occam
+from occam.device.simulator.hardware import capture_stage
 from occam.device.simulator.optics import Layer, Stage
-from occam.device.simulator.rig import capture_stage
-from occam.host.classification.data import list_classifier_data, read_labelled
-from occam.host.classification.evaluation import answer_split, halves
-from occam.host.classification.settings import ClassifierSettings
-from occam.host.detection.coco import read_objects
 from occam.host.job.evaluation import JobScores, score
 from occam.host.job.job import Job
-from occam.shared.workers import in_parallel
+from occam.host.models.classification.data import list_classifier_data, read_labelled
+from occam.host.models.classification.evaluation import answer_split, halves
+from occam.host.models.classification.settings import ClassifierSettings
+from occam.host.models.coco import read_objects
+from occam.shared.compute.processes import running
+from occam.shared.compute.workers import in_parallel
 
 
 def _scores(job: Job, folder: Path, threshold: float | None = None) -> JobScores:

@@ -10,17 +10,18 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from measure import OCCAM, command_cost, running, table
+from measure import OCCAM, command_cost, table
 from msgspec.structs import replace
 
 import occam
+from occam.device.capture.rig import Rig
 from occam.device.capture.sequencer import Tray
-from occam.device.rig import Rig
 from occam.device.settings import CaptureSettings
-from occam.device.simulator.rig import Bench, capture_stage
+from occam.device.simulator.hardware import Bench, capture_stage
+from occam.device.simulator.rig import simulated_config
 from occam.device.simulator.scenes import make_scene
-from occam.device.sources import simulated_config
-from occam.shared.observe_settings import ObserveSettings
+from occam.shared.compute.processes import running
+from occam.shared.observation.settings import ObserveSettings
 from occam.shared.settings import changed
 
 _EXPOSURE_S, _PIXELS_A_SECOND = 0.004, 226 * 1440 * 1080

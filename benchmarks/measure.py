@@ -4,8 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -25,15 +24,6 @@ def milliseconds(*works: Callable[[], object], repeats: int = 9) -> list[float]:
 def race(ours: Callable[[], object], rival: Callable[[], object], *, repeats: int = 9, each: int = 1) -> str:
     own, other = (time / each for time in milliseconds(ours, rival, repeats=repeats))
     return f"{own:.3g} / {other:.4g} ms: {other / own:.1f}x"
-
-
-@contextmanager
-def running(*command: object, **options: object) -> Iterator[subprocess.Popen[str]]:
-    with subprocess.Popen([*map(str, command)], text=True, **options) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
 
 
 def command_cost(*arguments: object, **environment: str) -> tuple[float, float]:

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 import occam
+from occam.device.simulator.hardware import capture_stage
 from occam.device.simulator.optics import Layer, Stage
-from occam.device.simulator.rig import capture_stage
 from occam.device.simulator.scenes import SHAPE, make_scene
 from occam.device.simulator.shapes import SIDE, silhouette
 

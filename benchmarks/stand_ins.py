@@ -13,20 +13,20 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import occam
+from occam.device.capture.rig import Rig
 from occam.device.config import SpoolConfig
-from occam.device.health import RecentLog
-from occam.device.link.controls import Controls
-from occam.device.link.gate import Gate
+from occam.device.link.authorized_keys import Gate
 from occam.device.link.server import Server
 from occam.device.link.spool import Spool
-from occam.device.recorder import Recorder
-from occam.device.rig import Rig
-from occam.device.run import Runner
+from occam.device.runtime.commands import Controls
+from occam.device.runtime.health import RecentLog
+from occam.device.runtime.recorder import Recorder
+from occam.device.runtime.runner import Runner
 from occam.device.settings import Adjusted
-from occam.device.simulator.rig import Bench, capture_objects
-from occam.device.sources import simulated_config
+from occam.device.simulator.hardware import Bench, capture_objects
+from occam.device.simulator.rig import simulated_config
 from occam.host.link.rigs import pair
-from occam.shared.keys import HOST_KEY, KeyPair
+from occam.shared.link.keys import HOST_KEY, KeyPair
 from occam.shared.stack import Capture
 
 RATE = 10

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import occam
 from occam.host.job.job import Job
-from occam.shared.workers import in_parallel
+from occam.shared.compute.workers import in_parallel
 
 SETS = ("alone", "touching", "heap")
 

@@ -5,16 +5,17 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 from msgspec.structs import asdict
 
+from occam.device.flash_controller.controller import FlashSettings
 from occam.device.flash_controller.lines import CLOCK, ENABLE, INPUT, RESET, TRIGGER, led_line, ring_select
 from occam.device.settings import RigSettings
-from occam.shared.endpoints import DEFAULT_ENDPOINT, endpoint_of
 from occam.shared.errors import OccamError, about
-from occam.shared.files import read_toml
-from occam.shared.observe_settings import OBSERVE_PRESETS
-from occam.shared.settings import changed, changes_in, choose
+from occam.shared.io.files import read_toml
+from occam.shared.link.endpoints import DEFAULT_ENDPOINT, endpoint_of
+from occam.shared.observation.settings import OBSERVE_PRESETS
+from occam.shared.settings import Table, changed, changes_in, choose
 from occam.shared.stack import Flash, check_flashes
 
 type Pin = Annotated[int, Meta(ge=0, le=511)]
@@ -22,23 +23,14 @@ type Size = Annotated[int, Meta(ge=0, le=16_384)]
 _FREE_RUNNING = ("v4l2", "picamera2")
 
 
-class _Table(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
-
-
-class FlashConfig(_Table, frozen=True):
-    wiring: Literal["counter", "two-wire", "direct"] = "counter"
+class FlashConfig(FlashSettings, frozen=True):
     backend: Literal["gpiod", "rpi-gpio", "camera"] = "gpiod"
     chip: str = ""
     pins: dict[str, Pin] = {}
     active_low: list[str] = []
-    counter_states: Annotated[int, Meta(ge=3, le=1024)] = 16
-    settle_us: Annotated[float, Meta(ge=0, le=100_000)] = 0.0
-    max_pulse_ms: Annotated[float, Meta(ge=1, le=2000)] = 250.0
-    max_duty: Annotated[float, Meta(ge=0.001, le=1)] = 0.5
 
 
-class RingConfig(_Table, frozen=True):
+class RingConfig(Table, frozen=True):
     baseline_mm: float | list[float]
     angles: Annotated[list[float], Meta(min_length=1)]
     pins: list[Pin] = []
@@ -51,7 +43,7 @@ class RingConfig(_Table, frozen=True):
         return list(map(Flash, self.angles, baselines))
 
 
-class CameraConfig(_Table, frozen=True):
+class CameraConfig(Table, frozen=True):
     backend: Literal["aravis", "pyspin", "v4l2", "picamera2", "simulated"] = "aravis"
     serial: str | int = ""
     trigger: Annotated[str, Meta(pattern=r"\A(software|Line\d+)\Z")] = "software"
@@ -61,12 +53,12 @@ class CameraConfig(_Table, frozen=True):
     timeout_s: Annotated[float, Meta(ge=0.01, le=5)] = 1.0
 
 
-class SpoolConfig(_Table, frozen=True):
+class SpoolConfig(Table, frozen=True):
     max_mb: Annotated[float, Meta(ge=1, le=1e7)] = 2000.0
     expiry_days: Annotated[float, Meta(gt=0, le=3650)] = 7.0
 
 
-class RigConfig(_Table, frozen=True):
+class RigConfig(Table, frozen=True):
     name: Annotated[str, Meta(pattern=r"\A[\w .-]{0,63}\Z")] = ""
     listen: str = DEFAULT_ENDPOINT
     preset: str = "default"

@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from occam.shared.errors import OccamError
-from occam.shared.files import read_text, write_durably
-from occam.shared.observe_settings import ObserveSettings
+from occam.shared.io.files import read_text, write_durably
+from occam.shared.observation.settings import ObserveSettings
 from occam.shared.settings import changed
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from occam.shared.compute.workers import LOCAL, Workers
 from occam.shared.errors import OccamError, library
-from occam.shared.workers import LOCAL, Workers
 
 _TO_CONNECT_S = 10
 

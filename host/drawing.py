@@ -11,8 +11,8 @@ from occam.shared.contours.cleanup import candidates
 from occam.shared.contours.finder import Stages
 from occam.shared.contours.masks import object_mask
 from occam.shared.contours.objects import split_objects
-from occam.shared.observe_settings import ContourSettings
-from occam.shared.pictures import resize, to_8_bits
+from occam.shared.contours.settings import ContourSettings
+from occam.shared.image import resize, to_8_bits
 from occam.shared.stack import Stack
 
 _CAPTION_HEIGHT, _GUTTER = 24, 4

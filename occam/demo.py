@@ -5,24 +5,25 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from occam.device.simulator.rig import capture_objects
+from occam.device.simulator.hardware import capture_objects
+from occam.device.simulator.rig import TOUCHING
 from occam.device.simulator.shapes import KINDS
-from occam.device.sources import TOUCHING
-from occam.host.findings import EMPTY
 from occam.host.job.job import Job
 from occam.host.job.training import train_job
-from occam.host.teaching.shelf import Shelf
+from occam.host.models.findings import EMPTY
+from occam.host.teaching.model_store import Shelf
+from occam.shared.compute.processes import running
+from occam.shared.compute.workers import Progress, in_parallel
 from occam.shared.errors import OccamError
-from occam.shared.files import write_atomically
-from occam.shared.observation import Observation
-from occam.shared.observer import observe
-from occam.shared.samples import OBSERVATION_SUFFIX
-from occam.shared.workers import Progress, in_parallel
+from occam.shared.io.files import write_atomically
+from occam.shared.io.samples import OBSERVATION_SUFFIX
+from occam.shared.observation.observation import Observation
+from occam.shared.observation.observer import observe
 
+# -P keeps a folder named occam in the working directory from standing in for the package.
+_OCCAM = sys.executable, "-P", "-m", "occam"
 _SHOWINGS = 12
 _TRAINING_SEED, _WATCHING_SEED = 1, 2
 _RATE = 2
@@ -43,16 +44,6 @@ def _train(data: Path, progress: Progress) -> Job:
     return train_job(data, progress=progress)
 
 
-@contextmanager
-def _running(*arguments: str | Path, stderr: int | None = None) -> Iterator[subprocess.Popen[str]]:
-    # -P keeps a folder named occam in the working directory from standing in for the package.
-    with subprocess.Popen([sys.executable, "-P", "-m", "occam", *arguments], stderr=stderr, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
 def run_demo(count: int | None, *, as_json: bool, web: str | None, progress: Progress) -> None:
     with tempfile.TemporaryDirectory(prefix="occam-demo-") as scratch:
         folder = Path(scratch)
@@ -62,7 +53,9 @@ def run_demo(count: int | None, *, as_json: bool, web: str | None, progress: Pro
 
         device_options = ["--listen", "tcp://127.0.0.1:*", "--seed", str(_WATCHING_SEED), "--rate", str(_RATE)]
         device_options += ["--set", f"capture.scene={TOUCHING}"]
-        with _running("device", "run", "--simulate", "--state", folder, *device_options, stderr=subprocess.PIPE) as rig:
+        with running(
+            *_OCCAM, "device", "run", "--simulate", "--state", folder, *device_options, stderr=subprocess.PIPE
+        ) as rig:
             assert rig.stderr is not None
             said = ""
             while not (endpoint := re.search(r"listening on (\S+)", said)):
@@ -72,6 +65,6 @@ def run_demo(count: int | None, *, as_json: bool, web: str | None, progress: Pro
             threading.Thread(target=sys.stderr.writelines, args=(rig.stderr,), daemon=True).start()
             progress(f"the rig at {endpoint[1]} now sees new scenes; `source` says what is really there")
             progress("the key was never taught, so it is unknown. Ctrl-C stops.")
-            with _running("host", "run", "--rig", endpoint[1], "--state", folder, *host_options) as agent:
+            with running(*_OCCAM, "host", "run", "--rig", endpoint[1], "--state", folder, *host_options) as agent:
                 if agent.wait():
                     raise OccamError(f"the host agent stopped with status {agent.returncode}")

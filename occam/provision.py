@@ -8,11 +8,11 @@ import tomlkit
 
 from occam.device.config import example_text, read_config
 from occam.host.link import rigs
-from occam.shared import card
-from occam.shared.endpoints import DEFAULT_ENDPOINT, endpoint_of, host_and_port
 from occam.shared.errors import OccamError
-from occam.shared.files import read_text, write_durably
-from occam.shared.keys import HOST_KEY, KeyPair
+from occam.shared.io.files import read_text, write_durably
+from occam.shared.link import card
+from occam.shared.link.endpoints import DEFAULT_ENDPOINT, endpoint_of, host_and_port
+from occam.shared.link.keys import HOST_KEY, KeyPair
 
 
 def provision_card(

@@ -11,6 +11,10 @@ import msgspec
 from occam.shared.errors import OccamError
 
 
+class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A table of a TOML file that users write. A misspelt key is an error."""
+
+
 def flatten(settings: msgspec.Struct) -> dict[str, Any]:
     """Every setting by its dotted key."""
     flat: dict[str, Any] = {}

@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from occam.shared.errors import OccamError
+from occam.shared.image import check_size, to_8_bits, white_level
 from occam.shared.limits import MAX_FLASHES
-from occam.shared.pictures import check_size, to_8_bits, white_level
 
 
 class Flash(msgspec.Struct, frozen=True):

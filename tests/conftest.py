@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from helpers import OCCAM, occam
-from machine import running, until
+from machine import until
+
+from occam.shared.compute.processes import running
 
 
 @pytest.fixture(scope="session", autouse=True)

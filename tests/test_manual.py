@@ -7,7 +7,7 @@ from pathlib import Path
 
 from machine import ROOT
 
-from occam.host.config import read_host_config
+from occam.host.agent.config import read_host_config
 
 
 def blocks(page, language):

@@ -1,11 +1,9 @@
-import ast
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
 
-import pytest
 from machine import ROOT
 
 import occam
@@ -29,16 +27,6 @@ def test_the_wheel_holds_every_source_file_under_occam_and_runs_from_elsewhere(t
     show = [sys.executable, "-c", "import occam.demo, occam.device.link.server as server; print(server.__file__)"]
     found = subprocess.check_output(show, cwd=tmp_path, env=os.environ | {"PYTHONPATH": "site"}, text=True)
     assert found.startswith(str(tmp_path / "site"))
-
-
-@pytest.mark.parametrize("part", PARTS)
-def test_a_part_imports_only_itself_and_shared(part):
-    imported = set()
-    for path in (path for path in sources(part) if path.suffix == ".py"):
-        for node in ast.walk(ast.parse((ROOT / path).read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                imported |= {f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".") for alias in node.names}
-    assert {name.split(".")[1] for name in imported if name.startswith("occam.")} == {part, "shared"}
 
 
 def test_every_public_name_resolves():

@@ -11,8 +11,9 @@ from machine import ROOT
 from occam import Observation
 from occam.device.config import SpoolConfig
 from occam.device.link.spool import Spool
-from occam.shared import raw_stack, wire
-from occam.shared.protocol import VERSION, Cursor, Entry, Fetch, Reply
+from occam.shared import wire
+from occam.shared.link import raw_stack
+from occam.shared.link.protocol import VERSION, Cursor, Entry, Fetch, Reply
 
 
 @pytest.fixture

@@ -155,7 +155,7 @@ def test_a_bad_configuration_is_reported_and_an_upgrade_is_kept_only_if_it_is_he
     wheel = next((ROOT / "dist").glob("*.whl"))
     with zipfile.ZipFile(wheel) as good, zipfile.ZipFile(tmp_path / wheel.name, "w") as bad:
         for name in good.namelist():
-            fault = b"\nraise SystemExit(3)\n" * name.endswith("device/service.py")
+            fault = b"\nraise SystemExit(3)\n" * name.endswith("device/runtime/service.py")
             bad.writestr(name, b"def warm_up(*_): pass" if name.endswith("warm_up.py") else good.read(name) + fault)
 
     def upgrade(path):
@@ -183,10 +183,9 @@ def test_the_contour_tests_pass_on_aarch64():
     shutil.rmtree(inside, ignore_errors=True)
     shutil.copytree(ROOT / "tests", inside / "tests")
     wheels = [shutil.copy(path, inside) for path in (WORK / "test-wheels").glob("*.whl")]
-    path = ":".join(f"/tmp/source/{Path(each).name}" for each in ["tests", *wheels])
-    tests = [
-        f"/tmp/source/tests/shared/test_{name}.py" for name in ("contours", "tracing", "distance", "shake", "objects")
-    ]
+    path = ":".join(f"/tmp/source/{Path(each).name}" for each in wheels) + ":/tmp/source/tests/support"
+    names = "finder", "tracing", "distance", "registration", "objects"
+    tests = [f"/tmp/source/tests/shared/contours/test_{name}.py" for name in names]
     command = [f"PYTHONPATH={path}", "/opt/occam/bin/python", "-m", "pytest", "-q", *tests]
     here = Path(__file__).parent
     subprocess.run([here / "emulated.sh", here / "inside.sh", WORK / "root", *command], check=True)

@@ -16,7 +16,7 @@ import tomlkit
 from occam.device.capture.miscount import lit_among
 from occam.device.config import RigConfig
 from occam.shared.errors import OccamError
-from occam.shared.files import read_text, write_atomically
+from occam.shared.io.files import read_text, write_atomically
 from occam.shared.stack import Flash, Stack, rings_of
 
 _FAINTEST_SHADOW, _LEAST_SHADOW_PIXELS = 0.25, 50

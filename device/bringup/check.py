@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from occam.device.capture.miscount import lit_among, pattern_of
+from occam.device.capture.rig import Rig
 from occam.device.capture.sequencer import Tray
-from occam.device.rig import Rig
-from occam.device.warm_up import warm_up
+from occam.device.capture.warm_up import warm_up
 from occam.shared.errors import OccamError
-from occam.shared.observer import observe
+from occam.shared.observation.observer import observe
 from occam.shared.stack import Stack
 
 _USB_MEMORY_MB = 256

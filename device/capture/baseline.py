@@ -5,10 +5,10 @@ The scene is waiting for its next frame, so this reads a few rows and finds no c
 
 import numpy as np
 
+from occam.shared.compute.jit import loose_kernel
 from occam.shared.contours.chains import unit_vectors
-from occam.shared.contours.survey import survey
-from occam.shared.jit import loose_kernel
-from occam.shared.observe_settings import ObserveSettings
+from occam.shared.contours.photometry import survey
+from occam.shared.observation.settings import ObserveSettings
 from occam.shared.stack import Stack, rings_of
 
 _ROWS, _COLUMNS = 80, 640

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from occam.shared.pictures import white_level
+from occam.shared.image import white_level
 
 _DARK_SHARE, _LEAST_LIGHT = 0.2, 0.004
 _SHADOW_DEPTH, _LEAST_SHADOW_PIXELS, _TWIN_SHARE = 0.3, 16, 1 / 8

@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -11,10 +11,10 @@ from itertools import chain
 import numpy as np
 
 from occam.device.capture.camera import Camera, CaptureError, Frame
+from occam.device.capture.grabber import Shutter
+from occam.device.capture.homing import find_parking_place
 from occam.device.capture.miscount import Witness, pattern_of
-from occam.device.capture.parking import find_parking_place
-from occam.device.capture.shutter import Shutter
-from occam.device.flash_controller.controller import FlashController
+from occam.device.flash_controller.controller import FlashController, OverlongPulseError
 from occam.device.flash_controller.wirings import TwoWireWiring
 from occam.shared.stack import Capture, Flash, Stack, rings_of
 
@@ -33,6 +33,15 @@ class Tray:
         if kept is None or (kept.shape, kept.dtype) != ((count, *like.shape), like.dtype):
             kept = self._frames[camera] = np.empty((count, *like.shape), like.dtype)
         return kept
+
+
+@contextmanager
+def _pulses_checked() -> Iterator[None]:
+    """A pulse that was cut short spoils the stack, like any other fault of capture."""
+    try:
+        yield
+    except OverlongPulseError as error:
+        raise CaptureError("overlong", str(error)) from error
 
 
 class Sequencer:
@@ -55,7 +64,8 @@ class Sequencer:
         """Make sure that no LED is on. Only a two-wire circuit can be in doubt."""
         if isinstance(wiring := self.flashes.wiring, TwoWireWiring) and not self._parked:
             dead = [witness.usual.dark for witness in self._witnesses]
-            find_parking_place(self.flashes, wiring, self._shutter, dead, tracked=self._tracked)
+            with _pulses_checked():
+                find_parking_place(self.flashes, wiring, self._shutter, dead, tracked=self._tracked)
         self._parked = self._tracked = True
 
     def capture(self, tray: Tray | None = None) -> Stack:
@@ -65,7 +75,7 @@ class Sequencer:
             for _ in range(_MOST_TAKES):
                 self.park()
                 self._parked = False
-                with self.flashes.burst():
+                with _pulses_checked(), self.flashes.burst():
                     stack = self._take(tray)
                 if stack:
                     self._parked = True

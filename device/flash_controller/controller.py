@@ -5,12 +5,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Annotated, Literal
 
-from occam.device.capture.camera import CaptureError
-from occam.device.config import FlashConfig
+from msgspec import Meta
+
 from occam.device.flash_controller.lines import TRIGGER, Lines
 from occam.device.flash_controller.wirings import CounterWiring, DirectWiring, TwoWireWiring, Wiring
 from occam.shared.errors import OccamError
+from occam.shared.settings import Table
 from occam.shared.stack import Flash
 
 type Rings = Sequence[Sequence[Flash]]
@@ -18,7 +20,21 @@ type Rings = Sequence[Sequence[Flash]]
 _TRIGGER_PULSE_S = 50e-6
 
 
-def _wiring(lines: Lines, sizes: Sequence[int], config: FlashConfig) -> Wiring:
+class OverlongPulseError(OccamError):
+    """An LED was put out before its frame was done."""
+
+
+class FlashSettings(Table, frozen=True):
+    """The circuit between the lines and the LEDs, and the limits that protect the LEDs."""
+
+    wiring: Literal["counter", "two-wire", "direct"] = "counter"
+    counter_states: Annotated[int, Meta(ge=3, le=1024)] = 16
+    settle_us: Annotated[float, Meta(ge=0, le=100_000)] = 0.0
+    max_pulse_ms: Annotated[float, Meta(ge=1, le=2000)] = 250.0
+    max_duty: Annotated[float, Meta(ge=0.001, le=1)] = 0.5
+
+
+def _wiring(lines: Lines, sizes: Sequence[int], config: FlashSettings) -> Wiring:
     if config.wiring == "two-wire":
         return TwoWireWiring(lines, sizes, config.counter_states)
     return CounterWiring(lines, sizes) if config.wiring == "counter" else DirectWiring(lines)
@@ -27,7 +43,7 @@ def _wiring(lines: Lines, sizes: Sequence[int], config: FlashConfig) -> Wiring:
 class FlashController:
     """`rested_at` is when the next burst may start, on the monotonic clock."""
 
-    def __init__(self, lines: Lines, rings: Rings, config: FlashConfig) -> None:
+    def __init__(self, lines: Lines, rings: Rings, config: FlashSettings) -> None:
         self.rings, self.wiring = rings, _wiring(lines, [len(ring) for ring in rings], config)
         self.rested_at = 0.0
         self._lines, self._config = lines, config
@@ -92,7 +108,7 @@ class FlashController:
                     self._count_pulse()
         if self._cut:
             limit = f"flash.max_pulse_ms ({self._config.max_pulse_ms:g})"
-            raise CaptureError("overlong", f"a frame took longer than {limit}; shorten the exposure, or raise that")
+            raise OverlongPulseError(f"a frame took longer than {limit}; shorten the exposure, or raise that")
 
     @contextmanager
     def lit(self, ring: int, output: int) -> Iterator[None]:

@@ -12,13 +12,14 @@ import msgspec
 import zmq
 from msgspec.structs import replace
 
-from occam.device.link.gate import Gate
+from occam.device.link.authorized_keys import Gate
 from occam.device.link.spool import Spool
-from occam.shared import protocol, wire
-from occam.shared.endpoints import is_loopback
+from occam.shared import wire
 from occam.shared.errors import OccamError
-from occam.shared.files import printable
-from occam.shared.protocol import Command, Fetch, Reply, Request
+from occam.shared.io.files import printable
+from occam.shared.link import protocol
+from occam.shared.link.endpoints import is_loopback
+from occam.shared.link.protocol import Command, Fetch, Reply, Request
 
 log = logging.getLogger(__name__)
 _MOST_WAITING = 1024

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from occam.device.config import SpoolConfig
 from occam.device.link.spool_file import MOST_WRITTEN_BYTES, Epoch, Follower, SpoolFile
-from occam.shared.protocol import MAX_BATCH_RESULTS, MAX_TEXT, VERSION, Cursor, Entry, Fetch, Reply
+from occam.shared.link.protocol import MAX_BATCH_RESULTS, MAX_TEXT, VERSION, Cursor, Entry, Fetch, Reply
 from occam.shared.stack import Capture
 
 log = logging.getLogger(__name__)

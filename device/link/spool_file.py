@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from occam.shared.protocol import Cursor, Entry
+from occam.shared.link.protocol import Cursor, Entry
 
 VERSION = 1
 MOST_WRITTEN_BYTES = 2 << 20

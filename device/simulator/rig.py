@@ -1,97 +1,80 @@
-"""Puts the real controller and sequencer above the simulated circuit and camera."""
+"""A whole simulated rig, which shows a new scene at each capture."""
 
 import itertools
-import time
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from typing import override
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from occam.device.capture.camera import Camera
-from occam.device.capture.sequencer import Sequencer, Tray
-from occam.device.config import CameraConfig, FlashConfig, RigConfig, RingConfig
-from occam.device.flash_controller.controller import FlashController, Rings
-from occam.device.flash_controller.lines import InputPin, Lines, Pins
-from occam.device.simulator.camera import SimulatedCamera
-from occam.device.simulator.circuit import SimulatedCircuit
-from occam.device.simulator.optics import Stage
-from occam.device.simulator.scenes import make_scene
-from occam.shared.stack import Capture, Flash, Stack, rings_of
+from occam.device.capture.rig import Rig
+from occam.device.capture.sequencer import Tray
+from occam.device.config import RigConfig, example_text
+from occam.device.settings import TOUR, CaptureSettings
+from occam.device.simulator.camera import EXPOSURE_US
+from occam.device.simulator.hardware import Bench, View, unlimited, view_of
+from occam.device.simulator.scenes import MOST_OBJECTS, make_heap, make_scene
+from occam.device.simulator.shapes import KINDS, STRANGERS
+from occam.shared.errors import OccamError
+from occam.shared.stack import Stack
 
-RINGS = [[Flash(angle, baseline) for angle in (0.0, 90.0, 180.0, 270.0)] for baseline in (12.0, 30.0)]
-type View = Callable[[Flash | None, float], np.ndarray]
-"""What is before the lens: its picture under a flash or under none, with so much more light than usual gathered."""
-
-
-class _IdleInput:
-    def next_change(self, timeout_s: float) -> None:
-        time.sleep(timeout_s)
-
-    def close(self) -> None:
-        """It holds nothing."""
+_EMPTY, TOUCHING = "empty", "touching"
+# A scene that changed at every look would never be found at rest.
+_LOOKS_AT_A_WATCHED_SCENE = 6
 
 
-class Bench:
-    """A back end for `Hardware`. Nothing is wired to its input."""
-
-    def __init__(self, config: RigConfig, view: View) -> None:
-        self.circuit, self.view = SimulatedCircuit(config), view
-        self._main = config.camera
-
-    def camera(self, config: CameraConfig) -> SimulatedCamera:
-        def picture(gathered: float) -> np.ndarray:
-            pixels = self.view(self.circuit.lit if config == self._main else None, gathered)
-            return pixels * np.uint16(257) if config.bits == 16 else pixels
-
-        camera = SimulatedCamera(picture, by_wire=config.trigger != "software")
-        if config.trigger != "software":
-            self.circuit.triggered.append(camera.fire)
-        return camera
-
-    def pins(self, levels: Mapping[int, bool], cameras: Sequence[Camera]) -> Pins:
-        return self.circuit.claim(levels)
-
-    def input(self) -> InputPin:
-        return _IdleInput()
+def _tour() -> Iterator[list[str]]:
+    """Each kind of object in turn, then two together, then none."""
+    for turn in itertools.count():
+        yield from [*([kind] for kind in KINDS), [KINDS[turn % len(KINDS)], KINDS[(turn + 2) % len(KINDS)]], []]
 
 
-def unlimited(flash: FlashConfig) -> FlashConfig:
-    """Drawing a frame can take longer than any real exposure, and heats no LED."""
-    return msgspec.structs.replace(flash, max_pulse_ms=1e9, max_duty=1)
+class SimulatedRig(Rig):
+    """Every scene is new: other members of the kinds, in other places, before another wall."""
+
+    def __init__(self, config: RigConfig, seed: int = 0) -> None:
+        self._seed, self._shown, self._tour = seed, 0, _tour()
+        self._name, self._looks = "", 0
+        self._bench = Bench(config, self._view([KINDS[0]]))
+        super().__init__(replace(config, flash=unlimited(config.flash)), self._bench)
+        self.scenes = [TOUR, TOUCHING, *KINDS, *STRANGERS, _EMPTY]
+
+    def _view(self, kinds: list[str], *, touching: bool = False) -> View:
+        random = np.random.default_rng((self._seed, self._shown))
+        return view_of((make_heap if touching else make_scene)(kinds, random).stage, random)
+
+    def _kinds(self, scene: str) -> list[str]:
+        kinds = [] if scene in (_EMPTY, TOUR, TOUCHING) else scene.split("+")
+        if len(kinds) > MOST_OBJECTS or not set(kinds) <= {*KINDS, *STRANGERS}:
+            raise OccamError(
+                f"capture.scene may be {', '.join(self.scenes)}, or up to {MOST_OBJECTS} kinds joined by +"
+            )
+        return kinds
+
+    @override
+    def advance(self, settings: CaptureSettings) -> str:
+        self._looks += 1
+        if settings.mode != "change" or self._looks % _LOOKS_AT_A_WATCHED_SCENE == 1 or not self._name:
+            kinds = next(self._tour) if settings.scene == TOUR else self._kinds(settings.scene)
+            if touching := settings.scene == TOUCHING:
+                # Every other heap has a stranger in it.
+                kinds = np.random.default_rng((self._seed, self._shown)).permutation(KINDS)[:4].tolist()
+                kinds[-1] = kinds[-1] if self._shown % 2 else STRANGERS[0]
+            self._shown += 1
+            self._bench.view, self._name = (
+                self._view(kinds, touching=touching),
+                f"simulated/{'+'.join(kinds) or _EMPTY}",
+            )
+        return self._name
+
+    @override
+    def capture(self, settings: CaptureSettings, tray: Tray) -> Stack:
+        self._kinds(settings.scene)
+        return super().capture(settings, tray)
 
 
-def view_of(stage: Stage, random: np.random.Generator) -> View:
-    return lambda flash, gathered: stage.expose(flash, random, gathered)
-
-
-def _capture(view: View, rings: Rings, tray: Tray | None = None) -> Stack:
-    """With one line for each LED, which suits any rings and takes each frame once."""
-    pins = itertools.count()
-    wired = [RingConfig(ring[0].baseline_mm, [led.angle for led in ring], [next(pins) for _ in ring]) for ring in rings]
-    config = RigConfig(flash=unlimited(FlashConfig("direct")), ring=wired)
-    bench = Bench(config, view)
-    flashes = FlashController(Lines(bench.circuit.claim, config.pins, ()), rings, config.flash)
-    return Sequencer(flashes, [bench.camera(config.camera)], Counter()).capture(tray)
-
-
-def capture_stage(stage: Stage, random: np.random.Generator, rings: Rings = RINGS, tray: Tray | None = None) -> Stack:
-    return _capture(view_of(stage, random), rings, tray)
-
-
-def capture_objects(kinds: Sequence[str], seed: int | Sequence[int]) -> Stack:
-    """A stack of a new scene with objects of these kinds."""
-    random = np.random.default_rng(seed)
-    return capture_stage(make_scene(kinds, random).stage, random)
-
-
-def capture_saved(saved: Stack) -> Stack:
-    """Take a saved stack again, on a rig that is wired as the one that took it."""
-    pictures = dict(zip(saved.flashes, saved.frames, strict=True))
-    order = rings_of(saved.flashes)
-    rings = [[saved.flashes[index] for index in ring] for ring in order]
-    stack = _capture(lambda flash, _: pictures[flash] if flash else saved.dark, rings)
-    capture = Capture(utc_ns=stack.capture.utc_ns, monotonic_ns=stack.capture.monotonic_ns)
-    visible = [own[np.concatenate(order)] for own in saved.visible]
-    return replace(stack, ambient=saved.ambient, capture=capture, visible=visible)
+def simulated_config() -> RigConfig:
+    """The example's circuit, with a simulated camera."""
+    config = msgspec.toml.decode(example_text(), type=RigConfig)
+    return replace(config, camera=replace(config.camera, backend="simulated"), capture={"exposure_us": EXPOSURE_US})

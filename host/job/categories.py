@@ -7,18 +7,18 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from occam.host.classification.bags import Bag
-from occam.host.classification.portrait import SIDE, Portrait
-from occam.host.classification.settings import ClassifierSettings
-from occam.host.classification.shape_words import ShapeWords
-from occam.host.classification.verdicts import Calibration, Verdict
-from occam.host.findings import UNKNOWN, SceneObject
 from occam.host.job.leftovers import leftover_object
+from occam.host.models.classification.crop import SIDE, Portrait
+from occam.host.models.classification.features import Bag
+from occam.host.models.classification.scores import Calibration, Verdict
+from occam.host.models.classification.settings import ClassifierSettings
+from occam.host.models.classification.vlad import ShapeWords
+from occam.host.models.findings import UNKNOWN, SceneObject
 from occam.shared.contours.chains import Contours
 from occam.shared.contours.objects import box_around, split_groups, without_scenery
 from occam.shared.errors import OccamError
-from occam.shared.observation import Observation
-from occam.shared.pictures import from_jpeg
+from occam.shared.image import from_jpeg
+from occam.shared.observation.observation import Observation
 
 # An object may be this many times larger or smaller than any that was shown.
 _SIZE_LEEWAY, _FAMILIARITY_LEEWAY = 1.5, 0.1

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from occam.host.detection import icp
 from occam.host.job.search import Searcher
 from occam.host.job.views import SCENE_MARGIN, Appearance, View
+from occam.host.models.detection.matching import icp
 
 _MOST_VIEWS = 32
 _MOST_TOLERANCE = 2.5

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occam.host.detection.icp import SPACING, EdgeMap, edge_map
+from occam.host.models.detection.matching.icp import SPACING, EdgeMap, edge_map
+from occam.shared.compute.jit import loose_kernel
 from occam.shared.contours.chains import Contours
-from occam.shared.jit import loose_kernel
 
 _SHORTEST = 3
 

@@ -7,18 +7,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from occam.host.findings import EMPTY, UNKNOWN
 from occam.host.job.job import observation_for_a_job
+from occam.host.models.findings import EMPTY, UNKNOWN
+from occam.shared.compute.workers import in_parallel
 from occam.shared.contours.chains import Contours
 from occam.shared.contours.objects import split_groups, without_scenery
 from occam.shared.contours.shadows import BORDER
 from occam.shared.errors import OccamError, about
-from occam.shared.files import printable, visible_entries
-from occam.shared.observation import Observation
-from occam.shared.observe_settings import ObserveSettings
-from occam.shared.samples import is_sample, read_sample, samples_under
+from occam.shared.io.files import printable, visible_entries
+from occam.shared.io.samples import is_sample, read_sample, samples_under
+from occam.shared.observation.observation import Observation
+from occam.shared.observation.settings import ObserveSettings
 from occam.shared.stack import Stack
-from occam.shared.workers import in_parallel
 
 MAX_SAMPLES = 20_000
 _FEWEST_POINTS = 24

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 import numpy as np
 
-from occam.host.detection.coco import TrueObject
-from occam.host.detection.peaks import overlaps
-from occam.host.findings import UNCOVERED, UNKNOWN, SceneObject
+from occam.host.models.boxes import overlaps
+from occam.host.models.coco import TrueObject
+from occam.host.models.findings import UNCOVERED, UNKNOWN, SceneObject
 
 _LEAST_OVERLAP = 0.5
 # Visible shares from which an object must be found, may be called uncovered, and should be.

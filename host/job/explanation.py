@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occam.host.detection.icp import Pairs
 from occam.host.job.curves import Curves
 from occam.host.job.views import MASK_CELL, Catalogue
-from occam.shared.jit import loose_kernel
+from occam.host.models.detection.matching.icp import Pairs
+from occam.shared.compute.jit import loose_kernel
 
 CUES = {
     "close": "The share of the view that lies closely on contours",

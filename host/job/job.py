@@ -11,22 +11,21 @@ import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
-from occam.host.detection import icp
-from occam.host.findings import UNKNOWN, SceneObject, headline, passes
+from occam.host.job.background import Scenery
 from occam.host.job.categories import Example, Words, picture_of
 from occam.host.job.curves import curves_of
 from occam.host.job.explanation import left_over, visibility
 from occam.host.job.leftovers import leftover_groups, leftover_object
 from occam.host.job.objects import fitted_objects
-from occam.host.job.scenery import Scenery
 from occam.host.job.search import Searcher
 from occam.host.job.views import Appearance, View
+from occam.host.models.detection.matching import icp
+from occam.host.models.findings import UNKNOWN, SceneObject, headline, passes
 from occam.shared.contours.chains import Contours
 from occam.shared.errors import OccamError
-from occam.shared.observation import Observation
-from occam.shared.observe_settings import ObserveSettings
-from occam.shared.observer import observe
-from occam.shared.samples import Sample
+from occam.shared.observation.observation import Observation
+from occam.shared.observation.observer import Sample, observe
+from occam.shared.observation.settings import ObserveSettings
 from occam.shared.stack import Stack
 
 THRESHOLD = 0.5
@@ -135,7 +134,7 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
         _ = self.searcher, self._rims
 
     def save(self, path: str | Path) -> None:
-        from occam.host.model_file import save_model  # It imports every kind of model.
+        from occam.host.models.file import save_model  # It imports every kind of model.
 
         save_model(self, path)
 

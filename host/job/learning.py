@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from occam.host.findings import UNKNOWN
 from occam.host.job.categories import Example
 from occam.host.job.comparison import compare
 from occam.host.job.data import Shown
 from occam.host.job.job import TaughtClass
 from occam.host.job.views import Appearance, View
+from occam.host.models.findings import UNKNOWN
 from occam.shared.contours.chains import Contours
 
 # Kinships under which words help with a category, and under which it needs them.

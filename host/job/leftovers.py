@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from occam.host.detection import icp
-from occam.host.findings import SceneObject
 from occam.host.job.curves import Curves
+from occam.host.models.detection.matching import icp
+from occam.host.models.findings import SceneObject
 from occam.shared.box import Box
 from occam.shared.contours.chains import Contours
 from occam.shared.contours.objects import box_around, split_groups, without_scenery

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from occam.host.detection import icp
-from occam.host.findings import SceneObject
 from occam.host.job.search import Found
 from occam.host.job.views import View
-from occam.shared.jit import loose_kernel
+from occam.host.models.detection.matching import icp
+from occam.host.models.findings import SceneObject
+from occam.shared.compute.jit import loose_kernel
 
 
 @loose_kernel

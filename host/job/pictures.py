@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from occam.host.drawing import in_colour
-from occam.host.findings import UNCOVERED, UNKNOWN, SceneObject
-from occam.shared.observation import Observation
-from occam.shared.pictures import from_jpeg
+from occam.host.models.findings import UNCOVERED, UNKNOWN, SceneObject
+from occam.shared.image import from_jpeg
+from occam.shared.observation.observation import Observation
 
 _CONTOUR, _CLEAR, _COVERED, _STRANGE = (170, 130, 60), (90, 255, 90), (60, 220, 255), (80, 80, 255)
 _SUBPIXEL_BITS = 3

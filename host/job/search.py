@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occam.host.detection import icp
 from occam.host.job.curves import Curves
 from occam.host.job.explanation import NEAR, Explanation, Fits, explain
-from occam.host.job.judge import JUDGE
+from occam.host.job.scorer import JUDGE
 from occam.host.job.views import Appearance, catalogue_of
 from occam.host.job.voting import build_index, propose, steadied
-from occam.shared.jit import loose_kernel
+from occam.host.models.detection.matching import icp
+from occam.shared.compute.jit import loose_kernel
 
 _SLACK = icp.Slack(scale=0.04, shear=0.03, perspective=0.015)
 _GLANCE, _SETTLE = np.array([5.0, 3.0]), np.array([3.0, 2.5, 2.0, 1.5])

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from occam.host.findings import EMPTY, UNKNOWN, headline
+from occam.host.job.background import Scenery
 from occam.host.job.categories import CERTAIN, Words
 from occam.host.job.data import Data, Shown, diameter, objects_in, read_shown, the_object
 from occam.host.job.job import Job, JobSettings, TaughtClass
 from occam.host.job.learning import Learnt, Specimen, learn_class, too_unlike
-from occam.host.job.scenery import Scenery
 from occam.host.job.validation import check_learnt, held_out_objects, misfits_of, true_counter_examples
 from occam.host.job.views import Appearance, View
+from occam.host.models.findings import EMPTY, UNKNOWN, headline
+from occam.shared.compute.workers import Progress, in_parallel, silent
 from occam.shared.contours.chains import Contours
 from occam.shared.errors import OccamError
-from occam.shared.workers import Progress, in_parallel, silent
 
 log = logging.getLogger(__name__)
 

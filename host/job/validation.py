@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from occam.host.findings import UNKNOWN, SceneObject
 from occam.host.job.explanation import NEAR
 from occam.host.job.job import Job, TaughtClass
 from occam.host.job.learning import Learnt, Specimen, learn_class
+from occam.host.models.findings import UNKNOWN, SceneObject
+from occam.shared.compute.workers import in_parallel
 from occam.shared.errors import OccamError
-from occam.shared.workers import in_parallel
 
 _SURE, _TYPICAL_LEEWAY = 0.9, 0.1
 

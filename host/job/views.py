@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from occam.host.detection.icp import Outlines
 from occam.host.job.curves import Curves, curves_of
+from occam.host.models.detection.matching.icp import Outlines
 from occam.shared.contours.chains import Contours
 from occam.shared.contours.masks import in_one_piece
 

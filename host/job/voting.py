@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occam.shared.jit import loose_kernel
+from occam.shared.compute.jit import loose_kernel
 
 _NEAREST, _REACH = 6.0, 100.0
 _RINGS, _BEARINGS, _FACINGS = 18, 24, 16

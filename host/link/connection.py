@@ -10,10 +10,11 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from occam.host.link.rigs import Address
-from occam.shared import protocol, wire
-from occam.shared.endpoints import host_and_port
+from occam.shared import wire
 from occam.shared.errors import OccamError
-from occam.shared.protocol import Reply, Request
+from occam.shared.link import protocol
+from occam.shared.link.endpoints import host_and_port
+from occam.shared.link.protocol import Reply, Request
 
 _REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH
 _NOT_UNDERSTOOD = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from occam.host.link.connection import Connection
 from occam.host.link.results import Result, results_in
 from occam.host.link.rigs import Address, address_of
-from occam.shared.endpoints import DEFAULT_ENDPOINT
 from occam.shared.errors import OccamError, about
-from occam.shared.protocol import VERSION, AskChunk, AskLogs, AskStatus, Change, Command, Reply, Status, Trigger
+from occam.shared.link.endpoints import DEFAULT_ENDPOINT
+from occam.shared.link.protocol import VERSION, AskChunk, AskLogs, AskStatus, Change, Command, Reply, Status, Trigger
 
 if TYPE_CHECKING:
     from occam.shared.stack import Stack
@@ -84,7 +84,7 @@ class Remote:
 
     def stack(self) -> "Stack":
         """Capture now with every ring, and fetch the raw frames."""
-        from occam.shared import raw_stack
+        from occam.shared.link import raw_stack
 
         trigger = Trigger(VERSION, secrets.token_hex(16), keep_stack=True)
         (result, size), content = self._capture(trigger), bytearray()

@@ -1,15 +1,15 @@
 """A rig's reply as results, each with its gap and its time in UTC."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
+from occam.host.job.answer import Answer, Clock
 from occam.shared.errors import OccamError
-from occam.shared.protocol import Entry, Reply
+from occam.shared.link.protocol import Entry, Reply
 
 if TYPE_CHECKING:
-    from occam.shared.observation import Observation
+    from occam.shared.observation.observation import Observation
 
-type Clock = Literal["rig", "corrected", "uncertain"]
 _CLOCK_LEEWAY_NS = 250_000_000
 
 
@@ -34,6 +34,16 @@ class Result:
     clock: Clock = "uncertain"
     encoded: bytes | None = field(default=None, repr=False)
 
+    def blank_answer(self) -> Answer:
+        """The answer to this result before any model has run."""
+        answer = Answer(self.rig, self.epoch, self.seq, self.source, self.utc_ns, clock=self.clock)
+        answer.lost, answer.unclean = self.lost, self.unclean
+        if self.observation is None:
+            answer.errors.append(str(self.error))
+        else:
+            answer.quality = self.observation.quality
+        return answer
+
 
 def dated(entry: Entry, reply: Reply, asked_ns: int, received_ns: int) -> tuple[int | None, Clock]:
     """The reply was made between the host's two times, and says how long before that the capture was."""
@@ -46,7 +56,9 @@ def dated(entry: Entry, reply: Reply, asked_ns: int, received_ns: int) -> tuple[
 
 
 def results_in(reply: Reply, name: str, endpoint: str, asked_ns: int, received_ns: int) -> list[Result]:
-    from occam.shared.observation import Observation  # Stored answers, status and logs start sooner without Numba.
+    from occam.shared.observation.observation import (
+        Observation,
+    )  # Stored answers, status and logs start sooner without Numba.
 
     results: list[Result] = []
     for entry in reply.results:

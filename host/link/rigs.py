@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from occam.shared.endpoints import endpoint_of, is_loopback
 from occam.shared.errors import OccamError
-from occam.shared.files import read_toml, state_folder, write_durably
-from occam.shared.keys import HOST_KEY, KeyPair, checked_key
+from occam.shared.io.files import read_toml, state_folder, write_durably
+from occam.shared.link.endpoints import endpoint_of, is_loopback
+from occam.shared.link.keys import HOST_KEY, KeyPair, checked_key
 
 _FILE = "rigs.toml"
 _NAME = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", re.ASCII | re.IGNORECASE)

@@ -12,10 +12,10 @@ import zmq
 from occam.host.link.connection import Connection
 from occam.host.link.results import Result, results_in
 from occam.host.link.rigs import Address, address_of
-from occam.shared import protocol
-from occam.shared.endpoints import DEFAULT_ENDPOINT
 from occam.shared.errors import OccamError
-from occam.shared.protocol import Cursor, Fetch
+from occam.shared.link import protocol
+from occam.shared.link.endpoints import DEFAULT_ENDPOINT
+from occam.shared.link.protocol import Cursor, Fetch
 
 log = logging.getLogger(__name__)
 _WAIT_MS, _FAREWELL_MS = 1000, 100

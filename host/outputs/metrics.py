@@ -6,7 +6,7 @@ from typing import override
 from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from occam.host.watch import Watch
+from occam.host.outputs.stats import Watch
 
 _FIGURES: list[tuple[str, str, str, Callable[[Watch], float | None]]] = [
     ("up", "gauge", "1 while the rig answers", lambda watch: watch.up),

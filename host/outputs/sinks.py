@@ -7,17 +7,27 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+from msgspec import Meta
 
-from occam.host.answers import Answer
-from occam.host.config import HostConfig, MqttConfig
+from occam.host.job.answer import Answer
 from occam.shared.errors import library
+from occam.shared.settings import Table
 
 log = logging.getLogger(__name__)
 type Sink = Callable[[Answer], None]
 _MOST_QUEUED, _TO_DRAIN_S = 10_000, 3.0
+
+
+class MqttConfig(Table, frozen=True):
+    host: Annotated[str, Meta(min_length=1)]
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    topic: Annotated[str, Meta(pattern=r"\A[^#+\x00]{1,256}\Z")] = "occam"
+    username: str | None = None
+    password: str | None = None
+    tls: bool = False
 
 
 @contextmanager
@@ -72,11 +82,11 @@ def _mqtt(config: MqttConfig) -> Iterator[Sink]:
 
 
 @contextmanager
-def open_sinks(config: HostConfig) -> Iterator[Callable[[Iterable[Answer]], Iterator[Answer]]]:
+def open_sinks(jsonl: str, mqtt: MqttConfig | None) -> Iterator[Callable[[Iterable[Answer]], Iterator[Answer]]]:
     """Gives a filter that tells every sink of the answers that pass through it."""
     with ExitStack() as stack:
-        sinks = [stack.enter_context(_json_lines(Path(config.jsonl)))] if config.jsonl else []
-        sinks += [stack.enter_context(_mqtt(config.mqtt))] if config.mqtt else []
+        sinks = [stack.enter_context(_json_lines(Path(jsonl)))] if jsonl else []
+        sinks += [stack.enter_context(_mqtt(mqtt))] if mqtt else []
 
         def pass_on(answers: Iterable[Answer]) -> Iterator[Answer]:
             for answer in answers:

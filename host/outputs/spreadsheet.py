@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TextIO
 
-from occam.host.answers import Answer
+from occam.host.job.answer import Answer
 
 _ANSWER = "time_utc clock rig epoch seq source label score objects corrected quality errors lost unclean models pass"
 _OBJECT = "object object_label object_score x y angle visible left top width height"

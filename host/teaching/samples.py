@@ -4,15 +4,15 @@ import secrets
 import threading
 from pathlib import Path
 
-from occam.host.answers import Answer
-from occam.host.findings import EMPTY
+from occam.host.job.answer import Answer
+from occam.host.models.findings import EMPTY
 from occam.shared.contours.objects import split_objects
 from occam.shared.errors import OccamError
-from occam.shared.files import HIDDEN, printable, visible_entries, write_atomically
-from occam.shared.observation import Observation
-from occam.shared.samples import OBSERVATION_SUFFIX, is_sample, samples_under
+from occam.shared.io.files import HIDDEN, printable, visible_entries, write_atomically
+from occam.shared.io.samples import OBSERVATION_SUFFIX, is_sample, samples_under
+from occam.shared.io.stacks import write_stack
+from occam.shared.observation.observation import Observation
 from occam.shared.stack import Stack
-from occam.shared.stack_files import write_stack
 
 _LONGEST_NAME_BYTES = 100
 _DROPPED = ".dropped"

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
-from occam.shared.endpoints import is_loopback
+from occam.shared.link.endpoints import is_loopback
 
 MAX_BODY_BYTES = 16 << 10
 _HEADERS = {

@@ -7,12 +7,12 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi import Path as InPath
 
-from occam.host.store import Filter, open_store
+from occam.host.store.store import Filter, open_store
 from occam.host.teaching.samples import DataFolder, checked_name
 from occam.host.web.pictures import scene_of
 from occam.host.web.replies import NOTHING, as_jpeg, as_json
 from occam.host.web.teaching_routes import Label
-from occam.shared.observation import Observation
+from occam.shared.observation.observation import Observation
 
 type Chosen = Annotated[Filter, Depends(Filter)]
 _LARGEST_ID = 2**62

@@ -7,12 +7,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from occam.host.answers import Answer
 from occam.host.drawing import masked, shadow_pictures
-from occam.shared.observation import Observation
-from occam.shared.observe_settings import OBSERVE_PRESETS
-from occam.shared.pictures import from_jpeg, to_8_bits, to_jpeg
-from occam.shared.samples import as_observation, read_sample
+from occam.host.job.answer import Answer
+from occam.shared.image import from_jpeg, to_8_bits, to_jpeg
+from occam.shared.io.samples import read_sample
+from occam.shared.observation.observation import Observation
+from occam.shared.observation.observer import as_observation
+from occam.shared.observation.settings import OBSERVE_PRESETS
 from occam.shared.stack import Stack
 
 _FRAME_SIDE, _THUMBNAIL_SIDE = 720, 320

@@ -7,8 +7,7 @@ from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from occam.host.agent import Agent
-from occam.host.answers import Answer
+from occam.host.agent.agent import Agent
 from occam.host.web.pictures import raw_frames, scene_of
 from occam.host.web.replies import NOTHING, as_json
 
@@ -65,7 +64,7 @@ def rig_routes(agent: Agent) -> APIRouter:
     @routes.post("/trigger")
     def trigger(choice: RigChoice) -> Response:
         """Capture now. The result, with the models' answers, also comes through `/api/live`."""
-        return as_json(Answer.to(agent.remote(choice.rig).trigger()))
+        return as_json(agent.remote(choice.rig).trigger().blank_answer())
 
     @routes.post("/settings", status_code=NOTHING)
     def settings(change: SettingsChange) -> None:

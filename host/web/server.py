@@ -14,20 +14,20 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from occam.host.agent import Agent
-from occam.host.config import HostConfig
+from occam.host.agent.agent import Agent
+from occam.host.agent.config import HostConfig
 from occam.host.outputs.metrics import metrics_text
+from occam.host.teaching.model_store import Shelf
 from occam.host.teaching.samples import DataFolder
-from occam.host.teaching.shelf import Shelf
-from occam.host.teaching.teacher import Teacher
+from occam.host.teaching.worker import Teacher
 from occam.host.web.guard import Guard
 from occam.host.web.history_routes import history_routes
 from occam.host.web.replies import as_json
 from occam.host.web.rig_routes import rig_routes
 from occam.host.web.teaching_routes import teaching_routes
-from occam.shared.endpoints import endpoint_of, host_and_port, is_loopback
 from occam.shared.errors import OccamError
-from occam.shared.files import read_text, write_durably
+from occam.shared.io.files import read_text, write_durably
+from occam.shared.link.endpoints import endpoint_of, host_and_port, is_loopback
 
 DEFAULT_PORT = 5580
 _TO_FINISH_S = 3

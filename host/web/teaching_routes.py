@@ -4,12 +4,12 @@ from fastapi import APIRouter, Response
 from msgspec.structs import asdict
 from pydantic import BaseModel
 
-from occam.host.agent import Agent
+from occam.host.agent.agent import Agent
 from occam.host.teaching.samples import DataFolder, checked_name
-from occam.host.teaching.teacher import Teacher
+from occam.host.teaching.worker import Teacher
 from occam.host.web.pictures import thumbnail
 from occam.host.web.replies import NOTHING, as_jpeg, as_json
-from occam.shared.files import printable
+from occam.shared.io.files import printable
 
 
 class Label(BaseModel):

@@ -9,15 +9,16 @@ import typer
 
 from occam.cli.console import MISTAKE, complain, with_bar
 from occam.host.cluster import workers_at
+from occam.shared.compute.workers import in_parallel
 from occam.shared.errors import OccamError, about
-from occam.shared.observe_settings import ObserveSettings
-from occam.shared.pictures import is_picture
-from occam.shared.samples import Sample, is_drawing, is_sample, read_sample, samples_under
-from occam.shared.workers import in_parallel
+from occam.shared.io.pictures import is_picture
+from occam.shared.io.samples import is_drawing, is_sample, read_sample, samples_under
+from occam.shared.observation.observer import Sample
+from occam.shared.observation.settings import ObserveSettings
 
 
 def load_as[Kind](path: Path, kind: type[Kind]) -> Kind:
-    from occam.host.model_file import load_model  # Not every batch needs the models' code.
+    from occam.host.models.file import load_model  # Not every batch needs the models' code.
 
     model = load_model(path)
     if not isinstance(model, kind):

@@ -31,11 +31,11 @@ def contours(
     from occam.host import drawing
     from occam.shared.contours.finder import find_stages
     from occam.shared.errors import about
-    from occam.shared.observe_settings import OBSERVE_PRESETS
-    from occam.shared.pictures import write_picture
-    from occam.shared.samples import stacks_at
+    from occam.shared.io.pictures import write_picture
+    from occam.shared.io.samples import stacks_at
+    from occam.shared.io.stacks import frame_files, read_stack
+    from occam.shared.observation.settings import OBSERVE_PRESETS
     from occam.shared.settings import choose
-    from occam.shared.stack_files import frame_files, read_stack
 
     settings = choose(OBSERVE_PRESETS, preset, changes or ()).contours
     targets = [target for target in (output, overlay, sheet) if target]

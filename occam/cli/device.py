@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option, Typer
 from occam.cli.console import UNWELL, plain, tell
 from occam.cli.options import Changes, Json, Seed, State
 from occam.shared.errors import OccamError
-from occam.shared.files import state_folder
+from occam.shared.io.files import state_folder
 
 commands = Typer()
 device = Typer(no_args_is_help=True, description="The program on the rig.")
@@ -55,11 +55,12 @@ def run_device(
     """Capture stacks, find their contours and features, and serve them until stopped."""
     from msgspec.structs import replace
 
-    from occam.device import service, sources
     from occam.device.config import RigConfig, SpoolConfig, read_config
-    from occam.device.link.gate import Gate
+    from occam.device.link.authorized_keys import Gate
+    from occam.device.runtime import service, sources
     from occam.device.settings import Adjusted
-    from occam.shared.endpoints import endpoint_of, is_loopback
+    from occam.rigs import rig_for
+    from occam.shared.link.endpoints import endpoint_of, is_loopback
 
     if [config_file is not None, simulate, replay is not None].count(True) != 1:
         raise OccamError("give one of --config FILE, --simulate and --replay DIR")
@@ -71,7 +72,12 @@ def run_device(
         RigConfig(listen=listen or _ANY_ADDRESS, spool=SpoolConfig(math.inf, math.inf)),
     )
     try:
-        config = read_config(config_file) if config_file else sources.simulated_config() if simulate else RigConfig()
+        if simulate:
+            from occam.device.simulator.rig import simulated_config
+
+            config = simulated_config()
+        else:
+            config = read_config(config_file) if config_file else RigConfig()
         config = replace(config, listen=endpoint_of(listen or config.listen), preset=preset or config.preset)
         if replay:
             config = replace(config, capture={"rate": 0})
@@ -82,7 +88,7 @@ def run_device(
         if not (is_loopback(config.listen) or unattended or (gate := Gate(folder)).hosts()):
             fix = f"on the host, run: {_pairing_command(gate.keys.public)}"
             raise OccamError(f"{config.listen} is not loopback, and no host is paired; {fix}")
-        source = sources.Replay(replay) if replay else sources.rig_for(config, seed)
+        source = sources.Replay(replay) if replay else rig_for(config, seed)
         once = len(source.paths) if isinstance(source, sources.Replay) else math.inf
         service.serve(config, source, adjusted, folder, count or once, compile_first=config_file is not None)
     except OccamError as error:
@@ -104,7 +110,7 @@ def check(config: Config) -> None:
     """Try the lines, the cameras and each LED, and say what to do about any fault."""
     from occam.device.bringup.check import check_rig
     from occam.device.config import read_config
-    from occam.device.sources import rig_for
+    from occam.rigs import rig_for
 
     well = True
     with closing(rig_for(read_config(config))) as rig:
@@ -123,7 +129,7 @@ def calibrate(config_file: Config) -> None:
     from occam.device.bringup.calibrate import located, write_rings
     from occam.device.capture.sequencer import Tray
     from occam.device.config import read_config
-    from occam.device.sources import rig_for
+    from occam.rigs import rig_for
 
     config = read_config(config_file)
     with closing(rig_for(config)) as rig:
@@ -139,7 +145,7 @@ def calibrate(config_file: Config) -> None:
 def off(config: Config) -> None:
     """Put every LED out, as after a crash."""
     from occam.device.config import read_config
-    from occam.device.sources import rig_for
+    from occam.rigs import rig_for
 
     with closing(rig_for(read_config(config))) as rig:
         rig.put_out()
@@ -148,7 +154,7 @@ def off(config: Config) -> None:
 @device.command()
 def key(state: State = None) -> None:
     """Print the command that pairs a host with this rig, and list the hosts that are allowed."""
-    from occam.device.link.gate import Gate
+    from occam.device.link.authorized_keys import Gate
 
     gate = Gate(state_folder(state))
     print(_pairing_command(gate.keys.public))
@@ -163,7 +169,7 @@ def allow(
     state: State = None,
 ) -> None:
     """Let a host in. A running rig needs no restart."""
-    from occam.device.link.gate import Gate
+    from occam.device.link.authorized_keys import Gate
 
     Gate(state_folder(state)).allow(host_key, name)
 
@@ -171,7 +177,7 @@ def allow(
 @device.command()
 def revoke(host: Annotated[str, Argument(metavar="KEY|NAME")], state: State = None) -> None:
     """Shut a host out at once, and stop keeping results for it."""
-    from occam.device.link.gate import Gate
+    from occam.device.link.authorized_keys import Gate
 
     Gate(state_folder(state)).revoke(host)
 
@@ -188,8 +194,8 @@ def status(
     from occam.device.config import read_config
     from occam.host.link.remote import Remote
     from occam.host.link.rigs import Address
-    from occam.shared.endpoints import endpoint_of, is_loopback
-    from occam.shared.keys import DEVICE_KEY, KeyPair
+    from occam.shared.link.endpoints import endpoint_of, is_loopback
+    from occam.shared.link.keys import DEVICE_KEY, KeyPair
 
     listen, keys = endpoint_of(read_config(config).listen), KeyPair.at(state_folder(state) / DEVICE_KEY)
     endpoint = listen.replace("//*:", "//127.0.0.1:").replace("//0.0.0.0:", "//127.0.0.1:")
@@ -204,8 +210,8 @@ def status(
 @device.command("compile", hidden=True)
 def compile_kernels(config_file: Config) -> None:
     """Compile what this rig will run, without touching its hardware."""
+    from occam.device.capture.warm_up import warm_up
     from occam.device.config import read_config
-    from occam.device.warm_up import warm_up
 
     config = read_config(config_file)
     warm_up(config.settings.observe, config.camera.bits)
@@ -214,6 +220,6 @@ def compile_kernels(config_file: Config) -> None:
 @device.command(hidden=True)
 def boot(partition: Path, system: Path, runtime: Path, state: State = None) -> None:
     """As root at each boot: take in what `occam provision` wrote, and check the configuration."""
-    from occam.device.boot import prepare
+    from occam.device.runtime.boot import prepare
 
     prepare(partition, system, runtime, state_folder(state))

@@ -50,9 +50,9 @@ def evaluate_job(
 ) -> None:
     """Give a job's F1, precision and recall at its own threshold, overall and for each class."""
     from occam.cli.batch import load_as, run_on_samples
-    from occam.host.detection.coco import read_objects
     from occam.host.job.evaluation import score
     from occam.host.job.job import Job
+    from occam.host.models.coco import read_objects
 
     job = load_as(model, Job)
     truth = read_objects(truth_file, job.labels)
@@ -92,13 +92,13 @@ def evaluate_classifier(
 ) -> None:
     """Compare BOW, the paper's BOW+OC and the default, on the same splits. --set changes the preset's method."""
     from occam.cli.tables import print_accuracies
-    from occam.host.classification import evaluation
-    from occam.host.classification.backbone import Backbone
-    from occam.host.classification.data import list_classifier_data, read_labelled
-    from occam.host.classification.settings import CLASSIFIER_PRESETS, unfiltered
-    from occam.host.classification.training import with_crops
     from occam.host.cluster import workers_at
-    from occam.shared.pictures import check_writable, write_picture
+    from occam.host.models.classification import evaluation
+    from occam.host.models.classification.backbone import Backbone
+    from occam.host.models.classification.data import list_classifier_data, read_labelled
+    from occam.host.models.classification.settings import CLASSIFIER_PRESETS, unfiltered
+    from occam.host.models.classification.training import with_crops
+    from occam.shared.io.pictures import check_writable, write_picture
 
     chosen = choose(CLASSIFIER_PRESETS, preset, changes or ())
     paper = chosen if preset == "paper" else CLASSIFIER_PRESETS["paper"]
@@ -144,11 +144,11 @@ def evaluate_detector(
 ) -> None:
     """Give a detector's recall-precision equal error rate and average precision."""
     from occam.cli.batch import load_as, run_on_samples
-    from occam.host.detection.coco import read_truth
-    from occam.host.detection.detector import Detector, search_with
-    from occam.host.detection.evaluation import curve, score
-    from occam.host.detection.pictures import curve_picture
-    from occam.shared.pictures import write_picture
+    from occam.host.models.coco import read_truth
+    from occam.host.models.detection.detector import Detector, search_with
+    from occam.host.models.detection.evaluation import curve, score
+    from occam.host.models.detection.pictures import curve_picture
+    from occam.shared.io.pictures import write_picture
 
     detector = load_as(model, Detector)
     truth = read_truth(truth_file, detector.label)

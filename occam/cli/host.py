@@ -8,8 +8,8 @@ from typer import Argument, Option, Typer
 
 from occam.cli.console import tell, timed_progress
 from occam.cli.options import Count, Json, Models, State
-from occam.shared.endpoints import DEFAULT_ENDPOINT
-from occam.shared.files import state_folder
+from occam.shared.io.files import state_folder
+from occam.shared.link.endpoints import DEFAULT_ENDPOINT
 
 commands = Typer()
 host = Typer(no_args_is_help=True, description="The agent that follows rigs.")
@@ -47,8 +47,8 @@ def run_host(
     from msgspec.structs import replace
 
     from occam.cli.tables import print_answers
-    from occam.host.agent import open_agent
-    from occam.host.config import FollowedRig, HostConfig, ModelConfig, read_host_config
+    from occam.host.agent.agent import open_agent
+    from occam.host.agent.config import FollowedRig, HostConfig, ModelConfig, read_host_config
     from occam.host.link.rigs import paired
     from occam.host.outputs.sinks import open_sinks
 
@@ -61,7 +61,10 @@ def run_host(
         config, rig=[replace(rig, model=rig.model + everywhere) for rig in followed], web=web or config.web
     )
     with ExitStack() as stack:
-        agent, pass_on = stack.enter_context(open_agent(config, folder)), stack.enter_context(open_sinks(config))
+        agent, pass_on = (
+            stack.enter_context(open_agent(config, folder)),
+            stack.enter_context(open_sinks(config.jsonl, config.mqtt)),
+        )
         if config.web != "off":
             from occam.host.web.server import serving_page
 
@@ -78,7 +81,7 @@ def pair(
 ) -> None:
     """Remember a rig, and print the command that lets this host in."""
     from occam.host.link import rigs
-    from occam.shared.keys import HOST_KEY, KeyPair
+    from occam.shared.link.keys import HOST_KEY, KeyPair
 
     rigs.pair(state_folder(state), name, address, key)
     tell(f"{name} is remembered; on the rig, run:")
@@ -113,8 +116,8 @@ def provision(
     import sys
 
     from occam.provision import provision_card
-    from occam.shared.card import Network, Wifi
-    from occam.shared.files import read_text
+    from occam.shared.io.files import read_text
+    from occam.shared.link.card import Network, Wifi
 
     wireless = None
     if wifi is not None:

@@ -15,8 +15,8 @@ commands = Typer()
 @commands.command()
 def inspect(model: ModelFile, as_json: Json = False) -> None:
     """Say what a model is, what it was trained on, and how it scored."""
-    from occam.host.model_file import load_model
-    from occam.host.summary import summarise
+    from occam.host.models.file import load_model
+    from occam.host.models.summary import summarise
 
     summary = summarise(load_model(model))
     if as_json:
@@ -39,11 +39,11 @@ def export(
 ) -> None:
     """Write a paper-preset classifier in LIBSVM's formats."""
     from occam.cli.batch import load_as
-    from occam.host.classification import libsvm
-    from occam.host.classification.classifier import Classifier
-    from occam.host.classification.data import list_classifier_data, read_labelled
-    from occam.host.classification.sift_words import SiftWords
-    from occam.shared.files import write_atomically
+    from occam.host.models.classification import libsvm
+    from occam.host.models.classification.bow import SiftWords
+    from occam.host.models.classification.classifier import Classifier
+    from occam.host.models.classification.data import list_classifier_data, read_labelled
+    from occam.shared.io.files import write_atomically
 
     classifier = load_as(model, Classifier)
     if not isinstance(method := classifier.method, SiftWords):

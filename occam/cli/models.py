@@ -10,7 +10,7 @@ from occam.cli import options
 from occam.cli.console import plain, print_json, timed_progress
 from occam.cli.options import Changes, Json, ModelFile, ModelOutput, Preset, Samples, Scales, Seed
 from occam.shared.errors import OccamError
-from occam.shared.files import printable
+from occam.shared.io.files import printable
 from occam.shared.settings import choose
 
 commands = Typer()
@@ -61,9 +61,9 @@ def run(
     from occam.cli.tables import describe
     from occam.host.job.job import Job, JobAnswer
     from occam.host.job.pictures import answer_picture
-    from occam.shared.observation import Observation
-    from occam.shared.pictures import is_picture, write_picture
-    from occam.shared.samples import Sample
+    from occam.shared.io.pictures import is_picture, write_picture
+    from occam.shared.observation.observation import Observation
+    from occam.shared.observation.observer import Sample
 
     job, paths = load_as(model, Job), list(expanded(samples))
     names = picture_names(paths, [draw], alone=paths == samples[:1] and is_picture(draw)) if draw else {}
@@ -95,11 +95,11 @@ def train_classifier(
     changes: Changes = None,
 ) -> None:
     """Learn to say what an object is."""
-    from occam.host.classification import training
-    from occam.host.classification.backbone import Backbone
-    from occam.host.classification.data import list_classifier_data, read_labelled
-    from occam.host.classification.settings import CLASSIFIER_PRESETS
-    from occam.host.model_file import save_model
+    from occam.host.models.classification import training
+    from occam.host.models.classification.backbone import Backbone
+    from occam.host.models.classification.data import list_classifier_data, read_labelled
+    from occam.host.models.classification.settings import CLASSIFIER_PRESETS
+    from occam.host.models.file import save_model
 
     settings, progress = (
         choose(CLASSIFIER_PRESETS, preset, [*(changes or ()), *["rotation=true"] * rotation]),
@@ -132,10 +132,10 @@ def train_detector(
     changes: Changes = None,
 ) -> None:
     """Learn to find one class of object."""
-    from occam.host.detection import training
-    from occam.host.detection.data import read_detector_data
-    from occam.host.detection.settings import DETECTOR_PRESETS
-    from occam.host.model_file import save_model
+    from occam.host.models.detection.settings import DETECTOR_PRESETS
+    from occam.host.models.detection.training import stages as training
+    from occam.host.models.detection.training.data import read_detector_data
+    from occam.host.models.file import save_model
 
     settings, progress = choose(DETECTOR_PRESETS, preset, changes or ()), timed_progress()
     name = printable(label or output.stem)
@@ -160,7 +160,7 @@ def classify(
     """Say what is in each sample."""
     from occam.cli.batch import load_as, run_on_samples
     from occam.cli.tables import describe
-    from occam.host.classification.classifier import Classifier
+    from occam.host.models.classification.classifier import Classifier
 
     classifier = load_as(model, Classifier)
     for path, found in run_on_samples(
@@ -197,11 +197,11 @@ def detect(
     """Find the model's objects in each sample."""
     from occam.cli.batch import check_outputs, expanded, load_as, picture_names, run_on_samples
     from occam.cli.tables import describe
-    from occam.host.detection.coco import as_coco
-    from occam.host.detection.detector import DEFAULT_THRESHOLD, Detector, search_with
-    from occam.host.detection.pictures import detection_sheet
-    from occam.shared.files import write_atomically
-    from occam.shared.pictures import write_picture
+    from occam.host.models.coco import as_coco
+    from occam.host.models.detection.detector import DEFAULT_THRESHOLD, Detector, search_with
+    from occam.host.models.detection.pictures import detection_sheet
+    from occam.shared.io.files import write_atomically
+    from occam.shared.io.pictures import write_picture
 
     if everything and threshold is not None:
         raise OccamError("give either --threshold or --all")

@@ -20,9 +20,10 @@ def observe(
     changes: Changes = None,
 ) -> None:
     """Save what a rig would send for a sample."""
-    from occam.shared.files import write_atomically
-    from occam.shared.observe_settings import OBSERVE_PRESETS
-    from occam.shared.samples import OBSERVATION_SUFFIX, as_observation, read_sample
+    from occam.shared.io.files import write_atomically
+    from occam.shared.io.samples import OBSERVATION_SUFFIX, read_sample
+    from occam.shared.observation.observer import as_observation
+    from occam.shared.observation.settings import OBSERVE_PRESETS
     from occam.shared.settings import choose
 
     if output.suffix.lower() != OBSERVATION_SUFFIX:
@@ -42,10 +43,10 @@ def simulate(
     seed: Seed = 0,
 ) -> None:
     """Save stacks from the simulated rig, to try the other commands on."""
-    from occam.device.simulator.rig import capture_objects
+    from occam.device.simulator.hardware import capture_objects
     from occam.device.simulator.shapes import KINDS
-    from occam.shared.stack_files import write_stack
-    from occam.shared.workers import in_parallel
+    from occam.shared.compute.workers import in_parallel
+    from occam.shared.io.stacks import write_stack
 
     shown = kinds or KINDS
     if unknown := set(shown) - {*KINDS, "empty"}:

@@ -10,7 +10,7 @@ from typer import Option, Typer
 
 from occam.cli.options import Cluster, Json, State
 from occam.shared.errors import OccamError
-from occam.shared.files import state_folder
+from occam.shared.io.files import state_folder
 
 commands = Typer()
 
@@ -42,7 +42,7 @@ def results(
     """Print the answers that the host agent stored, oldest first."""
     from occam.cli.tables import print_answers
     from occam.host.outputs.spreadsheet import write_csv
-    from occam.host.store import Filter, open_store
+    from occam.host.store.store import Filter, open_store
 
     if (as_json and as_csv) or (cluster and not models):
         raise OccamError("give either --json or --csv" if as_json and as_csv else "--cluster is for use with --model")
@@ -51,9 +51,9 @@ def results(
     with ExitStack() as stack:
         store = stack.enter_context(open_store(state_folder(state), create=False))
         if models:
+            from occam.host.agent.registry import lineup_of
+            from occam.host.agent.rerun import rerun
             from occam.host.cluster import workers_at
-            from occam.host.library import lineup_of
-            from occam.host.rerun import rerun
 
             answers = rerun(store, chosen, lineup_of(models), stack.enter_context(workers_at(cluster)))
         else:

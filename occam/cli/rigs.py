@@ -10,10 +10,10 @@ from typer import Argument, Exit, Option, Typer
 
 from occam.cli.console import UNWELL, plain, print_json, tell
 from occam.cli.options import Json, Models, State
-from occam.shared.endpoints import DEFAULT_ENDPOINT
 from occam.shared.errors import OccamError
-from occam.shared.files import state_folder
-from occam.shared.protocol import Status
+from occam.shared.io.files import state_folder
+from occam.shared.link.endpoints import DEFAULT_ENDPOINT
+from occam.shared.link.protocol import Status
 
 if TYPE_CHECKING:
     from occam.host.link.remote import Remote
@@ -79,11 +79,10 @@ def status(
 def trigger(rig: Rig, models: Models = None, state: State = None, as_json: Json = False) -> None:
     """Capture now, and print that result. Exits with 1 if it failed."""
     from occam.cli.tables import print_answers
-    from occam.host.answers import Answer
-    from occam.host.library import lineup_of
+    from occam.host.agent.registry import lineup_of
 
     lineup, result = lineup_of(models or ()), _remote(rig, state).trigger()
-    print_answers([answer := lineup.answered(Answer.to(result), result.observation)], as_json=as_json)
+    print_answers([answer := lineup.answered(result.blank_answer(), result.observation)], as_json=as_json)
     if answer.errors:
         raise Exit(UNWELL)
 
@@ -119,7 +118,7 @@ def stack(
     state: State = None,
 ) -> None:
     """Capture now, and save the raw frames."""
-    from occam.shared.stack_files import write_stack
+    from occam.shared.io.stacks import write_stack
 
     write_stack(_remote(rig, state).stack(), output)
     tell(f"saved {output}")

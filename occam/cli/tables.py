@@ -7,11 +7,11 @@ from rich.console import Console
 from rich.text import Text
 
 from occam.cli.console import plain, print_json
-from occam.host.answers import Answer
-from occam.host.findings import Detection, LabelledObject, SceneObject
+from occam.host.job.answer import Answer
+from occam.host.models.findings import Detection, LabelledObject, SceneObject
 
 if TYPE_CHECKING:
-    from occam.host.classification.evaluation import Accuracy
+    from occam.host.models.classification.evaluation import Accuracy
 
 
 def describe(found: Sequence[Detection | LabelledObject | SceneObject]) -> str:

@@ -9,9 +9,9 @@ from typer import Argument, Option, Typer
 
 from occam.cli.console import plain, tell, timed_progress
 from occam.cli.options import State
-from occam.shared.endpoints import DEFAULT_ENDPOINT
 from occam.shared.errors import OccamError
-from occam.shared.files import state_folder
+from occam.shared.io.files import state_folder
+from occam.shared.link.endpoints import DEFAULT_ENDPOINT
 
 commands = Typer()
 Data = Annotated[Path, Argument(metavar="DATA", description="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")]
@@ -58,8 +58,8 @@ def teach(
     data: Data, label: Annotated[str, Option(metavar="NAME", description="The class to learn.")], state: State = None
 ) -> None:
     """Add one class of a data folder to the job that this host's agent runs, and score it."""
-    from occam.host.teaching.lesson import teach as train
-    from occam.host.teaching.shelf import Shelf
+    from occam.host.teaching.model_store import Shelf
+    from occam.host.teaching.training_run import teach as train
 
     shelf = Shelf(state_folder(state))
     job, report = train(data, label, shelf.job(), timed_progress())

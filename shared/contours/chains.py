@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from occam.shared.distance import distance_transform
-from occam.shared.jit import kernel
+from occam.shared.compute.jit import kernel
+from occam.shared.contours.distance import distance_transform
 
 type EdgeSource = Literal["shadows", "drawing", "canny"]
 _TANGENT_REACH = 3

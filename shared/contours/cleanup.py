@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from occam.shared.jit import kernel
-from occam.shared.observe_settings import ContourSettings
-from occam.shared.scratch import blank
+from occam.shared.compute.jit import kernel
+from occam.shared.compute.scratch import blank
+from occam.shared.contours.settings import ContourSettings
 
 # A pixel's evidence is its confidence within these multiples of the threshold. The cap keeps bright specks small.
 _EVIDENCE_RANGE = (1.3, 6.5)

@@ -8,16 +8,15 @@ import numpy as np
 
 from occam.shared.contours.chains import Contours, EdgeSource
 from occam.shared.contours.cleanup import clean_up
+from occam.shared.contours.photometry import Survey, survey
 from occam.shared.contours.plausibility import check
 from occam.shared.contours.quality import judge
 from occam.shared.contours.reduction import enlarged, reduced
+from occam.shared.contours.registration import steadied
+from occam.shared.contours.settings import CannySettings, ContourSettings
 from occam.shared.contours.shadows import BORDER, find_shadows
-from occam.shared.contours.shake import steadied
-from occam.shared.contours.survey import Survey, survey
 from occam.shared.contours.tracing import trace
 from occam.shared.errors import OccamError
-from occam.shared.observe_settings import OBSERVE_PRESETS, CannySettings, ContourSettings, ObserveSettings
-from occam.shared.settings import choose
 from occam.shared.stack import Stack
 
 _HARMLESS = 0.05
@@ -85,11 +84,6 @@ def find_stages(stack: Stack, settings: ContourSettings) -> Stages:
     # A black part and its shadow look like one thing that moves with the flash. Undoing that removes nothing false.
     removed = len(in_line.contours.points) < 0.9 * len(as_taken.contours.points)
     return in_line if removed or as_taken.impossible > _HARMLESS else as_taken
-
-
-def find_contours(stack: Stack, preset: str | ObserveSettings = "default") -> Contours:
-    """The scene's depth edges, one pixel wide, each with its near side."""
-    return find_stages(stack, choose(OBSERVE_PRESETS, preset).contours).contours
 
 
 def drawn_contours(lines: np.ndarray) -> Contours:

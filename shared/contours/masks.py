@@ -5,9 +5,9 @@ import math
 import cv2
 import numpy as np
 
+from occam.shared.compute.jit import kernel
 from occam.shared.contours.chains import Contours, unit_vectors
-from occam.shared.distance import distance_transform
-from occam.shared.jit import kernel
+from occam.shared.contours.distance import distance_transform
 
 _MASK_SIDE = 512
 _GAP_RADII = (1, 2, 4, 8)

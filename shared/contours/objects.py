@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from occam.shared.box import Box
+from occam.shared.compute.jit import kernel
 from occam.shared.contours.chains import Contours
-from occam.shared.jit import kernel
 
 MAX_OBJECTS = 64
 _GROUPING_CELL = 4

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from occam.shared.compute.jit import loose_kernel
 from occam.shared.contours.chains import Contours, unit_vectors
-from occam.shared.contours.survey import Survey
-from occam.shared.jit import loose_kernel
+from occam.shared.contours.photometry import Survey
 from occam.shared.stack import Stack
 
 # Where light is sampled, in px to the right of the line.

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from occam.shared.contours.survey import Survey
-from occam.shared.pictures import white_level
+from occam.shared.contours.photometry import Survey
+from occam.shared.image import white_level
 from occam.shared.stack import Stack
 
 # Highlights, and one object's shadow on another's edge, give a still scene some impossible points too.

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from occam.shared.jit import kernel, loose_kernel
+from occam.shared.compute.jit import kernel, loose_kernel
 from occam.shared.stack import Stack, rings_of
 
 _LEAST_SIDE, _STRETCH = 360, 96

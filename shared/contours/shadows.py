@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from occam.shared.compute.jit import loose_kernel
 from occam.shared.contours.chains import unit_vectors
-from occam.shared.contours.survey import Survey
-from occam.shared.jit import loose_kernel
-from occam.shared.observe_settings import ContourSettings
+from occam.shared.contours.photometry import Survey
+from occam.shared.contours.settings import ContourSettings
 from occam.shared.stack import Flash, Stack
 
 BORDER = 2

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from occam.shared.jit import kernel
-from occam.shared.scratch import blank
+from occam.shared.compute.jit import kernel
+from occam.shared.compute.scratch import blank
 
 # The eight steps (x, y), anticlockwise in the picture from its right. Their indices are the wire's chain codes.
 STEPS = np.array([(1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1)])

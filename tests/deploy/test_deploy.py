@@ -10,9 +10,9 @@ from helpers import OCCAM, occam
 from machine import ROOT, free_port, program
 
 from occam import OccamError, Remote
-from occam.device.boot import prepare
 from occam.device.config import example_text, read_config
-from occam.shared.card import Network, Wifi
+from occam.device.runtime.boot import prepare
+from occam.shared.link.card import Network, Wifi
 
 SSH_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA== someone"
 KERNEL_OPTIONS = "console=tty0 rootwait\n"

@@ -13,13 +13,13 @@ from machine import ROOT, until
 from msgspec.structs import replace
 
 import occam
+from occam.device.capture.hardware import RealHardware
+from occam.device.capture.rig import Rig
 from occam.device.capture.sequencer import Tray
 from occam.device.config import CameraConfig, RigConfig
-from occam.device.hardware import RealHardware
-from occam.device.rig import Rig
 from occam.device.settings import CaptureSettings
 from occam.device.simulator.circuit import SimulatedCircuit
-from occam.device.sources import simulated_config
+from occam.device.simulator.rig import simulated_config
 
 SETTINGS = CaptureSettings(exposure_us=1000)
 
@@ -30,7 +30,7 @@ def plug_in(tmp_path):
         shown = np.memmap(tmp_path / f"{number}.raw", np.uint8, "w+", shape=1 << 20)
         command = [
             sys.executable,
-            ROOT / "tests/fakes/gige_camera.py",
+            ROOT / "tests/support/fakes/gige_camera.py",
             f"127.0.0.{number}",
             f"GV{number}",
             shown.filename,

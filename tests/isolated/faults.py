@@ -19,10 +19,10 @@ from helpers import OCCAM, disc, photograph, ring
 from machine import stuff, until
 
 import occam
-from occam.device.link.gate import Gate
+from occam.device.link.authorized_keys import Gate
 from occam.host.link import rigs
-from occam.host.store import Filter, open_store
-from occam.shared.keys import HOST_KEY, KeyPair
+from occam.host.store.store import Filter, open_store
+from occam.shared.link.keys import HOST_KEY, KeyPair
 
 RESULTS = int(os.environ.get("OCCAM_FAULT_RESULTS", 1500))
 RIG_PORT, LINK_PORT, SLOW_BYTES_A_SECOND = 5570, 5571, 250_000

@@ -6,7 +6,7 @@ from serving import fill
 
 from occam.device.config import SpoolConfig
 from occam.device.link.spool import Spool
-from occam.shared.protocol import Cursor, Fetch
+from occam.shared.link.protocol import Cursor, Fetch
 
 
 def test_on_a_full_disk_results_wait_in_memory_and_a_run_that_kept_none_is_still_reported(tmp_path):

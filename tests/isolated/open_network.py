@@ -7,7 +7,7 @@ from web_client import ask
 
 import occam
 from occam.host.link import rigs
-from occam.shared.keys import KeyPair
+from occam.shared.link.keys import KeyPair
 
 
 def test_beyond_loopback_the_page_needs_its_token(agent, tmp_path):

@@ -2,9 +2,9 @@ import pytest
 from machine import ROOT
 
 from occam import OccamError
-from occam.host.classification.settings import CLASSIFIER_PRESETS
-from occam.host.detection.settings import DETECTOR_PRESETS
-from occam.shared.observe_settings import OBSERVE_PRESETS
+from occam.host.models.classification.settings import CLASSIFIER_PRESETS
+from occam.host.models.detection.settings import DETECTOR_PRESETS
+from occam.shared.observation.settings import OBSERVE_PRESETS
 from occam.shared.settings import choose, flatten
 
 

@@ -1,0 +1,38 @@
+"""Who may connect: the keys in a file, read afresh for every request, so that revoking takes effect at once."""
+
+from pathlib import Path
+
+from occam.shared.errors import OccamError
+from occam.shared.io.files import read_text, write_durably
+from occam.shared.link.keys import ALLOWED_KEYS, DEVICE_KEY, KeyPair, checked_key
+
+
+class Gate:
+    def __init__(self, state: Path) -> None:
+        self.keys = KeyPair.at(state / DEVICE_KEY)
+        self._path, self._own = state / ALLOWED_KEYS, self.keys.public
+
+    def hosts(self) -> dict[str, str]:
+        """Each allowed key's name. A line is a key, a space, and a name."""
+        lines = map(str.split, read_text(self._path).splitlines()) if self._path.exists() else ()
+        return {words[0].lower(): " ".join(words[1:]) for words in lines if words and not words[0].startswith("#")}
+
+    def admits(self, key: str) -> bool:
+        """The rig's own key is for commands on the rig itself. A file that cannot be read admits no host."""
+        try:
+            return key == self._own or key in self.hosts()
+        except (OccamError, OSError):
+            return False
+
+    def _save(self, hosts: dict[str, str]) -> None:
+        write_durably(self._path, "".join(f"{key} {name}\n" for key, name in hosts.items()).encode(), mode=0o600)
+
+    def allow(self, key: str, name: str = "") -> None:
+        self._save(self.hosts() | {checked_key(key): " ".join(name.split())})
+
+    def revoke(self, key_or_name: str) -> None:
+        hosts = self.hosts()
+        kept = {key: name for key, name in hosts.items() if key_or_name.lower() != key and key_or_name != name}
+        if kept == hosts or not key_or_name:
+            raise OccamError(f"no allowed host is {key_or_name!r}; `occam device key` lists them")
+        self._save(kept)

@@ -1,0 +1,1 @@
+"""The service: triggers, the run loop, commands and health."""

@@ -1,0 +1,1 @@
+"""Follows rigs, runs each one's models, and hands the answers on."""

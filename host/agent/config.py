@@ -1,0 +1,49 @@
+"""The host's configuration file: which models run on which rig, and where answers go. docs/host.md explains it."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from occam.host.outputs.sinks import MqttConfig
+from occam.shared.io.files import read_toml
+from occam.shared.settings import Table
+
+type Span = tuple[float, float]
+type Pixels = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class ModelConfig(Table, frozen=True):
+    file: str
+    threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
+    scales: Span | None = None
+    angles: Span | None = None
+    region: tuple[Pixels, Pixels, Pixels, Pixels] | None = None
+
+
+class FollowedRig(Table, frozen=True):
+    name: str
+    model: list[ModelConfig] = []
+
+
+class HostConfig(Table, frozen=True):
+    rig: list[FollowedRig] = []
+    observations_mb: Annotated[float, Meta(ge=0, le=1e9)] = 10_000.0
+    answers_days: Annotated[float, Meta(ge=0, le=1e5)] = 0.0
+    data: str = ""
+    jsonl: str = ""
+    web: str = ""
+    mqtt: MqttConfig | None = None
+
+
+def read_host_config(path: Path) -> HostConfig:
+    """Paths in the file are relative to it."""
+
+    def beside(name: str) -> str:
+        return name and str(path.parent / os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for a stranger)
+
+    config = read_toml(path, HostConfig)
+    rigs = [replace(rig, model=[replace(each, file=beside(each.file)) for each in rig.model]) for rig in config.rig]
+    return replace(config, rig=rigs, data=beside(config.data), jsonl=beside(config.jsonl))

@@ -1,0 +1,13 @@
+"""The weights by which fits are judged. They are the same for every job, and come from benchmarks/fit_judge.py."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from occam.host.job.explanation import CUES, Judge
+
+FILE = Path(__file__).with_name("scorer.json")
+
+_ROWS = json.loads(FILE.read_bytes())
+JUDGE = Judge(np.array([_ROWS[name] for name in (*CUES, "bias")]), np.array(_ROWS["output"]))

@@ -1,0 +1,1 @@
+"""The `Model` protocol, its file, and the classifier and detector."""

@@ -1,0 +1,60 @@
+"""What a classifier is given of each object in an observation."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from occam.host.models.classification.backbone import CROP_SIDE, Backbone
+from occam.host.models.classification.crop import Portrait
+from occam.host.models.classification.settings import ClassifierSettings
+from occam.shared.box import Box
+from occam.shared.contours.objects import box_around, split_objects
+from occam.shared.errors import OccamError
+from occam.shared.image import from_jpeg
+from occam.shared.observation.features import Features
+from occam.shared.observation.observation import Observation
+
+
+@dataclass(frozen=True, eq=False)
+class Bag:
+    """`box` is None where the scene is empty. SIFT words are read from `features`, and shape words from the rest."""
+
+    box: Box | None
+    portrait: Portrait
+    features: Features | None = None
+    embedding: np.ndarray | None = None
+
+
+def _missing(channel: str, setting: str) -> OccamError:
+    return OccamError(f"the model needs {channel}; run the rig with --set {setting}")
+
+
+def _embeddings(observation: Observation, backbone: Backbone, boxes: list[Box]) -> list[np.ndarray]:
+    if observation.crop is None or (boxes and not observation.crop):
+        raise _missing("the crop channel", f"crop={CROP_SIDE}")
+    crops = [min(observation.crop, key=lambda crop: math.dist(crop.box, box)) for box in boxes]
+    return list(map(backbone.embed, [from_jpeg(crop.jpeg) for crop in crops] or [np.zeros((1, 1), np.uint8)]))
+
+
+def bags_of(observation: Observation, settings: ClassifierSettings, backbone: Backbone | None = None) -> list[Bag]:
+    """At least one bag, the largest object's first. SIFT words, as in the paper, take the whole scene as one object."""
+    contours, as_paper = observation.contours, settings.describe == "sift"
+    if as_paper and observation.features is None:
+        raise _missing("the features channel", f"features.count={settings.observe.features.count}")
+    if as_paper and observation.settings.features.reach < settings.tau:
+        raise _missing(f"features to {settings.tau:g} px out", f"features.reach={settings.tau:g}")
+    if settings.appearance and not as_paper and observation.preview is None:
+        raise _missing("the preview channel", f"preview={settings.observe.preview}")
+    objects = [contours][: len(contours.points)] if as_paper else split_objects(contours)
+    scene = from_jpeg(observation.preview) if objects and observation.preview else None
+    embeddings = _embeddings(observation, backbone, [box_around(each.points) for each in objects]) if backbone else None
+    return [
+        Bag(
+            box_around(found.points) if objects else None,
+            Portrait.of(found, scene, any_way_up=settings.rotation),
+            observation.features if as_paper else None,
+            embeddings[index] if embeddings else None,
+        )
+        for index, found in enumerate(objects or [contours.select(np.zeros(len(contours.strengths), bool))])
+    ]

@@ -1,0 +1,1 @@
+"""Matching contour fragments and outlines to edges."""

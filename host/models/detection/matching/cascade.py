@@ -1,0 +1,196 @@
+"""Matches fragments against cost planes, place by place, and gives a place up as soon as it is hopeless."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from occam.host.models.detection.matching.planes import BIN_DEGREES, CELL
+from occam.shared.compute.jit import loose_kernel
+
+EDGELS = 16
+"""In every fragment; those with fewer repeat some."""
+WINDOW = 3
+"""How many cells a fragment may move each way."""
+_SIDE = 2 * WINDOW + 1
+_LOWEST = np.float32(-1e30)
+
+
+class Stages(NamedTuple):
+    """An ensemble, as float32 with a row for each fragment.
+
+    `ramps` is slope, start, a and b, for a vote of `a * clip(slope * response + start) + b`.
+    """
+
+    edgels: np.ndarray
+    normals: np.ndarray
+    penalties: np.ndarray
+    ramps: np.ndarray
+    floors: np.ndarray
+
+
+def _match_ir(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    costs, offsets, penalties = (
+        context.make_array(kind)(context, builder, value).data
+        for kind, value in zip(signature.args[:3], arguments, strict=False)
+    )
+    at, stride, which = arguments[3:]
+    word, window = ir.IntType(64), ir.VectorType(ir.IntType(8), 64)
+    rows = [builder.gep(costs, [builder.add(at, builder.mul(stride, word(row)))]) for row in range(_SIDE)]
+    sums = [word(0)] * _SIDE
+    for edgel in range(EDGELS):
+        offset = builder.load(builder.gep(offsets, [word(edgel)]))
+        for row, start in enumerate(rows):
+            sums[row] = builder.add(
+                sums[row], builder.load(builder.bitcast(builder.gep(start, [offset]), word.as_pointer()), align=1)
+            )
+    words = ir.VectorType(word, 8)([0] * 8)
+    for row, total in enumerate(sums):
+        words = builder.insert_element(words, total, word(row))
+    penalty = builder.load(
+        builder.bitcast(builder.gep(penalties, [builder.mul(which, word(64))]), window.as_pointer()), align=1
+    )
+    add = cgutils.get_or_insert_function(builder.module, ir.FunctionType(window, [window] * 2), "llvm.uadd.sat.v64i8")
+    least = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(window.element, [window]), "llvm.vector.reduce.umin.v64i8"
+    )
+    return builder.call(least, [builder.call(add, [builder.bitcast(words, window), penalty])])
+
+
+def _match_typing(context: Any, costs: Any, offsets: Any, penalties: Any, at: Any, stride: Any, which: Any) -> Any:
+    return types.uint8(costs, offsets, penalties, types.intp, types.intp, types.intp), _match_ir
+
+
+# A fragment's least cost, with row `which` of the penalties, over the window whose corner is `at`. Each row of the
+# window is one 64-bit word: sums never carry out of their bytes, so one addition serves eight places.
+_match = intrinsic(_match_typing)
+
+
+def penalties_for(sigmas: np.ndarray) -> np.ndarray:
+    """The price of each move in a window: a row of 8 x 8 for each sigma, which is in px."""
+    moves = np.append(np.arange(-WINDOW, WINDOW + 1) * CELL, 1e3) ** 2
+    prices = EDGELS * (moves[:, None] + moves).ravel() / sigmas[:, None] ** 2
+    return np.asarray(np.minimum(np.rint(prices), 255), np.uint8)
+
+
+@loose_kernel
+def _aim(
+    edgels: np.ndarray, normals: np.ndarray, lie: np.ndarray, shape: tuple[int, int, int], out: np.ndarray
+) -> None:
+    """Where one fragment's edgels fall in the planes, from a centroid."""
+    scale, angle, flip = lie[2] / CELL, math.radians(lie[3]), 1 - 2 * lie[4]
+    cos, sin = (scale * math.cos(angle), scale * math.sin(angle)) if angle else (scale, 0.0)
+    for at in range(EDGELS):
+        x, y = flip * edgels[at, 0], edgels[at, 1]
+        direction = np.int64(np.rint((90 + flip * (normals[at] - 90) + lie[3]) / BIN_DEGREES)) & (shape[0] - 1)
+        row, column = np.int64(np.rint(cos * y - sin * x)), np.int64(np.rint(cos * x + sin * y))
+        out[at] = (direction * shape[1] + row - WINDOW) * shape[2] + column - WINDOW
+
+
+@loose_kernel
+def _cell_of(place: np.ndarray, costs: np.ndarray, margin: int) -> int:
+    x = min(max(round(place[0] / CELL), 0), costs.shape[2] - 2 * margin - 1)
+    y = min(max(round(place[1] / CELL), 0), costs.shape[1] - 2 * margin - 1)
+    return int((y + margin) * costs.shape[2] + x + margin)
+
+
+@loose_kernel
+def respond(
+    costs: np.ndarray, margin: int, poses: np.ndarray, edgels: np.ndarray, normals: np.ndarray, penalties: np.ndarray
+) -> np.ndarray:
+    """Fragments x sigmas x poses. `penalties` is fragments x sigmas x 64."""
+    out, offsets = np.empty((*penalties.shape[:2], len(poses)), np.uint8), np.empty(EDGELS, np.int64)
+    for index, pose in enumerate(poses):
+        at = _cell_of(pose, costs, margin)
+        for fragment in range(len(edgels)):
+            _aim(edgels[fragment], normals[fragment], pose, costs.shape, offsets)
+            for sigma in range(out.shape[1]):
+                which = fragment * out.shape[1] + sigma
+                out[fragment, sigma, index] = _match(costs, offsets, penalties, at, costs.shape[2], which)
+    return out
+
+
+@loose_kernel
+def _run(costs: np.ndarray, stages: Stages, lie: np.ndarray, cells: np.ndarray, sums: np.ndarray, cut: bool) -> int:
+    """Sum the votes for `cells`. Those that last are moved to the front, with their sums; returns how many."""
+    offsets, alive, stride, penalties = np.empty(EDGELS, np.int64), len(cells), costs.shape[2], stages.penalties
+    sums[:alive] = 0
+    for fragment in range(len(stages.floors)):
+        _aim(stages.edgels[fragment], stages.normals[fragment], lie, costs.shape, offsets)
+        ramp, floor, kept = stages.ramps[fragment], stages.floors[fragment] if cut else _LOWEST, np.uint64(0)
+        slope, start, a, b = ramp[0], ramp[1], ramp[2], ramp[3]
+        for index in range(alive):
+            response = np.float32(_match(costs, offsets, penalties, cells[index], stride, fragment))
+            total = sums[index] + a * min(max(slope * response + start, np.float32(0)), np.float32(1)) + b
+            cells[kept], sums[kept] = cells[index], total
+            kept += np.uint64(total >= floor)
+        alive = int(np.int64(kept))
+        if not alive:
+            break
+    return alive
+
+
+@loose_kernel
+def grid(tally: np.ndarray, margin: int, stride: int, step: int, reach: int, least: float) -> np.ndarray:
+    """The cells, `step` apart, that have at least `least` edge points within `reach` cells."""
+    height, width = tally.shape[0] - 1, tally.shape[1] - 1
+    cells, count = np.empty((height // step + 1) * (width // step + 1), np.int64), 0
+    for y in range(0, height, step):
+        above, below = tally[max(y - reach, 0)], tally[min(y + reach + 1, height)]
+        for x in range(0, width, step):
+            left, right = max(x - reach, 0), min(x + reach + 1, width)
+            cells[count] = (margin + y) * stride + margin + x
+            count += below[right] - below[left] - above[right] + above[left] >= least
+    return cells[:count]
+
+
+@loose_kernel
+def heights(costs: np.ndarray, stages: Stages, lie: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """The whole sum at each cell, with none given up."""
+    sums = np.empty(len(cells), np.float32)
+    _run(costs, stages, lie, cells, sums, False)
+    return sums
+
+
+@loose_kernel
+def peaks(costs: np.ndarray, margin: int, stages: Stages, lies: np.ndarray, cells: np.ndarray, step: int) -> np.ndarray:
+    """For each lie, the local maxima on a grid of `cells`: a row for each, with its pose and height."""
+    stride, found = costs.shape[2], [np.empty(6) for _ in range(0)]
+    alive, sums = np.empty_like(cells), np.empty(len(cells), np.float32)
+    for lie in lies:
+        for index in range(len(cells)):
+            alive[index] = cells[index]
+        count = _run(costs, stages, lie, alive, sums, True)
+        for index in range(count):
+            # Cells stay in order, so each row's neighbours are found by bisection.
+            for middle in (alive[index] - step * stride, alive[index], alive[index] + step * stride):
+                first, last = (
+                    np.searchsorted(alive[:count], middle - step),
+                    np.searchsorted(alive[:count], middle + step + 1),
+                )
+                if first < last and sums[first:last].max() > sums[index]:
+                    break
+            else:
+                x, y = (alive[index] % stride - margin) * CELL, (alive[index] // stride - margin) * CELL
+                found.append(np.array([x, y, lie[2], lie[3], lie[4], sums[index]]))
+    out = np.empty((len(found), 6))
+    for index, peak in enumerate(found):
+        out[index] = peak
+    return out
+
+
+@loose_kernel
+def polish(costs: np.ndarray, margin: int, stages: Stages, peak: np.ndarray) -> None:
+    """Look at the four corners about a peak, and move it to the middle of the high ground, at that ground's height."""
+    stride, at, sums = costs.shape[2], _cell_of(peak, costs, margin), np.empty(4, np.float32)
+    corners = np.array([at - stride - 1, at - stride + 1, at + stride - 1, at + stride + 1])
+    _run(costs, stages, peak, corners, sums, False)
+    shares = np.exp((sums - sums.max()) / (sums.std() + 1e-3))
+    shares /= shares.sum()
+    peak[0] += CELL * (2 * (shares[1] + shares[3]) - 1)
+    peak[1] += CELL * (2 * (shares[2] + shares[3]) - 1)
+    peak[5] = (shares * sums).sum()

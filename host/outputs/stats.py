@@ -1,0 +1,42 @@
+"""What the agent has seen of one rig lately, for the web page and the metrics."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from occam.host.job.answer import Answer
+from occam.host.link.subscriber import Subscriber
+from occam.shared.link.rate import Rate
+from occam.shared.observation.observation import Observation
+
+
+@dataclass(frozen=True)
+class Latest:
+    id: int
+    answer: Answer
+    observation: Observation | None
+
+
+class Watch:
+    """Written by the agent's thread, and read by any. `latency_s` is from a capture's start to its stored answer."""
+
+    def __init__(self, subscriber: Subscriber) -> None:
+        self.subscriber = subscriber
+        self.latest: Latest | None = None
+        self.latency_s: float | None = None
+        self.results = self.failed = self.lost = self.gaps = 0
+        self.labels = Counter[str]()
+        self.rate = Rate()
+
+    @property
+    def up(self) -> bool:
+        return self.subscriber.answered and not self.subscriber.complaint
+
+    def saw(self, number: int, answer: Answer, observation: Observation | None) -> None:
+        dated = answer.utc_ns and answer.clock != "uncertain"
+        self.latency_s = max(time.time_ns() - (answer.utc_ns or 0), 0) / 1e9 if dated else None
+        self.latest = Latest(number, answer, observation)
+        self.results, self.failed = self.results + 1, self.failed + bool(answer.errors)
+        self.lost, self.gaps = self.lost + answer.lost, self.gaps + bool(answer.lost or answer.unclean)
+        self.labels.update(answer.labels)
+        self.rate.count()

@@ -1,0 +1,1 @@
+"""Answers and observations on disk."""

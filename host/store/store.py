@@ -1,0 +1,188 @@
+"""The host's answers, the latest observations, and its place in each rig's results, in SQLite."""
+
+import sqlite3
+import time
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from occam.host.job.answer import Answer
+from occam.host.store.schema import ANY_LABEL, migrate
+from occam.shared.errors import OccamError
+from occam.shared.link.protocol import Cursor
+
+FILE = "results.sqlite"
+_PAGE = 500
+_EXPIRED_AT_A_TIME = 2000
+_LATEST_NS = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Filter:
+    """`since_ns` is included and `until_ns` is not. A label may be the classifier's, a detector's or a person's."""
+
+    rig: str | None = None
+    label: str | None = None
+    since_ns: int = -_LATEST_NS
+    until_ns: int = _LATEST_NS
+
+    def where(self) -> tuple[str, list[Any]]:
+        """On the table of tags."""
+        times = [max(min(each, _LATEST_NS), -_LATEST_NS) for each in (self.since_ns, self.until_ns)]
+        if self.rig is None:
+            return "tags WHERE label = ? AND utc_ns >= ? AND utc_ns < ?", [self.label or ANY_LABEL, *times]
+        by_rig = "tags INDEXED BY tags_by_rig WHERE label = ? AND rig = ? AND utc_ns >= ? AND utc_ns < ?"
+        return by_rig, [self.label or ANY_LABEL, self.rig, *times]
+
+
+@dataclass(frozen=True)
+class Stored:
+    id: int
+    answer: Answer
+    has_observation: bool
+
+
+class Store:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def _one(self, query: str, *values: object) -> Any:
+        rows = self._database.execute(query, values).fetchall()
+        return rows[0][0] if rows else None
+
+    def cursor(self, rig: str) -> Cursor | None:
+        row = self._database.execute("SELECT epoch, seq FROM cursors WHERE endpoint = ?", (rig,)).fetchone()
+        return Cursor(*row) if row else None
+
+    def _tag(self, number: int, answer: Answer) -> None:
+        rows = [(label, answer.utc_ns or 0, number, answer.rig) for label in {ANY_LABEL, *answer.labels}]
+        self._database.executemany("INSERT INTO tags VALUES (?, ?, ?, ?)", rows)
+        self._database.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", [(row[0], answer.rig) for row in rows])
+
+    def _untag(self, stored: Stored) -> None:
+        rows = [(label, stored.answer.utc_ns or 0, stored.id) for label in {ANY_LABEL, *stored.answer.labels}]
+        self._database.executemany("DELETE FROM tags WHERE label = ? AND utc_ns = ? AND id = ?", rows)
+
+    def add(
+        self, answers: Sequence[tuple[Answer, bytes | None]], cursors: Mapping[str, Cursor], most_bytes: float
+    ) -> list[int | None]:
+        """Store answers with their observations, and move the cursors, all at once: a crash neither loses nor doubles.
+
+        Returns each one's id, or None if it was there already. Observations past `most_bytes` go, the oldest first.
+        """
+        numbers: list[int | None] = []
+        with self._database as database:
+            database.execute("BEGIN IMMEDIATE")
+            end = self._one("SELECT start + length(content) FROM observations ORDER BY start DESC LIMIT 1") or 0
+            for answer, observation in answers:
+                row = answer.epoch, answer.seq, time.time_ns(), msgspec.json.encode(answer).decode()
+                added = database.execute(
+                    "INSERT OR IGNORE INTO answers (epoch, seq, stored_ns, answer) VALUES (?, ?, ?, ?)", row
+                )
+                numbers.append(number := added.lastrowid if added.rowcount else None)
+                if number:
+                    self._tag(number, answer)
+                if number and observation and len(observation) <= most_bytes:
+                    end += len(observation)
+                    database.execute(
+                        "INSERT INTO observations VALUES (?, ?, ?)", (number, end - len(observation), observation)
+                    )
+            database.execute("DELETE FROM observations WHERE start < ?", (end - most_bytes,))
+            database.executemany(
+                "REPLACE INTO cursors VALUES (?, ?, ?)", [(r, c.epoch, c.seq) for r, c in cursors.items()]
+            )
+        return numbers
+
+    def expire(self, stored_before_ns: int) -> None:
+        """Delete some of the oldest answers. The newest always stays, so that ids are never used again."""
+        oldest = "SELECT id, stored_ns FROM answers WHERE id < (SELECT max(id) FROM answers) ORDER BY id LIMIT ?"
+        with self._database as database:
+            rows = database.execute(oldest, (_EXPIRED_AT_A_TIME,)).fetchall()
+            for stored in self._fetch([number for number, stored_ns in rows if stored_ns < stored_before_ns]):
+                self._untag(stored)
+                database.execute("DELETE FROM observations WHERE id = ?", (stored.id,))
+                database.execute("DELETE FROM answers WHERE id = ?", (stored.id,))
+
+    def _fetch(self, numbers: Sequence[int]) -> list[Stored]:
+        query = """SELECT a.id, answer, EXISTS (SELECT 1 FROM observations o WHERE o.id = a.id)
+            FROM json_each(?) wanted CROSS JOIN answers a ON a.id = wanted.value ORDER BY wanted.key"""
+        rows = self._database.execute(query, (msgspec.json.encode(list(numbers)).decode(),)).fetchall()
+        return [Stored(number, msgspec.json.decode(text, type=Answer), bool(kept)) for number, text, kept in rows]
+
+    def get(self, number: int) -> Stored:
+        if not (found := self._fetch([number])):
+            raise OccamError(f"no stored result has the id {number}")
+        return found[0]
+
+    def observation(self, number: int) -> bytes | None:
+        content: bytes | None = self._one("SELECT content FROM observations WHERE id = ?", number)
+        return content
+
+    def stored(self, chosen: Filter) -> Iterator[Stored]:
+        """In the order that they were stored."""
+        # By pages: a read left open behind a slow pager would make the agent's write-ahead log grow without end.
+        where, values = chosen.where()
+        numbers = array("q", (row[0] for row in self._database.execute(f"SELECT id FROM {where} ORDER BY id", values)))
+        for first in range(0, len(numbers), _PAGE):
+            yield from self._fetch(numbers[first : first + _PAGE])
+
+    def latest(self, chosen: Filter, count: int, before: int | None = None) -> list[Stored]:
+        """The newest first, from just before the one with that id."""
+        where, values = chosen.where()
+        if before is not None:
+            time_ns = self.get(before).answer.utc_ns or 0
+            where, values = (
+                f"{where} AND (utc_ns < ? OR id < ?)",
+                [*values[:-1], min(values[-1], time_ns + 1), time_ns, before],
+            )
+        rows = self._database.execute(f"SELECT id FROM {where} ORDER BY utc_ns DESC, id DESC LIMIT ?", (*values, count))
+        return self._fetch([row[0] for row in rows])
+
+    def counts(self, chosen: Filter, bins: int) -> list[tuple[int, int]]:
+        """The start of each of up to so many equal spans of time, from the first match to the last, and its count."""
+        where, values = chosen.where()
+        # Answers with no time have zero, which would stretch the spans over decades.
+        values[-2] = max(values[-2], 1)
+        first, last = (self._one(f"SELECT {end}(utc_ns) FROM {where}", *values) for end in ("min", "max"))
+        if first is None:
+            return []
+        step = max((last - first) // bins + 1, 10**9)
+        spans = [(start, min(start + step, last + 1)) for start in range(first, last + 1, step)]
+        return [(span[0], self._one(f"SELECT count(*) FROM {where}", *values[:-2], *span)) for span in spans]
+
+    def names(self) -> tuple[list[str], list[str]]:
+        """Every rig, and every label, that was ever stored."""
+        rows = self._database.execute("SELECT rig, label FROM names").fetchall()
+        return sorted({rig for rig, _ in rows}), sorted({label for _, label in rows} - {ANY_LABEL})
+
+    def correct(self, number: int, label: str) -> None:
+        with self._database as database:
+            database.execute("BEGIN IMMEDIATE")
+            stored = self.get(number)
+            self._untag(stored)
+            stored.answer.corrected = label
+            self._tag(number, stored.answer)
+            database.execute(
+                "UPDATE answers SET answer = ? WHERE id = ?", (msgspec.json.encode(stored.answer).decode(), number)
+            )
+
+
+@contextmanager
+def open_store(state: Path, *, create: bool) -> Iterator[Store]:
+    path = state / FILE
+    if create:
+        state.mkdir(parents=True, exist_ok=True)
+    elif not path.exists():
+        raise OccamError(f"{state}: no results are stored here; give the --state folder of `occam host run`")
+    try:
+        with closing(sqlite3.connect(path, timeout=30)) as database:
+            migrate(database)
+            database.execute("PRAGMA synchronous = FULL")
+            yield Store(database)
+    except sqlite3.Error as error:
+        raise OccamError(f"{path}: {error}; check the disk, or choose another --state folder") from error

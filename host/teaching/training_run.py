@@ -1,0 +1,44 @@
+"""Adds one class of a data folder to the job, with an honest score."""
+
+from pathlib import Path
+
+from occam.host.job.job import Job
+from occam.host.job.training import train_job
+from occam.host.models.findings import EMPTY, UNKNOWN
+from occam.host.teaching.samples import DataFolder, checked_name
+from occam.shared.compute.workers import Progress
+from occam.shared.errors import OccamError
+
+FEWEST_SAMPLES = 5
+
+
+def _report(job: Job, label: str) -> str:
+    own = next(each for each in job.classes if each.label == label)
+    taken = [f"taken for {name} in {count}" for name, count in own.confusions.items()]
+    wrongly = [
+        f"{each.confusions[label]} of {each.label} taken for it" for each in job.classes if label in each.confusions
+    ]
+    found = f"{label}, in cross-validation: found in {own.right} of {own.samples} poses"
+    return "; ".join([found, *taken, *wrongly, *own.warnings])
+
+
+def teach(data: Path, label: str, job: Job | None, progress: Progress) -> tuple[Job, str]:
+    """The `job` so far with this class learnt anew, and with any others that it lacks; and a report."""
+    label = checked_name(label)
+    sizes = {name: len(own) for name, own in DataFolder(data).listing().items() if name not in (EMPTY, UNKNOWN)}
+    if label in (EMPTY, UNKNOWN):
+        raise OccamError(f"{label} is no class, and is learnt along with any that is; name an object")
+    if sizes.get(label, 0) < FEWEST_SAMPLES:
+        raise OccamError(
+            f"{label} has {sizes.get(label, 0)} poses; capture at least {FEWEST_SAMPLES}, and better a dozen"
+        )
+    ready = {name for name, size in sizes.items() if size >= FEWEST_SAMPLES}
+    wanted = ready - set(job.labels if job else ()) | {label}
+    try:
+        job = train_job(data, base=job, labels=wanted, progress=progress)
+    except OccamError:
+        # Another class that is not right yet must not hold this one up.
+        if wanted == {label}:
+            raise
+        job = train_job(data, base=job, labels=[label])
+    return job, _report(job, label)

@@ -1,0 +1,88 @@
+"""Runs one lesson at a time in a process of its own, so that training never stalls the agent."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from occam.host.teaching.model_store import Shelf
+from occam.shared.errors import OccamError
+
+
+class Training(msgspec.Struct, frozen=True):
+    """`message` is the step under way, the report, or why it failed. `share` runs from 0 to 1."""
+
+    state: Literal["idle", "running", "done", "failed"] = "idle"
+    label: str = ""
+    message: str = ""
+    share: float = 0
+
+
+def _lesson(data: Path, label: str, shelf: Shelf, news: Connection) -> None:
+    # Ctrl-C reaches the whole terminal's processes; the parent ends this one.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(10)
+    from occam.host.job.training import STEPS
+    from occam.host.teaching.training_run import teach
+
+    steps = iter(range(STEPS))
+    try:
+        job, report = teach(
+            data, label, shelf.job(), lambda step: news.send(Training("running", label, step, next(steps) / STEPS))
+        )
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        shelf.publish(job)
+        news.send(Training("done", label, report, 1))
+    except OccamError as error:
+        news.send(Training("failed", label, str(error)))
+
+
+class Teacher:
+    def __init__(self, data: Path, shelf: Shelf) -> None:
+        self.training, self.shelf = Training(), shelf
+        self._data, self._lock = data, threading.Lock()
+        self._process: BaseProcess | None = None
+
+    def _check_idle(self) -> None:
+        if self.training.state == "running":
+            raise OccamError(f"{self.training.label} is still being learnt; wait for that")
+
+    def start(self, label: str) -> None:
+        with self._lock:
+            self._check_idle()
+            spawning = multiprocessing.get_context("spawn")
+            news, sender = spawning.Pipe(duplex=False)
+            self._process = spawning.Process(target=_lesson, args=(self._data, label, self.shelf, sender), daemon=True)
+            with sender:
+                self._process.start()
+            self.training = Training("running", label, "starting")
+            threading.Thread(target=self._listen, args=(news, self._process), daemon=True).start()
+
+    def _listen(self, news: Connection, process: BaseProcess) -> None:
+        latest = self.training
+        with news:
+            try:
+                while (latest := news.recv()).state == "running":
+                    self.training = latest
+            except EOFError:
+                latest = replace(latest, state="failed", message="training stopped unexpectedly; see the agent's log")
+        process.join()
+        self.training = latest
+
+    def restore(self) -> None:
+        with self._lock:
+            self._check_idle()
+            self.shelf.restore()
+            self.training = Training()
+
+    def close(self) -> None:
+        if self._process:
+            self._process.terminate()
+            self._process.join()

@@ -1,0 +1,1 @@
+"""How work runs: compiled kernels, scratch memory, thread pools and child processes."""

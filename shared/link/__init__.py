@@ -1,0 +1,1 @@
+"""What a rig and a host exchange: messages, keys and endpoints."""

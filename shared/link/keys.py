@@ -1,0 +1,50 @@
+"""CURVE keys. They are written as 64 hexadecimal digits, which are safe in any shell; ZeroMQ's own Z85 is not."""
+
+import re
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import zmq
+from zmq.utils import z85
+
+from occam.shared.errors import OccamError, about
+from occam.shared.io.files import read_text, sync_folder, write_durably
+
+DEVICE_KEY, HOST_KEY, ALLOWED_KEYS = "device.key", "host.key", "allowed_keys"
+
+
+def checked_key(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{64}", key := text.strip().lower()):
+        raise OccamError("a key is 64 hexadecimal digits; copy all of it")
+    return key
+
+
+@dataclass(frozen=True)
+class KeyPair:
+    secret: str = field(default_factory=lambda: secrets.token_hex(32), repr=False)
+
+    @property
+    def public(self) -> str:
+        return bytes(z85.decode(zmq.curve_public(z85.encode(bytes.fromhex(self.secret))))).hex()
+
+    def save(self, path: Path) -> None:
+        write_durably(path, f"{self.secret}\n".encode(), mode=0o600)
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        """Made on first use, readable by its owner alone."""
+        if not path.exists():
+            cls().save(mine := path.with_name(f".{secrets.token_hex(8)}.key"))
+            try:
+                # Unlike a rename, a link never replaces: two programs that start together end up with one key.
+                with suppress(FileExistsError):
+                    path.hardlink_to(mine)
+            finally:
+                mine.unlink()
+            sync_folder(path.parent)
+        text = read_text(path)
+        with about(path):
+            return cls(checked_key(text))

@@ -1,0 +1,1 @@
+"""The observation, its channels, and how a stack becomes one."""
