@@ -11,7 +11,7 @@ from measure import milliseconds, table
 
 from occam import Observation
 from occam.host.models.classification.backbone import Backbone
-from occam.host.models.classification.data import Labelled, list_classifier_data, read_labelled
+from occam.host.models.classification.data import LabelledSample, list_classifier_data, read_labelled
 from occam.host.models.classification.evaluation import accuracy_of, answer_split, halves
 from occam.host.models.classification.settings import CLASSIFIER_PRESETS, unfiltered
 from occam.host.models.classification.training import train_classifier, with_crops
@@ -20,18 +20,18 @@ from occam.shared.io.samples import read_sample
 DEFAULT, PAPER = CLASSIFIER_PRESETS["default"], CLASSIFIER_PRESETS["paper"]
 
 
-def _half(samples: Sequence[Labelled], which: np.ndarray) -> list[Labelled]:
+def _half(samples: Sequence[LabelledSample], which: np.ndarray) -> list[LabelledSample]:
     return [samples[index] for index in np.flatnonzero(which)]
 
 
-def _unknowns(samples: Sequence[Labelled], tests: Sequence[np.ndarray]) -> dict[str, str]:
+def _unknowns(samples: Sequence[LabelledSample], tests: Sequence[np.ndarray]) -> dict[str, str]:
     """A different fifth of the classes is left out of each split."""
     labels, shares = np.array([each.label for each in samples]), []
     for split, is_test in enumerate(tests):
         left_out = np.isin(labels, np.unique(labels)[split % 5 :: 5])
         model = train_classifier(_half(samples, ~is_test & ~left_out), DEFAULT)
         known, novel = (
-            np.array([model.method.judge(each.bag).familiarity for each in _half(samples, which)])
+            np.array([model.method.predict(each.bag).open_set_score for each in _half(samples, which)])
             for which in (is_test & ~left_out, left_out)
         )
         least = model.calibration.least_familiarity
@@ -43,7 +43,7 @@ def _unknowns(samples: Sequence[Labelled], tests: Sequence[np.ndarray]) -> dict[
     }
 
 
-def _calibration_error(samples: Sequence[Labelled], tests: Sequence[np.ndarray]) -> str:
+def _calibration_error(samples: Sequence[LabelledSample], tests: Sequence[np.ndarray]) -> str:
     answers = []
     for is_test in tests:
         model = train_classifier(_half(samples, ~is_test), DEFAULT)
@@ -58,7 +58,7 @@ def _measures(folder: Path) -> dict[str, str]:
     listed = list_classifier_data(folder)
     tests = halves(listed, by_object=True, splits=10, seed=0)
 
-    def accuracy(samples: Sequence[Labelled], settings: object, examples: int | None = None) -> str:
+    def accuracy(samples: Sequence[LabelledSample], settings: object, examples: int | None = None) -> str:
         found = accuracy_of(samples, [answer_split(samples, t, settings, i, examples) for i, t in enumerate(tests)])
         return f"{found.mean} ± {found.spread}"
 
@@ -81,14 +81,14 @@ def _measures(folder: Path) -> dict[str, str]:
     }
 
 
-def _growth(samples: Sequence[Labelled]) -> Iterator[list[str]]:
+def _growth(samples: Sequence[LabelledSample]) -> Iterator[list[str]]:
     """Times only: the samples are one set's, turned, and dealt into made-up classes."""
     for classes, count in ((10, 1000), (30, 3000), (100, 10_000)):
         many = []
         for index in range(count):
             bag = samples[index % len(samples)].bag
-            turned = replace(bag, portrait=bag.portrait.posed(mirrored=False, turn=index / len(samples)))
-            many.append(Labelled(turned, str(index % len(samples) % classes), str(index)))
+            turned = replace(bag, crop=bag.crop.posed(mirrored=False, turn=index / len(samples)))
+            many.append(LabelledSample(turned, str(index % len(samples) % classes), str(index)))
         started = time.perf_counter()
         model = train_classifier(many, DEFAULT)
         trained = time.perf_counter() - started
@@ -101,4 +101,4 @@ def run(data: Path) -> None:
     first, second = map(_measures, folders)
     table("Accuracy in %", ["", *(f"`{f.name}`" for f in folders)], ([key, first[key], second[key]] for key in first))
     samples = read_labelled(list_classifier_data(folders[1]), DEFAULT)
-    table("Growth", ["Classes", "Samples", "Training", "Naming one object"], _growth(samples))
+    table("Growth", ["Classes", "Samples", "TrainingStatus", "Naming one object"], _growth(samples))

@@ -16,7 +16,7 @@ from skimage.morphology import thin
 import occam
 from occam import Flash, Stack
 from occam.device.capture.baseline import needs_wider_ring
-from occam.device.simulator.hardware import capture_stage
+from occam.device.simulator.hardware import capture_scene
 from occam.device.simulator.scenes import make_scene
 from occam.device.simulator.shapes import KINDS
 from occam.shared.contours.masks import object_mask
@@ -99,7 +99,7 @@ def _speed(rendered: Stack) -> Iterator[list[str]]:
     random = np.random.default_rng(0)
     for size in ((640, 480), (1440, 1080), (4000, 3000)):
         scenes = {
-            "simulated": capture_stage(make_scene(["mug", "horse"], random, size[::-1]).stage, random, RINGS),
+            "simulated": capture_scene(make_scene(["mug", "horse"], random, size[::-1]).layered, random, RINGS),
             "rendered, enlarged": _altered(rendered, lambda frame, size=size: cv2.resize(frame, size)),
         }
         for name, whole in scenes.items():
@@ -124,7 +124,7 @@ def _masks() -> Iterator[list[str]]:
         for seed in range(50):
             random = np.random.default_rng([1, seed])
             scene = make_scene([KINDS[seed % len(KINDS)]], random, table=on_table)
-            mask = object_mask(split_objects(occam.find_contours(capture_stage(scene.stage, random)))[0])
+            mask = object_mask(split_objects(occam.find_contours(capture_scene(scene.layered, random)))[0])
             overlaps.append((mask & scene.masks[0]).sum() / (mask | scene.masks[0]).sum())
         yield [place, f"{np.mean(overlaps):.2f}", f"{min(overlaps):.2f}"]
 
@@ -132,7 +132,7 @@ def _masks() -> Iterator[list[str]]:
 def _device() -> Iterator[list[str]]:
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
-        stack = capture_stage(make_scene(["mug", "horse"], random, (1080, 1440)).stage, random, RINGS)
+        stack = capture_scene(make_scene(["mug", "horse"], random, (1080, 1440)).layered, random, RINGS)
         occam.write_stack(stack, Path(folder, "stack"))
         endpoint = f"ipc://{folder}/rig"
         options = ["--replay", folder, "--count", "150", "--listen", endpoint, "--state", folder]

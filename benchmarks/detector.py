@@ -19,7 +19,7 @@ from occam.host.models.coco import Truth, read_truth
 from occam.host.models.detection.detector import Detector, search_with
 from occam.host.models.detection.evaluation import score
 from occam.host.models.detection.settings import DETECTOR_PRESETS
-from occam.host.models.detection.training.data import Shown, read_detector_data
+from occam.host.models.detection.training.data import TrainingObject, read_detector_data
 from occam.host.models.detection.training.stages import train_detector
 from occam.host.models.findings import Detection
 from occam.shared.compute.workers import in_parallel
@@ -51,7 +51,7 @@ def trained(
     started, settings = time.perf_counter(), choose(DETECTOR_PRESETS, preset, changes)
     objects, backgrounds = read_detector_data(folder / "train", settings.observe)
     kept = [each for each in objects if each.mask is not None][:masks]
-    objects = [each if each in kept else Shown(each.sample) for each in objects]
+    objects = [each if each in kept else TrainingObject(each.sample) for each in objects]
     model = train_detector(objects, backgrounds, settings, label=folder.name, mirror=folder.name == "cars", seed=seed)
     return model, time.perf_counter() - started
 
@@ -117,7 +117,7 @@ def _large_pictures(root: Path) -> Iterator[list[str]]:
 
 def _part_detector(kind: str) -> Detector:
     random = np.random.default_rng([0, *kind.encode()])
-    shown = [Shown.outlined(occam.observe(tray([kind], random, None if n else 0)[0])) for n in range(12)]
+    shown = [TrainingObject.outlined(occam.observe(tray([kind], random, None if n else 0)[0])) for n in range(12)]
     others = [other for other in KINDS if other != kind]
     return train_detector(
         shown, [occam.observe(tray(others[n : n + 2], random)[0]) for n in range(3)], DEFAULT, label=kind
@@ -175,7 +175,7 @@ def _sharing(root: Path) -> list[str]:
 
 def run(data: Path) -> None:
     root = data / "detection"
-    heading = ["Set", "EER", "HOG's", "Gain if exhaustive", "Time a sample / HOG's", "Training"]
+    heading = ["Set", "EER", "HOG's", "Gain if exhaustive", "Time a sample / HOG's", "TrainingStatus"]
     table("The default", heading, _against_hog(root))
     table("Larger searches", ["Search", "Time"], [*_large_pictures(root), _sharing(root)])
     models = [_part_detector(kind) for kind in ("spanner", "mug", "horse")]

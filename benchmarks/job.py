@@ -17,8 +17,8 @@ from rivals import CONTRIB
 from worktops import SETS, job_of, observed
 
 import occam
-from occam.device.simulator.hardware import capture_stage
-from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.hardware import capture_scene
+from occam.device.simulator.optics import Layer, LayeredScene
 from occam.host.job.evaluation import JobScores, score
 from occam.host.job.job import Job
 from occam.host.models.classification.data import list_classifier_data, read_labelled
@@ -85,7 +85,7 @@ def _made_up_class(seed: int) -> list[occam.Observation]:
             Layer(white, white / 2, 900),
             Layer(cv2.fillPoly(0 * white, [corners.astype(np.int32)], 1), white, 600),
         ]
-        shown.append(occam.observe(capture_stage(Stage(layers, 10), random)))
+        shown.append(occam.observe(capture_scene(LayeredScene(layers, 10), random)))
     return shown
 
 
@@ -143,6 +143,6 @@ def run(data: Path) -> None:
     whole = [each for each in worktops if (each / "alone").is_dir()]
     table("F1 (precision)", ["Worktop", *SETS, "Clear precision", "Clear recall"], map(_accuracy, whole))
     table("Contours", ["Worktop", "F", "With the rings that a rig chooses", "Its frames"], map(_contours, whole))
-    table("Speed", ["Worktop", "Size", "Time / linemod's", "Training"], map(_speed, worktops))
+    table("Speed", ["Worktop", "Size", "Time / linemod's", "TrainingStatus"], map(_speed, worktops))
     table("More classes", ["Classes", "Views", "Time", "F1 in heaps"], _more_classes(whole[0]))
     table("More objects", ["Objects", "Time", "Each"], _more_objects(whole[0]))

@@ -15,9 +15,9 @@ from msgspec.structs import replace
 
 import occam
 from occam.device.capture.rig import Rig
-from occam.device.capture.sequencer import Tray
+from occam.device.capture.sequencer import FrameBuffer
 from occam.device.settings import CaptureSettings
-from occam.device.simulator.hardware import Bench, capture_stage
+from occam.device.simulator.hardware import SimulatedHardware, capture_scene
 from occam.device.simulator.rig import simulated_config
 from occam.device.simulator.scenes import make_scene
 from occam.shared.compute.processes import running
@@ -30,7 +30,7 @@ _SETTLING_S, _MEASURED_S = 6, 12
 
 def simulated(width: int, height: int) -> occam.Stack:
     random = np.random.default_rng(width)
-    return capture_stage(make_scene(["mug", "horse"], random, (height, width)).stage, random)
+    return capture_scene(make_scene(["mug", "horse"], random, (height, width)).layered, random)
 
 
 def taught(folder: Path) -> Path:
@@ -51,12 +51,12 @@ def _sequencer(width: int, height: int) -> list[str]:
         in_camera.append(time.perf_counter() - started)
         return pictures[flash]
 
-    config, tray, shares = simulated_config(), Tray(), []
-    rig = Rig(replace(config, flash=replace(config.flash, max_duty=1)), Bench(config, view))
+    config, buffer, shares = simulated_config(), FrameBuffer(), []
+    rig = Rig(replace(config, flash=replace(config.flash, max_duty=1)), SimulatedHardware(config, view))
     for _ in range(21):
         in_camera.clear()
         started = time.perf_counter()
-        rig.capture(CaptureSettings(exposure_us=1e6 * _EXPOSURE_S), tray)
+        rig.capture(CaptureSettings(exposure_us=1e6 * _EXPOSURE_S), buffer)
         shares.append((time.perf_counter() - started) / sum(in_camera) - 1)
     return [f"{width}x{height}", f"{len(in_camera)} of {1000 * frame_s:.1f} ms", f"{np.median(shares):.1%}"]
 

@@ -45,7 +45,9 @@ def run(data: Path) -> None:
         return f"{np.mean([eer(model, horses / 'test') for model in models]):.1f}"
 
     table(
-        "The paper preset", ["Class", "EER by seed", "ROC EER", "Training", "Time a picture"], _classes(horses.parent)
+        "The paper preset",
+        ["Class", "EER by seed", "ROC EER", "TrainingStatus", "Time a picture"],
+        _classes(horses.parent),
     )
     rows = [[name, mean(changes)] for name, changes in ABLATIONS.items()]
     table(

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 import occam
-from occam.device.simulator.hardware import capture_stage
-from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.hardware import capture_scene
+from occam.device.simulator.optics import Layer, LayeredScene
 from occam.device.simulator.scenes import SHAPE, make_scene
 from occam.device.simulator.shapes import SIDE, silhouette
 
@@ -24,7 +24,7 @@ def cover_of(kind: str, x: float, y: float, angle: float) -> np.ndarray:
 
 def tray(kinds: list[str], random: np.random.Generator, angle: float | None = None) -> tuple[occam.Stack, np.ndarray]:
     """Up to three parts before printed clutter, and a row of x, y and angle for each."""
-    wall = make_scene([], random).stage.layers[0]
+    wall = make_scene([], random).layered.layers[0]
     places = random.permutation([(110, 240), (320, 240), (530, 240)])[: len(kinds)]
     places = places + random.uniform(-1, 1, places.shape) * (12, 130)
     poses = np.column_stack([places, random.uniform(0, 360, len(kinds)) if angle is None else [angle] * len(kinds)])
@@ -32,4 +32,4 @@ def tray(kinds: list[str], random: np.random.Generator, angle: float | None = No
         Layer(cover_of(kind, *pose), np.float32(random.uniform(0.2, 0.8)), 700)
         for kind, pose in zip(kinds, poses, strict=True)
     ]
-    return capture_stage(Stage([wall, *parts], 20), random), poses
+    return capture_scene(LayeredScene([wall, *parts], 20), random), poses

@@ -15,15 +15,15 @@ from msgspec.structs import replace
 import occam
 from occam.device.capture.rig import Rig
 from occam.device.config import SpoolConfig
-from occam.device.link.authorized_keys import Gate
+from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.device.link.server import Server
 from occam.device.link.spool import Spool
-from occam.device.runtime.commands import Controls
+from occam.device.runtime.commands import CommandHandler
 from occam.device.runtime.health import RecentLog
 from occam.device.runtime.recorder import Recorder
 from occam.device.runtime.runner import Runner
-from occam.device.settings import Adjusted
-from occam.device.simulator.hardware import Bench, capture_objects
+from occam.device.settings import SettingsOverrides
+from occam.device.simulator.hardware import SimulatedHardware, capture_objects
 from occam.device.simulator.rig import simulated_config
 from occam.host.link.rigs import pair
 from occam.shared.link.keys import HOST_KEY, KeyPair
@@ -36,11 +36,13 @@ stacks = [capture_objects([kind], 77 + seed) for seed, kind in enumerate(["mug",
 with ExitStack() as opened:
     spools = []
     for number in range(count):
-        gate = Gate(folder := state / f"rig{number}")
-        gate.allow(KeyPair.at(state / HOST_KEY).public)
+        authorized_keys = AuthorizedKeys(folder := state / f"rig{number}")
+        authorized_keys.allow(KeyPair.at(state / HOST_KEY).public)
         spools.append(spool := opened.enter_context(closing(Spool(folder / "spool", SpoolConfig()))))
-        server = opened.enter_context(Server(spool, "tcp://lo:*", "", gate, Controls(spool, RecentLog(), folder, 0)))
-        pair(state, f"rig{number}", server.endpoint, gate.keys.public)
+        server = opened.enter_context(
+            Server(spool, "tcp://lo:*", "", authorized_keys, CommandHandler(spool, RecentLog(), folder, 0))
+        )
+        pair(state, f"rig{number}", server.endpoint, authorized_keys.keys.public)
     observations = itertools.cycle([occam.observe(stack).to_bytes() for stack in stacks])
     print(flush=True)
 
@@ -48,13 +50,15 @@ with ExitStack() as opened:
         config = simulated_config()
         config, bench = (
             replace(config, flash=replace(config.flash, max_duty=1)),
-            Bench(config, lambda *_: stacks[0].dark),
+            SimulatedHardware(config, lambda *_: stacks[0].dark),
         )
-        adjusted = Adjusted.load(folder / "changes", config.settings, config.check_settings, [f"capture.rate={RATE}"])
-        runner = Runner(Rig(config, bench), adjusted, spool, Recorder(folder / "recordings"))
+        overrides = SettingsOverrides.load(
+            folder / "changes", config.settings, config.check_settings, [f"capture.rate={RATE}"]
+        )
+        runner = Runner(Rig(config, bench), overrides, spool, Recorder(folder / "recordings"))
         for stack in itertools.cycle(stacks):
             pictures = dict(zip(stack.flashes, stack.frames, strict=True)) | {None: stack.dark}
-            bench.view = lambda flash, _, pictures=pictures: pictures[flash]
+            bench.renderer = lambda flash, _, pictures=pictures: pictures[flash]
             runner.step()
     started = time.monotonic()
     for turn, spool in enumerate(itertools.cycle(spools)):

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from occam.device.flash_controller.controller import FlashSettings
 from occam.device.flash_controller.lines import CLOCK, ENABLE, INPUT, RESET, TRIGGER, led_line, ring_select
 from occam.device.settings import RigSettings
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import read_toml
 from occam.shared.link.endpoints import DEFAULT_ENDPOINT, endpoint_of
 from occam.shared.observation.settings import OBSERVE_PRESETS
@@ -102,7 +102,7 @@ class RigConfig(Table, frozen=True):
 
 
 def _check_rings(config: RigConfig) -> None:
-    with about("ring"):
+    with error_context("ring"):
         check_flashes([flash for ring in config.rings for flash in ring])
     for number, ring in enumerate(config.ring, 1):
         direct = config.flash.wiring == "direct"
@@ -154,7 +154,7 @@ def check_config(config: RigConfig) -> RigConfig:
 
 def read_config(path: Path) -> RigConfig:
     config = read_toml(path, RigConfig)
-    with about(path):
+    with error_context(path):
         return check_config(config)
 
 

@@ -48,7 +48,7 @@ def _key_of(change: str) -> str:
 
 
 @dataclass(frozen=True)
-class Adjusted:
+class SettingsOverrides:
     """The configured settings with hosts' `changes` on top, one a key. `check` refuses what this rig cannot do."""
 
     path: Path
@@ -60,18 +60,18 @@ class Adjusted:
     @classmethod
     def load(
         cls, path: Path, configured: RigSettings, check: Callable[[RigSettings], None], typed: Sequence[str] = ()
-    ) -> "Adjusted":
+    ) -> "SettingsOverrides":
         """What was `typed` for this run goes before what a host asked for in an earlier one."""
         check(base := changed(configured, typed))
-        adjusted, overruled = cls(path, base, check, base), set(map(_key_of, typed))
+        overrides, overruled = cls(path, base, check, base), set(map(_key_of, typed))
         try:
             earlier = read_text(path).splitlines() if path.exists() else []
-            return adjusted.plus([change for change in earlier if _key_of(change) not in overruled])
+            return overrides.plus([change for change in earlier if _key_of(change) not in overruled])
         except OccamError as error:
             log.warning("%s is passed over: %s", path, error)
-            return adjusted
+            return overrides
 
-    def plus(self, changes: Sequence[str], *, reset: bool = False) -> "Adjusted":
+    def plus(self, changes: Sequence[str], *, reset: bool = False) -> "SettingsOverrides":
         lines = [" ".join(change.split()) for change in (*(() if reset else self.changes), *changes)]
         latest = list({_key_of(line): line for line in lines}.values())
         self.check(current := changed(self.base, latest))

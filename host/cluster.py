@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from occam.shared.compute.workers import LOCAL, Workers
-from occam.shared.errors import OccamError, library
+from occam.shared.errors import OccamError, require_module
 
 _TO_CONNECT_S = 10
 
@@ -15,7 +15,7 @@ def workers_at(address: str | None) -> Iterator[Workers]:
     if address is None:
         yield LOCAL
         return
-    distributed = library("distributed", "install OC-Cam with its cluster extra: pip install '.[cluster]'")
+    distributed = require_module("distributed", "install OC-Cam with its cluster extra: pip install '.[cluster]'")
     try:
         client = distributed.Client(address, timeout=_TO_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -8,7 +8,7 @@ import numpy as np
 
 from occam.shared.contours.chains import Contours
 from occam.shared.contours.cleanup import candidates
-from occam.shared.contours.finder import Stages
+from occam.shared.contours.finder import ContourStages
 from occam.shared.contours.masks import object_mask
 from occam.shared.contours.objects import split_objects
 from occam.shared.contours.settings import ContourSettings
@@ -66,7 +66,7 @@ def shadow_pictures(stack: Stack) -> Iterator[np.ndarray]:
     return (cv2.convertScaleAbs((own + np.float32(2)) / full, alpha=255) for own in lit)
 
 
-def stages_sheet(stages: Stages, settings: ContourSettings) -> np.ndarray:
+def stages_sheet(stages: ContourStages, settings: ContourSettings) -> np.ndarray:
     """Every step from the frames to the objects' masks."""
     stack, contours, side = stages.stack, stages.contours, 480
     masks = np.zeros((*contours.shape, 3), np.uint8)

@@ -10,7 +10,7 @@ class OccamError(Exception):
     """Its message is one line that names the file or setting, and the fix."""
 
 
-def library(module: str, remedy: str) -> Any:
+def require_module(module: str, remedy: str) -> Any:
     """An optional library, or else an error that says how to get it."""
     try:
         return import_module(module)
@@ -19,7 +19,7 @@ def library(module: str, remedy: str) -> Any:
 
 
 @contextmanager
-def about(subject: object) -> Iterator[None]:
+def error_context(subject: object) -> Iterator[None]:
     """Put `subject`, such as a file's path, in front of any such error raised inside."""
     try:
         yield

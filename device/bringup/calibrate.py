@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import tomlkit
 
-from occam.device.capture.miscount import lit_among
+from occam.device.capture.miscount import lit_leds
 from occam.device.config import RigConfig
 from occam.shared.errors import OccamError
 from occam.shared.io.files import read_text, write_atomically
@@ -29,7 +29,7 @@ def _shadows(stack: Stack) -> np.ndarray:
     """From 0 where an LED's light falls, to 1 where it does not."""
     light = stack.frames.astype(np.float32) - stack.dark
     levels = light.mean(axis=(1, 2))
-    if not (lit := lit_among(levels, stack.white)).all():
+    if not (lit := lit_leds(levels, stack.white)).all():
         raise OccamError(f"the LED at {stack.flashes[int(lit.argmin())]} gives no light; see `occam device check`")
     light = np.array([cv2.GaussianBlur(own / level, (0, 0), 0.6) for own, level in zip(light, levels, strict=True)])
     full = light.max(axis=0)

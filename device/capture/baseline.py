@@ -5,9 +5,9 @@ The scene is waiting for its next frame, so this reads a few rows and finds no c
 
 import numpy as np
 
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 from occam.shared.contours.chains import unit_vectors
-from occam.shared.contours.photometry import survey
+from occam.shared.contours.photometry import measure_photometry
 from occam.shared.observation.settings import ObserveSettings
 from occam.shared.stack import Stack, rings_of
 
@@ -16,7 +16,7 @@ _LEAST_CHANGE, _DEVIATIONS, _DEEP = 0.05, 5.0, 0.4
 _SHADOW_REACH, _LATER_RINGS = 4, 7.5
 
 
-@loose_kernel
+@fastmath_kernel
 def _count_edges(frames: np.ndarray, dark: np.ndarray, leds: np.ndarray, noise: np.ndarray) -> tuple[int, int]:
     """How many places along the rows change the flashes' balance; and how many of those have no deep shadow by them.
 
@@ -56,7 +56,7 @@ def needs_wider_ring(settings: ObserveSettings, so_far: Stack) -> bool:
         return True
     if settings.contours.ring:
         return len(rings_of(so_far.flashes)) < settings.contours.ring
-    found = survey(so_far)
+    found = measure_photometry(so_far)
     ring, (height, width) = found.rings[-1], so_far.shape
     rows, columns = np.s_[:: max(height // _ROWS, 1)], np.s_[:: max(width // _COLUMNS, 1)]
     directions = unit_vectors(np.array([so_far.flashes[index].angle for index in ring])) * min(4 / len(ring), 1)

@@ -6,20 +6,20 @@ from occam.shared.contours.quality import differ
 from occam.shared.stack import Stack
 
 
-class ChangeWatch:
+class ChangeDetector:
     def __init__(self) -> None:
         self._reported: np.ndarray | None = None
         self._previous: np.ndarray | None = None
 
-    def is_news(self, stack: Stack, share: float) -> bool:
+    def has_changed(self, stack: Stack, share: float) -> bool:
         """`share` is how much of the picture must differ."""
         picture, previous, reported = stack.picture, self._previous, self._reported
         at_rest = previous is not None and previous.shape == picture.shape and not differ(previous, picture, share)
         return at_rest and (reported is None or reported.shape != picture.shape or differ(reported, picture, share))
 
-    def saw(self, stack: Stack, share: float) -> bool:
+    def update(self, stack: Stack, share: float) -> bool:
         """Remember the stack, and say whether it was news."""
-        news, self._previous = self.is_news(stack, share), stack.picture.copy()
-        if news:
+        changed, self._previous = self.has_changed(stack, share), stack.picture.copy()
+        if changed:
             self._reported = self._previous
-        return news
+        return changed

@@ -11,7 +11,7 @@ def _settings(frame: Frame) -> tuple[object, ...]:
     return frame.exposure_us, frame.gain_db, frame.pixels.shape, frame.pixels.dtype
 
 
-class Shutter:
+class FrameGrabber:
     """The first camera is the one that sees the flashes. `by_wire` pulses the trigger line, if there is one."""
 
     def __init__(self, cameras: Sequence[Camera], by_wire: Callable[[], None], timeout_s: float) -> None:

@@ -6,30 +6,37 @@ from functools import partial
 import numpy as np
 
 from occam.device.capture.camera import CaptureError
-from occam.device.capture.grabber import Shutter
-from occam.device.capture.miscount import lit_among, thinned
+from occam.device.capture.grabber import FrameGrabber
+from occam.device.capture.miscount import lit_leds, sample_lines
 from occam.device.flash_controller.controller import FlashController
 from occam.device.flash_controller.wirings import TwoWireWiring
 from occam.shared.image import white_level
 
 
-def _levels(flashes: FlashController, wiring: TwoWireWiring, shutter: Shutter, ring: int) -> tuple[np.ndarray, int]:
+def _levels(
+    flashes: FlashController, wiring: TwoWireWiring, grabber: FrameGrabber, ring: int
+) -> tuple[np.ndarray, int]:
     samples = []
     for state in range(wiring.states):
         with flashes.pulse(partial(wiring.show, ring, state)):
-            samples.append(thinned(shutter.take("a frame to find the parking place")[0].pixels))
+            samples.append(sample_lines(grabber.take("a frame to find the parking place")[0].pixels))
     return np.mean(samples, axis=1), white_level(np.array(samples))
 
 
-def find_parking_place(
-    flashes: FlashController, wiring: TwoWireWiring, shutter: Shutter, dead: Sequence[Collection[int]], *, tracked: bool
+def home_counter(
+    flashes: FlashController,
+    wiring: TwoWireWiring,
+    grabber: FrameGrabber,
+    dead: Sequence[Collection[int]],
+    *,
+    tracked: bool,
 ) -> None:
     """Correct the wiring's count. `dead` has each ring's dead LEDs; if `tracked`, the count was right not long ago."""
     with flashes.burst():
-        shutter.begin()
-        levels, whites = zip(*(_levels(flashes, wiring, shutter, ring) for ring in range(len(dead))), strict=True)
-        shutter.end()
-        lit = np.array([lit_among(own - np.min(levels), max(whites)) for own in levels])
+        grabber.begin()
+        levels, whites = zip(*(_levels(flashes, wiring, grabber, ring) for ring in range(len(dead))), strict=True)
+        grabber.end()
+        lit = np.array([lit_leds(own - np.min(levels), max(whites)) for own in levels])
         states = np.arange(wiring.states)
         wired = states < np.array(wiring.sizes)[:, None]
         alive = wired & ~np.array([np.isin(states, list(own)) for own in dead])

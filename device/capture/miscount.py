@@ -15,33 +15,33 @@ _DARK_SHARE, _LEAST_LIGHT = 0.2, 0.004
 _SHADOW_DEPTH, _LEAST_SHADOW_PIXELS, _TWIN_SHARE = 0.3, 16, 1 / 8
 
 
-class Pattern(NamedTuple):
+class LedPattern(NamedTuple):
     """The outputs that gave no light, and those whose shadows are the previous one's. A sound ring has neither."""
 
     dark: frozenset[int] = frozenset()
     twins: frozenset[int] = frozenset()
 
 
-def thinned(frames: np.ndarray) -> np.ndarray:
+def sample_lines(frames: np.ndarray) -> np.ndarray:
     """A few rows of each frame, and a few columns, which cross shadows that run either way."""
     step = max(min(frames.shape[-2:]) // 24, 1)
     parts = frames[..., step // 2 :: step, :], frames[..., step // 2 :: step]
     return np.concatenate([part.reshape(*frames.shape[:-2], -1) for part in parts], axis=-1)
 
 
-def lit_among(light: np.ndarray, white: int) -> np.ndarray:
+def lit_leds(light: np.ndarray, white: int) -> np.ndarray:
     """Which of these mean levels above the ambient are an LED's."""
     least = _LEAST_LIGHT * white
     usual = np.median(light[light > least]) if (light > least).any() else np.inf
     return np.asarray(light > max(_DARK_SHARE * usual, least))
 
 
-def pattern_of(frames: np.ndarray, parked: np.ndarray) -> Pattern:
-    """`parked` was taken on the unconnected output that follows the ring's LEDs."""
-    samples, dark = thinned(frames), thinned(parked)
+def led_pattern(frames: np.ndarray, dark_frame: np.ndarray) -> LedPattern:
+    """`dark_frame` was taken on the unconnected output that follows the ring's LEDs."""
+    samples, dark = sample_lines(frames), sample_lines(dark_frame)
     white, levels = white_level(samples), samples.mean(axis=1, dtype=np.float32)
     light = levels - dark.mean(dtype=np.float32)
-    lit = lit_among(light, white)
+    lit = lit_leds(light, white)
     pairs = [led for led in range(1, len(frames)) if lit[led] and lit[led - 1]]
     shadows = []
     for led in pairs:
@@ -51,20 +51,22 @@ def pattern_of(frames: np.ndarray, parked: np.ndarray) -> Pattern:
         shadows.append(np.count_nonzero(cv2.absdiff(samples[led], evened) > margin))
     most = max(shadows, default=0)
     twins = [led for led, count in zip(pairs, shadows, strict=True) if count < _TWIN_SHARE * most]
-    return Pattern(frozenset(np.flatnonzero(~lit).tolist()), frozenset(twins if most >= _LEAST_SHADOW_PIXELS else ()))
+    return LedPattern(
+        frozenset(np.flatnonzero(~lit).tolist()), frozenset(twins if most >= _LEAST_SHADOW_PIXELS else ())
+    )
 
 
-class Witness:
+class MiscountFilter:
     """Believes a ring's pattern if it is the usual one, and a new one only when it has come several times running."""
 
-    SIGHTINGS = 3
+    REPEATS = 3
 
     def __init__(self) -> None:
-        self.usual = self._latest = Pattern()
+        self.usual = self._latest = LedPattern()
         self._times = 0
 
-    def believes(self, pattern: Pattern) -> bool:
+    def accepts(self, pattern: LedPattern) -> bool:
         self._times, self._latest = self._times + 1 if pattern == self._latest else 1, pattern
-        if self._times >= self.SIGHTINGS or (pattern.dark == self.usual.dark and not pattern.twins):
+        if self._times >= self.REPEATS or (pattern.dark == self.usual.dark and not pattern.twins):
             self.usual = pattern
         return pattern == self.usual

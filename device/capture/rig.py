@@ -8,7 +8,7 @@ from contextlib import suppress
 from occam.device.capture.camera import Camera, CameraError, CaptureError
 from occam.device.capture.exposure import FIRST_GUESS_US, better_exposure
 from occam.device.capture.hardware import Hardware
-from occam.device.capture.sequencer import Sequencer, Tray
+from occam.device.capture.sequencer import FrameBuffer, Sequencer
 from occam.device.config import RigConfig
 from occam.device.flash_controller.controller import FlashController
 from occam.device.flash_controller.lines import Lines, LinesError
@@ -70,29 +70,29 @@ class Rig:
             self._exposed = exposure_us, gain_db
         return sequencer
 
-    def put_out(self) -> None:
+    def switch_off_leds(self) -> None:
         """From any state that a crash may have left."""
         self.claim_lines()
         if self.config.flash.wiring == "two-wire":
-            self.open().park()
+            self.open().home()
 
-    def _exposed_well(self, settings: CaptureSettings, tray: Tray) -> Stack:
+    def _exposed_well(self, settings: CaptureSettings, buffer: FrameBuffer) -> Stack:
         if settings.exposure_us:
-            return self.open(settings.exposure_us, settings.gain_db).capture(tray)
+            return self.open(settings.exposure_us, settings.gain_db).capture(buffer)
         # Later stacks learn from the one before. The first has none, and must not be a wasted result.
         for _ in range(1 if self._automatic_us else _MOST_FIRST_TRIES):
             asked = min(self._automatic_us or FIRST_GUESS_US, settings.max_exposure_us)
-            stack = self.open(asked, settings.gain_db).capture(tray)
+            stack = self.open(asked, settings.gain_db).capture(buffer)
             self._automatic_us = better_exposure(stack, asked, settings.max_exposure_us)
             if self._automatic_us == asked:
                 break
         return stack
 
-    def capture(self, settings: CaptureSettings, tray: Tray) -> Stack:
+    def capture(self, settings: CaptureSettings, buffer: FrameBuffer) -> Stack:
         if time.monotonic() < self._reopen_at:
             raise OccamError(self._failure)
         try:
-            stack = self._exposed_well(settings, tray)
+            stack = self._exposed_well(settings, buffer)
         except CaptureError as error:
             self._timeouts = self._timeouts + 1 if error.kind == "timeout" else 0
             if self._timeouts >= _TIMEOUTS_OF_THE_UNPLUGGED:
@@ -131,7 +131,7 @@ class Rig:
     def close(self) -> None:
         try:
             if self._sequencer and self._exposed and self.config.flash.wiring == "two-wire":
-                self._sequencer.park()
+                self._sequencer.home()
         except OccamError as error:
             log.warning("an LED may still be on: %s", error)
         finally:

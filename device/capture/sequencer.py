@@ -11,24 +11,24 @@ from itertools import chain
 import numpy as np
 
 from occam.device.capture.camera import Camera, CaptureError, Frame
-from occam.device.capture.grabber import Shutter
-from occam.device.capture.homing import find_parking_place
-from occam.device.capture.miscount import Witness, pattern_of
+from occam.device.capture.grabber import FrameGrabber
+from occam.device.capture.homing import home_counter
+from occam.device.capture.miscount import MiscountFilter, led_pattern
 from occam.device.flash_controller.controller import FlashController, OverlongPulseError
 from occam.device.flash_controller.wirings import TwoWireWiring
 from occam.shared.stack import Capture, Flash, Stack, rings_of
 
-_MOST_TAKES = 2 * Witness.SIGHTINGS
+_MOST_TAKES = 2 * MiscountFilter.REPEATS
 
 
 @dataclass(eq=False)
-class Tray:
+class FrameBuffer:
     """Memory for one stack after another, each overwriting the last. `wants_more` is asked before each further ring."""
 
     wants_more: Callable[[Stack], bool] = lambda _: True
     _frames: dict[int, np.ndarray] = field(default_factory=dict)
 
-    def room_for(self, camera: int, count: int, like: np.ndarray) -> np.ndarray:
+    def frames_for(self, camera: int, count: int, like: np.ndarray) -> np.ndarray:
         kept = self._frames.get(camera)
         if kept is None or (kept.shape, kept.dtype) != ((count, *like.shape), like.dtype):
             kept = self._frames[camera] = np.empty((count, *like.shape), like.dtype)
@@ -51,34 +51,34 @@ class Sequencer:
         self, flashes: FlashController, cameras: Sequence[Camera], discarded: Counter[str], timeout_s: float = 1
     ) -> None:
         self.flashes, self.discarded = flashes, discarded
-        self._shutter = Shutter(cameras, flashes.trigger_cameras, timeout_s)
-        self._witnesses = [Witness() for _ in flashes.rings]
+        self._grabber = FrameGrabber(cameras, flashes.trigger_cameras, timeout_s)
+        self._miscount_filters = [MiscountFilter() for _ in flashes.rings]
         self._order = sorted(range(len(flashes.rings)), key=lambda ring: flashes.rings[ring][0].baseline_mm)
-        self._parked = self._tracked = False
+        self._homed = self._tracked = False
         # Where LEDs are swapped between rings, only all of them together make a stack.
         self._ring_by_ring = len(rings_of(list(chain(*flashes.rings)))) == len(flashes.rings) and all(
             len(rings_of(ring)) == 1 for ring in flashes.rings
         )
 
-    def park(self) -> None:
+    def home(self) -> None:
         """Make sure that no LED is on. Only a two-wire circuit can be in doubt."""
-        if isinstance(wiring := self.flashes.wiring, TwoWireWiring) and not self._parked:
-            dead = [witness.usual.dark for witness in self._witnesses]
+        if isinstance(wiring := self.flashes.wiring, TwoWireWiring) and not self._homed:
+            dead = [miscount_filter.usual.dark for miscount_filter in self._miscount_filters]
             with _pulses_checked():
-                find_parking_place(self.flashes, wiring, self._shutter, dead, tracked=self._tracked)
-        self._parked = self._tracked = True
+                home_counter(self.flashes, wiring, self._grabber, dead, tracked=self._tracked)
+        self._homed = self._tracked = True
 
-    def capture(self, tray: Tray | None = None) -> Stack:
+    def capture(self, buffer: FrameBuffer | None = None) -> Stack:
         """One whole stack, or `CaptureError`. Either way the LEDs are off afterwards."""
-        tray = tray or Tray()
+        buffer = buffer or FrameBuffer()
         try:
             for _ in range(_MOST_TAKES):
-                self.park()
-                self._parked = False
+                self.home()
+                self._homed = False
                 with _pulses_checked(), self.flashes.burst():
-                    stack = self._take(tray)
+                    stack = self._take(buffer)
                 if stack:
-                    self._parked = True
+                    self._homed = True
                     return stack
                 self.discarded["miscount"] += 1
             raise CaptureError(
@@ -87,20 +87,20 @@ class Sequencer:
         except CaptureError as error:
             self.discarded[error.kind] += 1
             with suppress(CaptureError):
-                self.park()
+                self.home()
             raise
 
-    def _take(self, tray: Tray) -> Stack | None:
+    def _take(self, buffer: FrameBuffer) -> Stack | None:
         """None if the counter may have slipped."""
         rings = self.flashes.rings
-        self._shutter.begin()
+        self._grabber.begin()
         times = time.time_ns(), time.monotonic_ns()
         fired: list[Flash] = []
         for ring in self._order:
             for led, flash in enumerate(rings[ring]):
                 with self.flashes.lit(ring, led):
-                    taken = self._shutter.take(f"the frame for LED {led + 1} of ring {ring + 1}")
-                rooms = [tray.room_for(n, sum(map(len, rings)), frame.pixels) for n, frame in enumerate(taken)]
+                    taken = self._grabber.take(f"the frame for LED {led + 1} of ring {ring + 1}")
+                rooms = [buffer.frames_for(n, sum(map(len, rings)), frame.pixels) for n, frame in enumerate(taken)]
                 for room, frame in zip(rooms, taken, strict=True):
                     room[len(fired)] = frame.pixels
                 fired.append(flash)
@@ -108,19 +108,21 @@ class Sequencer:
             counts = self.flashes.wiring.counts
             if counts or ring == self._order[0]:
                 dark = self._dark_frame(ring)
-            if counts and not self._witnesses[ring].believes(pattern_of(frames[-len(rings[ring]) :], dark.pixels)):
+            if counts and not self._miscount_filters[ring].accepts(
+                led_pattern(frames[-len(rings[ring]) :], dark.pixels)
+            ):
                 return None
             capture = Capture(dark.exposure_us, dark.gain_db, *times)
             so_far = partial(Stack, frames, tuple(fired), dark.pixels, capture, visible)
-            if ring != self._order[-1] and self._ring_by_ring and not tray.wants_more(so_far()):
+            if ring != self._order[-1] and self._ring_by_ring and not buffer.wants_more(so_far()):
                 break
-        self._shutter.end()
+        self._grabber.end()
         return so_far()
 
     def _dark_frame(self, ring: int) -> Frame:
         """Through a counter it is taken on the output after the ring's last, where a missed pulse would light it."""
         flashes = self.flashes
         with flashes.lit(ring, len(flashes.rings[ring])) if flashes.wiring.counts else nullcontext():
-            frame = self._shutter.take("the ambient frame")[0]
+            frame = self._grabber.take("the ambient frame")[0]
         flashes.darken()
         return frame

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from occam.device.flash_controller.lines import LinesError
-from occam.shared.errors import library
+from occam.shared.errors import require_module
 
 # Chips' numbers and lines' names vary between kernels; labels and offsets do not.
 _PI_LABELS = ("pinctrl-rp1", "pinctrl-bcm2711", "pinctrl-bcm2835")
@@ -13,7 +13,7 @@ _MOST_WAITING_EDGES = 1024
 
 
 def _gpiod() -> Any:
-    return library("gpiod", "install OC-Cam with its rig extra: pip install '.[rig]'")
+    return require_module("gpiod", "install OC-Cam with its rig extra: pip install '.[rig]'")
 
 
 def _request(label: str, settings: Mapping[int, Any]) -> Any:

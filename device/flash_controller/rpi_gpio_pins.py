@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from occam.device.flash_controller.lines import LinesError
-from occam.shared.errors import library
+from occam.shared.errors import require_module
 
 
 @contextmanager
 def _claiming() -> Iterator[Any]:
     try:
-        gpio = library("RPi.GPIO", "pip install RPi.GPIO, or set flash.backend to gpiod")
+        gpio = require_module("RPi.GPIO", "pip install RPi.GPIO, or set flash.backend to gpiod")
         gpio.setmode(gpio.BCM)
         yield gpio
     except (RuntimeError, ValueError) as error:

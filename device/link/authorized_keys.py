@@ -7,7 +7,7 @@ from occam.shared.io.files import read_text, write_durably
 from occam.shared.link.keys import ALLOWED_KEYS, DEVICE_KEY, KeyPair, checked_key
 
 
-class Gate:
+class AuthorizedKeys:
     def __init__(self, state: Path) -> None:
         self.keys = KeyPair.at(state / DEVICE_KEY)
         self._path, self._own = state / ALLOWED_KEYS, self.keys.public

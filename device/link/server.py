@@ -12,7 +12,7 @@ import msgspec
 import zmq
 from msgspec.structs import replace
 
-from occam.device.link.authorized_keys import Gate
+from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.device.link.spool import Spool
 from occam.shared import wire
 from occam.shared.errors import OccamError
@@ -42,8 +42,10 @@ class _Waiting:
 class Server:
     """Serves from `with` to the end of the block. `endpoint` is where, with a `*` port filled in."""
 
-    def __init__(self, spool: Spool, endpoint: str, name: str, gate: Gate, commands: Commands) -> None:
-        self._spool, self._name, self._gate, self._commands = spool, name, gate, commands
+    def __init__(
+        self, spool: Spool, endpoint: str, name: str, authorized_keys: AuthorizedKeys, commands: Commands
+    ) -> None:
+        self._spool, self._name, self._authorized_keys, self._commands = spool, name, authorized_keys, commands
         self._secure = not is_loopback(endpoint)
         # A context has one authenticator, so sharing it would let one rig's list stand in for another's.
         self._context = zmq.Context()
@@ -57,8 +59,8 @@ class Server:
             raise
         self.endpoint: str = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self._waiting: dict[tuple[bytes, ...], _Waiting] = {}
-        self._bell, self._bell_rope = os.pipe()
-        os.set_blocking(self._bell_rope, False)
+        self._wake_read, self._wake_write = os.pipe()
+        os.set_blocking(self._wake_write, False)
         self._closing = False
         self._thread = threading.Thread(target=self._serve, name="server", daemon=True)
 
@@ -72,7 +74,7 @@ class Server:
         socket.tcp_keepalive_cnt, socket.tcp_maxrt = 5, 20_000
         if self._secure:
             # All before binding, or the socket would let plain text in.
-            socket.curve_secretkey, socket.curve_server = bytes.fromhex(self._gate.keys.secret), True
+            socket.curve_secretkey, socket.curve_server = bytes.fromhex(self._authorized_keys.keys.secret), True
             socket.zap_domain, socket.zap_enforce_domain = b"occam", 1
         try:
             socket.bind(endpoint)
@@ -82,37 +84,37 @@ class Server:
             ) from error
 
     def __enter__(self) -> Self:
-        self._spool.on_append = self._ring
+        self._spool.on_append = self._wake
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closing = True
-        self._ring()
+        self._wake()
         self._thread.join()
         self._spool.on_append = lambda: None
-        os.close(self._bell)
-        os.close(self._bell_rope)
+        os.close(self._wake_read)
+        os.close(self._wake_write)
 
     def check(self) -> None:
         """A rig that captures for nobody should end, and be started again."""
         if not self._thread.is_alive():
             raise RuntimeError("the server has stopped")
 
-    def _ring(self) -> None:
+    def _wake(self) -> None:
         with suppress(BlockingIOError):
-            os.write(self._bell_rope, b"!")
+            os.write(self._wake_write, b"!")
 
     def _serve(self) -> None:
         poller, keep_at = zmq.Poller(), 0.0
-        for source in (self._socket, self._zap, self._bell):
+        for source in (self._socket, self._zap, self._wake_read):
             poller.register(source, zmq.POLLIN)
         try:
             while not self._closing:
                 soonest = min([keep_at, *(waiting.deadline for waiting in self._waiting.values())])
                 ready = dict(poller.poll(max(int((soonest - time.monotonic()) * 1e3), 1)))
-                if self._bell in ready:
-                    os.read(self._bell, 4096)
+                if self._wake_read in ready:
+                    os.read(self._wake_read, 4096)
                 if self._zap in ready:
                     self._authenticate()
                 # Acknowledgements first, or results that an agent has would be written to the card.
@@ -130,13 +132,13 @@ class Server:
     def _keep(self) -> None:
         # An unreadable list admits nobody, but is no reason to throw their results away.
         with suppress(OccamError, OSError):
-            for agent in self._spool.backlogs().keys() - self._gate.hosts().keys() if self._secure else ():
+            for agent in self._spool.backlogs().keys() - self._authorized_keys.hosts().keys() if self._secure else ():
                 self._spool.dismiss(agent)
         self._spool.keep()
 
     def _admits(self, key: str) -> bool:
         try:
-            return not self._secure or self._gate.admits(key)
+            return not self._secure or self._authorized_keys.admits(key)
         except Exception:  # Whatever goes wrong, the answer is no.
             log.exception("a key could not be checked")
             return False

@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from occam.device.config import SpoolConfig
-from occam.device.link.spool_file import MOST_WRITTEN_BYTES, Epoch, Follower, SpoolFile
+from occam.device.link.spool_file import MOST_WRITTEN_BYTES, Consumer, Epoch, SpoolFile
 from occam.shared.link.protocol import MAX_BATCH_RESULTS, MAX_TEXT, VERSION, Cursor, Entry, Fetch, Reply
 from occam.shared.stack import Capture
 
@@ -26,7 +26,7 @@ MEMORY_BYTES, _SPARE_MEMORY_BYTES = 256 << 20, 16 << 20
 _GRACE_NS = 500_000_000
 _WRITES_AT_A_TIME = 4
 _SAVE_EVERY_S = 600
-_MOST_FOLLOWERS = 64
+_MOST_CONSUMERS = 64
 _BOOT_ID, _CLOCK_SYNCED = Path("/proc/sys/kernel/random/boot_id"), Path("/run/systemd/timesync/synchronized")
 clock_is_synced = _CLOCK_SYNCED.exists
 
@@ -49,18 +49,18 @@ def _batch(entries: Iterable[Entry], room: int) -> list[Entry]:
 class Spool:
     """`append` may be called from any thread, and calls `on_append`; the rest belongs to the server's.
 
-    `trouble` says why the file cannot be used, and `dropped` counts results that went before an agent had them.
+    `disk_error` says why the file cannot be used, and `dropped` counts results that went before an agent had them.
     """
 
     def __init__(self, path: Path, config: SpoolConfig) -> None:
         # Random, so that a cursor from before a restart or a reflash can never be taken for a place in this run.
         self.epoch = secrets.token_hex(8)
-        self.trouble, self.dropped = "", 0
+        self.disk_error, self.dropped = "", 0
         self.on_append: Callable[[], None] = lambda: None
         self._path, self._config = path, config
         self._current = Epoch(self.epoch, _BOOT_ID.read_text() if _BOOT_ID.exists() else self.epoch)
         self._epochs = {self.epoch: self._current}
-        self._followers: dict[str, Follower] = {}
+        self._consumers: dict[str, Consumer] = {}
         self._tail: deque[Entry] = deque()
         self._tail_bytes = self._written = self._safe = 0
         self._lock = threading.Lock()
@@ -84,7 +84,7 @@ class Spool:
                 if self._tail_bytes <= (_SPARE_MEMORY_BYTES if safe else MEMORY_BYTES):
                     break
                 self._tail_bytes -= _size(self._tail.popleft())
-                self.dropped += bool(self._followers) and not safe
+                self.dropped += bool(self._consumers) and not safe
         self.on_append()
         return entry
 
@@ -119,8 +119,8 @@ class Spool:
         if request.newest:
             seen = after.seq if after and after.epoch == self.epoch else 0
             return self.reply(self._in_memory(max(seen, self._current.last_seq - 1), 1))
-        if after is None and request.agent in self._followers:
-            after = self._followers[request.agent].cursor
+        if after is None and request.agent in self._consumers:
+            after = self._consumers[request.agent].cursor
         unclean = after is not None and after.epoch not in self._epochs
         for epoch, seen in self._from(after):
             if entries := self._following(Cursor(epoch.name, seen), request.max_bytes):
@@ -139,21 +139,21 @@ class Spool:
 
     def acknowledge(self, agent: str, cursor: Cursor | None) -> None:
         """The agent has stored everything up to its cursor, and wants the rest kept."""
-        if agent in self._followers:
-            self._followers[agent] = Follower(cursor or self._followers[agent].cursor)
-        elif len(self._followers) < _MOST_FOLLOWERS:
+        if agent in self._consumers:
+            self._consumers[agent] = Consumer(cursor or self._consumers[agent].cursor)
+        elif len(self._consumers) < _MOST_CONSUMERS:
             oldest = self.read(Fetch(VERSION, max_bytes=1))
             start = Cursor(oldest.epoch, oldest.results[0].seq - 1 if oldest.results else 0)
-            self._followers[agent] = Follower(cursor or start)
+            self._consumers[agent] = Consumer(cursor or start)
             self._written, self._safe, self._unsaved = 0, 0, True
             self.keep()
 
     def backlogs(self) -> dict[str, int]:
-        return {agent: self.backlog(follower.cursor) for agent, follower in self._followers.items()}
+        return {agent: self.backlog(consumer.cursor) for agent, consumer in self._consumers.items()}
 
     def dismiss(self, agent: str) -> None:
         log.info("results are no longer kept for the agent %.8s", agent)
-        del self._followers[agent]
+        del self._consumers[agent]
         self._unsaved = True
 
     @property
@@ -168,13 +168,13 @@ class Spool:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            trouble = f"the spool cannot use the disk ({error}); results wait in memory only"
+            disk_error = f"the spool cannot use the disk ({error}); results wait in memory only"
             if not isinstance(error, sqlite3.OperationalError | OSError):
-                trouble = f"the spool's file was damaged ({error}), and is started afresh; check the card"
+                disk_error = f"the spool's file was damaged ({error}), and is started afresh; check the card"
                 self._set_aside()
-            if trouble != self.trouble:
-                log.warning("%s", trouble)
-            self.trouble = trouble
+            if disk_error != self.disk_error:
+                log.warning("%s", disk_error)
+            self.disk_error = disk_error
 
     def _set_aside(self) -> None:
         if self._file:
@@ -191,12 +191,12 @@ class Spool:
             self._epochs = {
                 each.name: each for each in self._file.epochs if each.name not in self._epochs
             } | self._epochs
-            self._followers = self._file.followers | self._followers
+            self._consumers = self._file.consumers | self._consumers
         return self._file
 
     def _fetched_by_all(self) -> Cursor:
         """With no followers, that is everything of earlier runs."""
-        cursors = [follower.cursor for follower in self._followers.values()]
+        cursors = [consumer.cursor for consumer in self._consumers.values()]
         order = {name: place for place, name in enumerate(self._epochs)}
         nobody = Cursor(self.epoch, self._written)
         return min(cursors, key=lambda cursor: (order.get(cursor.epoch, -1), cursor.seq), default=nobody)
@@ -204,28 +204,28 @@ class Spool:
     def keep(self, *, at_once: bool = False) -> None:
         """Call every second or so. It writes the results that an agent has left waiting, or `at_once` all it lacks."""
         now = time.monotonic()
-        for agent, follower in list(self._followers.items()):
-            follower.absent_s += now - self._kept_at
-            if follower.absent_s > self._config.expiry_days * 86_400:
+        for agent, consumer in list(self._consumers.items()):
+            consumer.absent_s += now - self._kept_at
+            if consumer.absent_s > self._config.expiry_days * 86_400:
                 self.dismiss(agent)
         self._kept_at = now
         with self._on_disk():
             self._open_file().forget(self._fetched_by_all())
-            if self._unsaved or (self._followers and now > self._saved_at + _SAVE_EVERY_S):
-                self._open_file().save(self._followers)
+            if self._unsaved or (self._consumers and now > self._saved_at + _SAVE_EVERY_S):
+                self._open_file().save(self._consumers)
                 self._unsaved, self._saved_at = False, now
             for _ in itertools.count() if at_once else range(_WRITES_AT_A_TIME):
                 if not self._write_some(time.monotonic_ns() - (0 if at_once else _GRACE_NS)):
                     break
-            self.trouble = ""
+            self.disk_error = ""
         fetched = self._fetched_by_all()
-        self._safe = max(self._written, fetched.seq * (fetched.epoch == self.epoch)) if self._followers else 0
+        self._safe = max(self._written, fetched.seq * (fetched.epoch == self.epoch)) if self._consumers else 0
 
     def _write_some(self, before_ns: int) -> bool:
         fetched = self._fetched_by_all()
         seen = max(self._written, fetched.seq * (fetched.epoch == self.epoch))
         room = int(min(MOST_WRITTEN_BYTES, self._config.max_mb * 1e6 / 4))
-        waiting = self._in_memory(seen, room) if self._followers else []
+        waiting = self._in_memory(seen, room) if self._consumers else []
         if due := list(itertools.takewhile(lambda entry: entry.monotonic_ns <= before_ns, waiting)):
             self.dropped += self._open_file().write(due)
             self._written = due[-1].seq
@@ -236,6 +236,6 @@ class Spool:
         self._current.clean = True
         if self._file:
             with self._on_disk():
-                self._file.save(self._followers)
+                self._file.save(self._consumers)
         if self._file:
             self._file.close()

@@ -40,7 +40,7 @@ class Epoch:
 
 
 @dataclass
-class Follower:
+class Consumer:
     """An agent that is spooled for. `absent_s` counts the rig's running time, since its clock cannot be trusted."""
 
     cursor: Cursor
@@ -75,8 +75,8 @@ class SpoolFile:
                 Epoch(*row)
                 for row in database.execute("SELECT name, boot, last_seq, clean FROM epochs ORDER BY number")
             ]
-            self.followers = {
-                a: Follower(Cursor(e, s), t) for a, e, s, t in database.execute("SELECT * FROM followers")
+            self.consumers = {
+                a: Consumer(Cursor(e, s), t) for a, e, s, t in database.execute("SELECT * FROM followers")
             }
         except BaseException:
             database.close()
@@ -103,11 +103,11 @@ class SpoolFile:
     def used_bytes(self) -> int:
         return self._pages_in_bytes("page_count") - self._pages_in_bytes("freelist_count")
 
-    def save(self, followers: Mapping[str, Follower]) -> None:
+    def save(self, consumers: Mapping[str, Consumer]) -> None:
         with self._database as database:
             self._record_epoch()
             database.execute("DELETE FROM followers")
-            rows = [(agent, each.cursor.epoch, each.cursor.seq, each.absent_s) for agent, each in followers.items()]
+            rows = [(agent, each.cursor.epoch, each.cursor.seq, each.absent_s) for agent, each in consumers.items()]
             database.executemany("INSERT INTO followers VALUES (?, ?, ?, ?)", rows)
 
     def write(self, entries: Sequence[Entry]) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from occam.device.config import read_config
-from occam.device.link.authorized_keys import Gate
+from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.shared.errors import OccamError
 from occam.shared.io.files import read_bytes, read_toml, write_atomically, write_durably
 from occam.shared.limits import MAX_TOML_BYTES
@@ -25,7 +25,7 @@ def _take_in(path: Path, system: Path, state: Path) -> None:
     if content.strip(b"\0"):
         secrets = read_toml(path, card.Secrets)
         KeyPair(secrets.rig_key).save(state / DEVICE_KEY)
-        Gate(state).allow(secrets.host_key, "provisioner")
+        AuthorizedKeys(state).allow(secrets.host_key, "provisioner")
         write_durably(state / "name", f"{secrets.name}\n".encode())
         write_durably(system / _NETWORK, msgspec.json.encode(secrets.network), mode=0o600)
     # Deleting a file on FAT leaves its contents for any undelete tool.

@@ -12,25 +12,25 @@ from msgspec.structs import replace
 from occam.device.link.spool import Spool, clock_is_synced
 from occam.device.runtime import health
 from occam.device.runtime.runner import Captured, Runner
-from occam.device.runtime.triggers import Order
+from occam.device.runtime.triggers import PendingCommand
 from occam.shared.errors import OccamError
 from occam.shared.link import protocol
 from occam.shared.link.protocol import AskChunk, AskLogs, AskStatus, Command, Reply, Status
 from occam.shared.settings import flatten
 
-_REMEMBERED_ORDERS, _MOST_WAITING_ORDERS, _KEPT_STACKS = 256, 16, 2
+_REMEMBERED_COMMANDS, _MOST_WAITING_COMMANDS, _KEPT_STACKS = 256, 16, 2
 _HOT_C, _LEAST_FREE_MB = 80, 50
 _STARTING = "the rig is starting"
 
 
-class Controls:
+class CommandHandler:
     """Belongs to the server's thread. Until there is a `runner`, `idle_because` says why there is none."""
 
     def __init__(self, spool: Spool, recent: health.RecentLog, state: Path, rings: int) -> None:
         self.runner: Runner | None = None
         self.idle_because = _STARTING
         self._spool, self._recent, self._state, self._rings = spool, recent, state, rings
-        self._orders: dict[str, Future[Captured | None]] = {}
+        self._pending: dict[str, Future[Captured | None]] = {}
         self._started = time.monotonic()
         self._versions = {
             "occam": version("occam-rig"),
@@ -49,55 +49,57 @@ class Controls:
             return replace(
                 reply, chunk=self._kept_stack(command.id)[command.offset : command.offset + protocol.CHUNK_BYTES]
             )
-        if command.id not in self._orders:
+        if command.id not in self._pending:
             if self.runner is None and self.idle_because == _STARTING:
                 return None
-            self._place(command)
-        if not self._orders[command.id].done():
+            self._enqueue(command)
+        if not self._pending[command.id].done():
             return None
-        if (captured := self._orders[command.id].result()) is None:
+        if (captured := self._pending[command.id].result()) is None:
             return reply
         self._spool.keep(at_once=True)
         return replace(reply, results=[captured.entry], stack_bytes=len(captured.stack))
 
-    def _place(self, command: protocol.Trigger | protocol.Change) -> None:
+    def _enqueue(self, command: protocol.Trigger | protocol.Change) -> None:
         if self.runner is None:
             raise OccamError(self.idle_because)
-        if sum(not outcome.done() for outcome in self._orders.values()) >= _MOST_WAITING_ORDERS:
-            raise OccamError(f"the rig already has {_MOST_WAITING_ORDERS} commands waiting; try again")
-        self._forget_old_orders()
-        outcome = self._orders[command.id] = Future()
+        if sum(not outcome.done() for outcome in self._pending.values()) >= _MOST_WAITING_COMMANDS:
+            raise OccamError(f"the rig already has {_MOST_WAITING_COMMANDS} commands waiting; try again")
+        self._forget_old_commands()
+        outcome = self._pending[command.id] = Future()
         outcome.add_done_callback(lambda _: self._spool.on_append())
-        self.runner.triggers.put(Order(command, outcome))
+        self.runner.triggers.put(PendingCommand(command, outcome))
 
-    def _captured(self, order: str) -> Captured | None:
-        outcome = self._orders.get(order)
+    def _captured(self, command_id: str) -> Captured | None:
+        outcome = self._pending.get(command_id)
         return outcome.result() if outcome and outcome.done() and not outcome.exception() else None
 
-    def _forget_old_orders(self) -> None:
-        for order in list(self._orders)[:-_REMEMBERED_ORDERS]:
-            del self._orders[order]
-        with_stacks = [(order, kept) for order in self._orders if (kept := self._captured(order)) and kept.stack]
-        for order, kept in with_stacks[:-_KEPT_STACKS]:
-            self._orders[order] = Future()
-            self._orders[order].set_result(Captured(kept.entry))
+    def _forget_old_commands(self) -> None:
+        for command_id in list(self._pending)[:-_REMEMBERED_COMMANDS]:
+            del self._pending[command_id]
+        with_stacks = [
+            (command_id, kept) for command_id in self._pending if (kept := self._captured(command_id)) and kept.stack
+        ]
+        for command_id, kept in with_stacks[:-_KEPT_STACKS]:
+            self._pending[command_id] = Future()
+            self._pending[command_id].set_result(Captured(kept.entry))
 
-    def _kept_stack(self, order: str) -> bytes:
-        if not ((captured := self._captured(order)) and captured.stack):
+    def _kept_stack(self, command_id: str) -> bytes:
+        if not ((captured := self._captured(command_id)) and captured.stack):
             raise OccamError("the rig no longer has that stack; capture another")
         return captured.stack
 
     def _status(self) -> Status:
         runner, spool = self.runner, self._spool
-        tally = runner.tally if runner else health.Tally()
+        stats = runner.stats if runner else health.CaptureStats()
         heat, throttled = health.temperature_c(), health.is_throttled()
         free_mb = shutil.disk_usage(self._state).free // 10**6
         problems = [
             "" if runner else self.idle_because,
-            tally.failure and f"the last capture failed: {tally.failure}",
-            tally.quality.get("dead_led"),
-            tally.recording_failure,
-            spool.trouble,
+            stats.failure and f"the last capture failed: {stats.failure}",
+            stats.quality.get("dead_led"),
+            stats.recording_failure,
+            spool.disk_error,
             heat and heat >= _HOT_C and f"the board is at {heat:.0f} °C: cool it",
             throttled and "the board is throttled: check its power supply and cooling",
             free_mb < _LEAST_FREE_MB and f"the disk has only {free_mb} MB free",
@@ -110,16 +112,16 @@ class Controls:
             throttled=throttled,
             disk_free_mb=free_mb,
             clock_synced=clock_is_synced(),
-            rate_hz=tally.rate.hz,
-            results=tally.results,
-            failed=tally.failed,
+            rate_hz=stats.rate.hz,
+            results=stats.results,
+            failed=stats.failed,
             discarded=dict(runner.source.discarded) if runner else {},
             spool_mb=round(spool.disk_bytes / 1e6, 1),
             dropped=spool.dropped,
             backlogs={agent[:8]: count for agent, count in spool.backlogs().items()},
-            exposure_us=tally.exposure_us,
+            exposure_us=stats.exposure_us,
             rings=self._rings,
             scenes=runner.source.scenes if runner else [],
-            settings=flatten(runner.adjusted.current) if runner else {},
-            changes=list(runner.adjusted.changes) if runner else [],
+            settings=flatten(runner.overrides.current) if runner else {},
+            changes=list(runner.overrides.changes) if runner else [],
         )

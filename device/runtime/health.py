@@ -36,7 +36,7 @@ def is_throttled() -> bool | None:
     return any(alarms) if alarms else None
 
 
-class Tally:
+class CaptureStats:
     """Written by the courier and read by the server. `failure` is why the latest capture failed, if it did."""
 
     def __init__(self) -> None:

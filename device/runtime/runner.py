@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from occam.device.capture.baseline import needs_wider_ring
-from occam.device.capture.change import ChangeWatch
-from occam.device.capture.sequencer import Tray
+from occam.device.capture.change import ChangeDetector
+from occam.device.capture.sequencer import FrameBuffer
 from occam.device.link.spool import Spool
-from occam.device.runtime.health import Tally
+from occam.device.runtime.health import CaptureStats
 from occam.device.runtime.recorder import Recorder
 from occam.device.runtime.sources import Source
-from occam.device.runtime.triggers import Edge, Order, Tick, Triggers
-from occam.device.settings import Adjusted, RigSettings
+from occam.device.runtime.triggers import Edge, PendingCommand, Tick, Triggers
+from occam.device.settings import RigSettings, SettingsOverrides
 from occam.shared.compute.workers import THREADS
 from occam.shared.errors import OccamError
 from occam.shared.io.files import printable
@@ -50,41 +50,41 @@ class _Observed:
 class Runner:
     """Gives every trigger exactly one result, in order, a failed one too."""
 
-    def __init__(self, source: Source, adjusted: Adjusted, spool: Spool, recorder: Recorder) -> None:
-        self.source, self.adjusted, self.triggers, self.tally = source, adjusted, Triggers(), Tally()
+    def __init__(self, source: Source, overrides: SettingsOverrides, spool: Spool, recorder: Recorder) -> None:
+        self.source, self.overrides, self.triggers, self.stats = source, overrides, Triggers(), CaptureStats()
         self._spool, self._recorder = spool, recorder
-        self._watch = ChangeWatch()
-        self._trays = itertools.cycle([Tray() for _ in range(_OBSERVERS + 1)])
-        self._tray = next(self._trays)
-        self._observers, self._courier = ThreadPoolExecutor(_OBSERVERS), ThreadPoolExecutor(1)
+        self._changes = ChangeDetector()
+        self._buffers = itertools.cycle([FrameBuffer() for _ in range(_OBSERVERS + 1)])
+        self._buffer = next(self._buffers)
+        self._observers, self._publisher = ThreadPoolExecutor(_OBSERVERS), ThreadPoolExecutor(1)
         self._undelivered: deque[Future[None]] = deque()
 
     def step(self) -> None:
         """Deal with one trigger, or return soon if there is none."""
         while self._undelivered and (self._undelivered[0].done() or len(self._undelivered) > _OBSERVERS):
             self._undelivered.popleft().result()
-        match trigger := self.triggers.next(self.adjusted.current.capture, self.source.ready_at):
-            case Order(Change() as change, outcome):
+        match trigger := self.triggers.next(self.overrides.current.capture, self.source.ready_at):
+            case PendingCommand(Change() as change, outcome):
                 try:
                     self._change(change)
                     outcome.set_result(None)
                 except OccamError as error:
                     outcome.set_exception(error)
-            case Tick() | Edge() | Order():
+            case Tick() | Edge() | PendingCommand():
                 self._shoot(trigger)
 
     def finish(self) -> None:
         """Deliver what was captured."""
         self._observers.shutdown()
-        self._courier.shutdown()
+        self._publisher.shutdown()
 
     def _capture(self, settings: RigSettings, *, watching: bool = False, every_ring: bool = False) -> Stack:
         def wants_more(so_far: Stack) -> bool:
-            news = not watching or self._watch.is_news(so_far, settings.capture.change)
-            return every_ring or (news and needs_wider_ring(settings, so_far))
+            changed = not watching or self._changes.has_changed(so_far, settings.capture.change)
+            return every_ring or (changed and needs_wider_ring(settings, so_far))
 
-        self._tray.wants_more = wants_more
-        return self.source.capture(settings.capture, self._tray)
+        self._buffer.wants_more = wants_more
+        return self.source.capture(settings.capture, self._buffer)
 
     def _wait_until_settled(self, edge: Edge, settings: RigSettings) -> None:
         due = edge.at + settings.capture.settle_ms / 1000
@@ -93,56 +93,60 @@ class Runner:
             raise OccamError(f"the rig was not ready until {late_ms:.0f} ms too late; {fix}")
         time.sleep(max(due - time.monotonic(), 0))
 
-    def _shoot(self, trigger: Tick | Edge | Order) -> None:
-        settings, name = self.adjusted.current, ""
+    def _shoot(self, trigger: Tick | Edge | PendingCommand) -> None:
+        settings, name = self.overrides.current, ""
         watching = isinstance(trigger, Tick) and settings.capture.mode == "change"
-        keep = isinstance(trigger, Order) and isinstance(trigger.command, Trigger) and trigger.command.keep_stack
+        keep = (
+            isinstance(trigger, PendingCommand) and isinstance(trigger.command, Trigger) and trigger.command.keep_stack
+        )
         when = Capture(utc_ns=time.time_ns(), monotonic_ns=time.monotonic_ns())
         try:
             name = self.source.advance(settings.capture)
             if isinstance(trigger, Edge):
                 self._wait_until_settled(trigger, settings)
             stack = self._capture(settings, watching=watching, every_ring=keep)
-            if watching and not self._watch.saw(stack, settings.capture.change):
-                self.tally.failure = ""
+            if watching and not self._changes.update(stack, settings.capture.change):
+                self.stats.failure = ""
                 return
             when, recording = stack.capture, self._recorder.next_path() if settings.capture.record_mb else None
             observed = self._observers.submit(self._observe, stack, settings, recording, keep=keep)
         except OccamError as error:
             observed = Future()
             observed.set_exception(error)
-        self.triggers.ticks -= not isinstance(trigger, Order)
-        self._tray = next(self._trays)
-        self._undelivered.append(self._courier.submit(self._deliver, trigger, name, when, observed))
+        self.triggers.ticks -= not isinstance(trigger, PendingCommand)
+        self._buffer = next(self._buffers)
+        self._undelivered.append(self._publisher.submit(self._deliver, trigger, name, when, observed))
 
     def _observe(self, stack: Stack, settings: RigSettings, recording: Path | None, *, keep: bool) -> _Observed:
         try:
             if recording:
                 self._recorder.save(stack, recording, settings.capture.record_mb * 1e6)
-            self.tally.recording_failure = ""
+            self.stats.recording_failure = ""
         except (OccamError, OSError) as error:
-            self.tally.recording_failure = printable(str(error))
+            self.stats.recording_failure = printable(str(error))
         observation = observe(stack, settings.observe)
         return _Observed(observation, observation.to_bytes(), raw_stack.pack(stack) if keep else b"")
 
-    def _deliver(self, trigger: Tick | Edge | Order, name: str, when: Capture, future: Future[_Observed]) -> None:
+    def _deliver(
+        self, trigger: Tick | Edge | PendingCommand, name: str, when: Capture, future: Future[_Observed]
+    ) -> None:
         try:
             observed = future.result()
         except Exception as error:  # A fault of ours on one odd scene must not cost the next part its result.
             reason = printable(str(error) if isinstance(error, OccamError) else repr(error))
-            if reason != self.tally.failure:
+            if reason != self.stats.failure:
                 log.warning("%s", reason, exc_info=not isinstance(error, OccamError))
-            self.tally.count_failure(reason)
+            self.stats.count_failure(reason)
             captured = Captured(self._spool.append(name, when, error=reason))
         else:
-            self.tally.count(observed.observation)
+            self.stats.count(observed.observation)
             captured = Captured(self._spool.append(name, when, observation=observed.encoded), observed.stack)
-        if isinstance(trigger, Order):
+        if isinstance(trigger, PendingCommand):
             trigger.outcome.set_result(captured)
 
     def _change(self, change: Change) -> None:
         """A trial capture makes no result, so that a line's count of parts stays right."""
-        wanted = self.adjusted.plus(change.changes, reset=change.reset)
+        wanted = self.overrides.plus(change.changes, reset=change.reset)
         for trials_left in reversed(range(_TRIALS)):
             try:
                 self.source.retry_now()
@@ -153,5 +157,5 @@ class Runner:
                 if not trials_left:
                     raise OccamError(f"the change was undone, as capture then failed: {error}") from error
         wanted.save()
-        self.adjusted = wanted
+        self.overrides = wanted
         log.info("changed settings: %s", " ".join(wanted.changes) or "none")

@@ -15,16 +15,16 @@ from occam.device.capture.rig import Rig
 from occam.device.capture.warm_up import warm_up
 from occam.device.config import RigConfig
 from occam.device.flash_controller.lines import INPUT
-from occam.device.link.authorized_keys import Gate
+from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.device.link.server import Server
 from occam.device.link.spool import Spool
-from occam.device.runtime.commands import Controls
+from occam.device.runtime.commands import CommandHandler
 from occam.device.runtime.health import RecentLog
 from occam.device.runtime.identity import rig_name
 from occam.device.runtime.recorder import Recorder
 from occam.device.runtime.runner import Runner
 from occam.device.runtime.sources import Source
-from occam.device.settings import Adjusted
+from occam.device.settings import SettingsOverrides
 from occam.shared.errors import OccamError
 from occam.shared.io.files import printable
 from occam.shared.link.endpoints import endpoint_of
@@ -38,13 +38,13 @@ def _tell_systemd(message: str) -> None:
             manager.sendto(message.encode(), address.replace("@", "\0", address.startswith("@")))
 
 
-def _show_life(server: Server) -> None:
+def _heartbeat(server: Server) -> None:
     server.check()
     _tell_systemd("WATCHDOG=1")
 
 
 @contextmanager
-def _serving(config: RigConfig, state: Path) -> Iterator[tuple[Server, Spool, Controls]]:
+def _serving(config: RigConfig, state: Path) -> Iterator[tuple[Server, Spool, CommandHandler]]:
     name, recent = rig_name(state, config.name), RecentLog()
     with ExitStack() as stack:
         try:
@@ -54,15 +54,15 @@ def _serving(config: RigConfig, state: Path) -> Iterator[tuple[Server, Spool, Co
         logging.getLogger("occam").addHandler(recent)
         stack.callback(logging.getLogger("occam").removeHandler, recent)
         spool = stack.enter_context(closing(Spool(state / "spool.sqlite", config.spool)))
-        controls = Controls(spool, recent, state, len(config.ring))
-        server = stack.enter_context(Server(spool, endpoint_of(config.listen), name, Gate(state), controls))
+        commands = CommandHandler(spool, recent, state, len(config.ring))
+        server = stack.enter_context(Server(spool, endpoint_of(config.listen), name, AuthorizedKeys(state), commands))
         log.info("%s is listening on %s", name, server.endpoint)
-        yield server, spool, controls
+        yield server, spool, commands
 
 
 def _watch_input(rig: Rig, runner: Runner, stack: ExitStack) -> None:
     pin, stop = stack.enter_context(closing(rig.hardware.input())), threading.Event()
-    arguments = pin, INPUT not in rig.config.active_low, lambda: runner.adjusted.current.capture, stop
+    arguments = pin, INPUT not in rig.config.active_low, lambda: runner.overrides.current.capture, stop
     watcher = threading.Thread(target=runner.triggers.watch, args=arguments, name="input", daemon=True)
     watcher.start()
     stack.callback(watcher.join)
@@ -71,47 +71,47 @@ def _watch_input(rig: Rig, runner: Runner, stack: ExitStack) -> None:
 
 def _prepare(rig: Rig, runner: Runner, stack: ExitStack) -> None:
     try:
-        rig.put_out()
+        rig.switch_off_leds()
     except OccamError as error:
         # Each capture tries again.
         log.warning("%s", error)
-        runner.tally.failure = str(error)
+        runner.stats.failure = str(error)
     if INPUT in rig.config.pins:
         _watch_input(rig, runner, stack)
 
 
 def serve(
-    config: RigConfig, source: Source, adjusted: Adjusted, state: Path, count: float, *, compile_first: bool
+    config: RigConfig, source: Source, overrides: SettingsOverrides, state: Path, count: float, *, compile_first: bool
 ) -> NoReturn:
     """Capture `count` stacks unasked, and then only on command."""
-    with _serving(config, state) as (server, spool, controls), ExitStack() as stack:
-        runner = Runner(source, adjusted, spool, Recorder(state / "recordings"))
+    with _serving(config, state) as (server, spool, commands), ExitStack() as stack:
+        runner = Runner(source, overrides, spool, Recorder(state / "recordings"))
         runner.triggers.ticks = count
-        if adjusted.changes:
-            log.info("as a host asked: %s", " ".join(adjusted.changes))
+        if overrides.changes:
+            log.info("as a host asked: %s", " ".join(overrides.changes))
         stack.callback(runner.finish)
         stack.callback(source.close)
         if compile_first:
-            warm_up(adjusted.current.observe, config.camera.bits)
+            warm_up(overrides.current.observe, config.camera.bits)
         if isinstance(source, Rig):
             _prepare(source, runner, stack)
-        controls.runner = runner
+        commands.runner = runner
         _tell_systemd("READY=1")
         while runner.triggers.ticks > 0:
             runner.step()
-            _show_life(server)
+            _heartbeat(server)
         log.info("captured %d; still serving", count)
         while True:
             runner.step()
-            _show_life(server)
+            _heartbeat(server)
 
 
-def serve_complaint(complaint: str, config: RigConfig, state: Path) -> NoReturn:
+def serve_error(complaint: str, config: RigConfig, state: Path) -> NoReturn:
     """For a rig that cannot capture: it touches no pin, delivers its spool, and tells hosts why."""
-    with _serving(config, state) as (server, _, controls):
+    with _serving(config, state) as (server, _, commands):
         log.error("%s", complaint)
-        controls.idle_because = printable(complaint)
+        commands.idle_because = printable(complaint)
         _tell_systemd("READY=1")
         while True:
-            _show_life(server)
+            _heartbeat(server)
             time.sleep(1)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from occam.device.capture.sequencer import Tray
+from occam.device.capture.sequencer import FrameBuffer
 from occam.device.settings import CaptureSettings
 from occam.shared.errors import OccamError
 from occam.shared.io.files import printable
@@ -28,7 +28,7 @@ class Source(Protocol):
     def advance(self, settings: CaptureSettings) -> str:
         """Move on to the next scene, and name it."""
 
-    def capture(self, settings: CaptureSettings, tray: Tray) -> Stack: ...
+    def capture(self, settings: CaptureSettings, buffer: FrameBuffer) -> Stack: ...
 
     def retry_now(self) -> None: ...
 
@@ -52,7 +52,7 @@ class Replay:
         self._path = next(self._order)
         return printable(self._path.relative_to(self._folder).as_posix())
 
-    def capture(self, settings: CaptureSettings, tray: Tray) -> Stack:
+    def capture(self, settings: CaptureSettings, buffer: FrameBuffer) -> Stack:
         """The saved stack with all of its rings, dated now."""
         now = Capture(utc_ns=time.time_ns(), monotonic_ns=time.monotonic_ns())
         return replace(read_stack(self._path), capture=now)

@@ -29,7 +29,7 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Order:
+class PendingCommand:
     """A host's command, and where its outcome goes."""
 
     command: Trigger | Change
@@ -56,7 +56,7 @@ class Triggers:
 
     def __init__(self, ticks: float = math.inf) -> None:
         self.ticks = ticks
-        self._waiting: queue.Queue[Edge | Order] = queue.Queue()
+        self._waiting: queue.Queue[Edge | PendingCommand] = queue.Queue()
         self._last_tick = -math.inf
         self.put = self._waiting.put
 
@@ -69,7 +69,7 @@ class Triggers:
             if edge and settings().mode == "input":
                 self.put(edge)
 
-    def next(self, settings: CaptureSettings, ready_at: float) -> Tick | Edge | Order | None:
+    def next(self, settings: CaptureSettings, ready_at: float) -> Tick | Edge | PendingCommand | None:
         """None if nothing happens soon, so that the caller can show that it is alive."""
         period = 1 / settings.rate if settings.rate else 0
         timed = settings.mode in ("continuous", "change") and self.ticks > 0

@@ -9,18 +9,18 @@ import msgspec
 import numpy as np
 
 from occam.device.capture.camera import Camera
-from occam.device.capture.sequencer import Sequencer, Tray
+from occam.device.capture.sequencer import FrameBuffer, Sequencer
 from occam.device.config import CameraConfig, FlashConfig, RigConfig, RingConfig
 from occam.device.flash_controller.controller import FlashController, Rings
 from occam.device.flash_controller.lines import InputPin, Lines, Pins
 from occam.device.simulator.camera import SimulatedCamera
 from occam.device.simulator.circuit import SimulatedCircuit
-from occam.device.simulator.optics import Stage
+from occam.device.simulator.optics import LayeredScene
 from occam.device.simulator.scenes import make_scene
 from occam.shared.stack import Flash, Stack
 
 RINGS = [[Flash(angle, baseline) for angle in (0.0, 90.0, 180.0, 270.0)] for baseline in (12.0, 30.0)]
-type View = Callable[[Flash | None, float], np.ndarray]
+type Renderer = Callable[[Flash | None, float], np.ndarray]
 """What is before the lens: its picture under a flash or under none, with so much more light than usual gathered."""
 
 
@@ -32,16 +32,16 @@ class _IdleInput:
         """It holds nothing."""
 
 
-class Bench:
+class SimulatedHardware:
     """A back end for `Hardware`. Nothing is wired to its input."""
 
-    def __init__(self, config: RigConfig, view: View) -> None:
-        self.circuit, self.view = SimulatedCircuit(config), view
+    def __init__(self, config: RigConfig, renderer: Renderer) -> None:
+        self.circuit, self.renderer = SimulatedCircuit(config), renderer
         self._main = config.camera
 
     def camera(self, config: CameraConfig) -> SimulatedCamera:
         def picture(gathered: float) -> np.ndarray:
-            pixels = self.view(self.circuit.lit if config == self._main else None, gathered)
+            pixels = self.renderer(self.circuit.lit if config == self._main else None, gathered)
             return pixels * np.uint16(257) if config.bits == 16 else pixels
 
         camera = SimulatedCamera(picture, by_wire=config.trigger != "software")
@@ -61,25 +61,27 @@ def unlimited(flash: FlashConfig) -> FlashConfig:
     return msgspec.structs.replace(flash, max_pulse_ms=1e9, max_duty=1)
 
 
-def view_of(stage: Stage, random: np.random.Generator) -> View:
-    return lambda flash, gathered: stage.expose(flash, random, gathered)
+def renderer_of(layered: LayeredScene, random: np.random.Generator) -> Renderer:
+    return lambda flash, gathered: layered.expose(flash, random, gathered)
 
 
-def _capture(view: View, rings: Rings, tray: Tray | None = None) -> Stack:
+def _capture(renderer: Renderer, rings: Rings, buffer: FrameBuffer | None = None) -> Stack:
     """With one line for each LED, which suits any rings and takes each frame once."""
     pins = itertools.count()
     wired = [RingConfig(ring[0].baseline_mm, [led.angle for led in ring], [next(pins) for _ in ring]) for ring in rings]
     config = RigConfig(flash=unlimited(FlashConfig("direct")), ring=wired)
-    bench = Bench(config, view)
-    flashes = FlashController(Lines(bench.circuit.claim, config.pins, ()), rings, config.flash)
-    return Sequencer(flashes, [bench.camera(config.camera)], Counter()).capture(tray)
+    hardware = SimulatedHardware(config, renderer)
+    flashes = FlashController(Lines(hardware.circuit.claim, config.pins, ()), rings, config.flash)
+    return Sequencer(flashes, [hardware.camera(config.camera)], Counter()).capture(buffer)
 
 
-def capture_stage(stage: Stage, random: np.random.Generator, rings: Rings = RINGS, tray: Tray | None = None) -> Stack:
-    return _capture(view_of(stage, random), rings, tray)
+def capture_scene(
+    layered: LayeredScene, random: np.random.Generator, rings: Rings = RINGS, buffer: FrameBuffer | None = None
+) -> Stack:
+    return _capture(renderer_of(layered, random), rings, buffer)
 
 
 def capture_objects(kinds: Sequence[str], seed: int | Sequence[int]) -> Stack:
     """A stack of a new scene with objects of these kinds."""
     random = np.random.default_rng(seed)
-    return capture_stage(make_scene(kinds, random).stage, random)
+    return capture_scene(make_scene(kinds, random).layered, random)

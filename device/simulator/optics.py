@@ -28,7 +28,7 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class LayeredScene:
     """Layers from the farthest to the nearest, and the light that falls on them all."""
 
     layers: list[Layer]

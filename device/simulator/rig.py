@@ -9,11 +9,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from occam.device.capture.rig import Rig
-from occam.device.capture.sequencer import Tray
+from occam.device.capture.sequencer import FrameBuffer
 from occam.device.config import RigConfig, example_text
 from occam.device.settings import TOUR, CaptureSettings
 from occam.device.simulator.camera import EXPOSURE_US
-from occam.device.simulator.hardware import Bench, View, unlimited, view_of
+from occam.device.simulator.hardware import Renderer, SimulatedHardware, renderer_of, unlimited
 from occam.device.simulator.scenes import MOST_OBJECTS, make_heap, make_scene
 from occam.device.simulator.shapes import KINDS, STRANGERS
 from occam.shared.errors import OccamError
@@ -36,13 +36,13 @@ class SimulatedRig(Rig):
     def __init__(self, config: RigConfig, seed: int = 0) -> None:
         self._seed, self._shown, self._tour = seed, 0, _tour()
         self._name, self._looks = "", 0
-        self._bench = Bench(config, self._view([KINDS[0]]))
-        super().__init__(replace(config, flash=unlimited(config.flash)), self._bench)
+        self._hardware = SimulatedHardware(config, self._renderer([KINDS[0]]))
+        super().__init__(replace(config, flash=unlimited(config.flash)), self._hardware)
         self.scenes = [TOUR, TOUCHING, *KINDS, *STRANGERS, _EMPTY]
 
-    def _view(self, kinds: list[str], *, touching: bool = False) -> View:
+    def _renderer(self, kinds: list[str], *, touching: bool = False) -> Renderer:
         random = np.random.default_rng((self._seed, self._shown))
-        return view_of((make_heap if touching else make_scene)(kinds, random).stage, random)
+        return renderer_of((make_heap if touching else make_scene)(kinds, random).layered, random)
 
     def _kinds(self, scene: str) -> list[str]:
         kinds = [] if scene in (_EMPTY, TOUR, TOUCHING) else scene.split("+")
@@ -62,16 +62,16 @@ class SimulatedRig(Rig):
                 kinds = np.random.default_rng((self._seed, self._shown)).permutation(KINDS)[:4].tolist()
                 kinds[-1] = kinds[-1] if self._shown % 2 else STRANGERS[0]
             self._shown += 1
-            self._bench.view, self._name = (
-                self._view(kinds, touching=touching),
+            self._hardware.renderer, self._name = (
+                self._renderer(kinds, touching=touching),
                 f"simulated/{'+'.join(kinds) or _EMPTY}",
             )
         return self._name
 
     @override
-    def capture(self, settings: CaptureSettings, tray: Tray) -> Stack:
+    def capture(self, settings: CaptureSettings, buffer: FrameBuffer) -> Stack:
         self._kinds(settings.scene)
-        return super().capture(settings, tray)
+        return super().capture(settings, buffer)
 
 
 def simulated_config() -> RigConfig:

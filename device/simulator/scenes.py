@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.optics import Layer, LayeredScene
 from occam.device.simulator.shapes import KINDS, silhouette
 from occam.shared.contours.chains import unit_vectors
 
@@ -21,7 +21,7 @@ _OBJECT_SHARE, _OVERLAP = 0.42, 0.01
 class Scene:
     """`masks[i]` is true where the object of `kinds[i]` is."""
 
-    stage: Stage
+    layered: LayeredScene
     kinds: Sequence[str]
     masks: list[np.ndarray]
 
@@ -98,7 +98,7 @@ def make_heap(kinds: Sequence[str], random: np.random.Generator, shape: tuple[in
     covers = _pushed_together(kinds, random, shape)
     objects = [Layer(cover, _pattern(random, shape, 40), 720.0 - 45 * place) for place, cover in enumerate(covers)]
     return Scene(
-        Stage([_wall(random, shape), *objects], random.uniform(10, 40)), kinds, [cover > 0.5 for cover in covers]
+        LayeredScene([_wall(random, shape), *objects], random.uniform(10, 40)), kinds, [cover > 0.5 for cover in covers]
     )
 
 
@@ -116,4 +116,4 @@ def make_scene(
         objects.append(Layer(cover, _pattern(random, shape, int(random.integers(150))), random.uniform(600, 700)))
     layers = _on_a_table(_wall(random, shape), objects) if table else [_wall(random, shape), *objects]
     layers[1:] = sorted(layers[1:], key=lambda layer: -float(layer.depth_mm))
-    return Scene(Stage(layers, random.uniform(10, 40)), kinds, [layer.cover > 0.5 for layer in objects])
+    return Scene(LayeredScene(layers, random.uniform(10, 40)), kinds, [layer.cover > 0.5 for layer in objects])

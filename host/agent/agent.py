@@ -7,81 +7,85 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from occam.host.agent.config import HostConfig, ModelConfig
-from occam.host.agent.registry import Library
+from occam.host.agent.registry import ModelRegistry
 from occam.host.job.answer import Answer
 from occam.host.link.remote import Remote
 from occam.host.link.results import Result
 from occam.host.link.rigs import address_of
 from occam.host.link.subscriber import Subscriber, poll
-from occam.host.outputs.stats import Watch
+from occam.host.outputs.stats import RigStats
 from occam.host.store.store import Store, open_store
-from occam.host.teaching.model_store import Shelf
+from occam.host.teaching.model_store import ModelStore
 from occam.shared.errors import OccamError
 from occam.shared.link.keys import HOST_KEY, KeyPair
 from occam.shared.link.protocol import Cursor
 
-_CHORES_EVERY_S = 0.5
+_HOUSEKEEPING_EVERY_S = 0.5
 # Results that arrive together share one write to the disk, but none waits longer than this for the others.
 _LONGEST_GROUP_S = 0.05
 
-type _Answered = tuple[Watch, Result, Answer]
+type _Answered = tuple[RigStats, Result, Answer]
 
 
 class Agent:
-    """`watches` is by each rig's paired name or endpoint."""
+    """`stats` is by each rig's paired name or endpoint."""
 
-    def __init__(self, config: HostConfig, store: Store, library: Library, subscribers: list[Subscriber]) -> None:
-        self.watches = {each.address.name: Watch(each) for each in subscribers}
-        self.library = library
+    def __init__(
+        self, config: HostConfig, store: Store, registry: ModelRegistry, subscribers: list[Subscriber]
+    ) -> None:
+        self.stats = {each.address.name: RigStats(each) for each in subscribers}
+        self.registry = registry
         self._config, self._store, self._subscribers = config, store, subscribers
         self._compared: dict[str, object] = {}
-        self._chores_at = 0.0
+        self._housekeeping_at = 0.0
 
-    def watch(self, rig: str) -> Watch:
-        if rig not in self.watches:
-            raise OccamError(f"this agent follows no rig {rig!r}, only {', '.join(self.watches)}")
-        return self.watches[rig]
+    def rig_stats(self, rig: str) -> RigStats:
+        if rig not in self.stats:
+            raise OccamError(f"this agent follows no rig {rig!r}, only {', '.join(self.stats)}")
+        return self.stats[rig]
 
     def remote(self, rig: str) -> Remote:
-        return Remote(self.watch(rig).subscriber.address)
+        return Remote(self.rig_stats(rig).subscriber.address)
 
-    def _chores(self) -> None:
-        if time.monotonic() >= self._chores_at:
-            self.library.refresh()
+    def _housekeeping(self) -> None:
+        if time.monotonic() >= self._housekeeping_at:
+            self.registry.refresh()
             if self._config.answers_days:
                 self._store.expire(time.time_ns() - round(self._config.answers_days * 86_400e9))
-            self._chores_at = time.monotonic() + _CHORES_EVERY_S
+            self._housekeeping_at = time.monotonic() + _HOUSEKEEPING_EVERY_S
 
     def _answer(self, rig: str, result: Result) -> Answer:
-        lineup = self.library.lineups[rig]
-        if result.observation and self._compared.get(rig) != (lineup, result.observation.settings):
-            self._compared[rig] = lineup, result.observation.settings
-            lineup.mention_other_settings(result.rig, result.observation.settings)
-        return lineup.answered(result.blank_answer(), result.observation)
+        model_set = self.registry.model_sets[rig]
+        if result.observation and self._compared.get(rig) != (model_set, result.observation.settings):
+            self._compared[rig] = model_set, result.observation.settings
+            model_set.mention_other_settings(result.rig, result.observation.settings)
+        return model_set.answer(result.blank_answer(), result.observation)
 
     def _groups(self) -> Iterator[list[_Answered]]:
         """One round of the rigs. Nothing is acknowledged until the next round, by when it is all stored."""
         group: list[_Answered] = []
         started = math.inf
-        for subscriber, results in poll(self._subscribers, _CHORES_EVERY_S):
+        for subscriber, results in poll(self._subscribers, _HOUSEKEEPING_EVERY_S):
             for result in results:
                 started = min(started, time.monotonic())
                 rig = subscriber.address.name
-                group.append((self.watches[rig], result, self._answer(rig, result)))
+                group.append((self.stats[rig], result, self._answer(rig, result)))
                 if time.monotonic() - started > _LONGEST_GROUP_S:
                     yield group
                     group, started = [], math.inf
         if group:
             yield group
 
-    def _keep(self, group: list[_Answered]) -> list[Answer]:
-        cursors = {watch.subscriber.address.name: Cursor(result.epoch, result.seq) for watch, result, _ in group}
+    def _store_group(self, group: list[_Answered]) -> list[Answer]:
+        cursors = {
+            rig_stats.subscriber.address.name: Cursor(result.epoch, result.seq) for rig_stats, result, _ in group
+        }
         pairs = [(answer, result.encoded) for _, result, answer in group]
         new = []
         numbers = self._store.add(pairs, cursors, self._config.observations_mb * 1e6)
-        for number, (watch, result, answer) in zip(numbers, group, strict=True):
+        for number, (rig_stats, result, answer) in zip(numbers, group, strict=True):
             if number:
-                watch.saw(number, answer, result.observation)
+                rig_stats.record(number, answer, result.observation)
                 new.append(answer)
         return new
 
@@ -89,11 +93,11 @@ class Agent:
         """Each once it is stored, from where this state folder's last agent stopped; so many, or without end."""
         left = count
         while True:
-            self._chores()
+            self._housekeeping()
             for group in self._groups():
                 while group:
                     taken, group = (group, []) if left is None else (group[:left], group[left:])
-                    new = self._keep(taken)
+                    new = self._store_group(taken)
                     yield from new
                     left = left and left - len(new)
                     if left == 0:
@@ -106,7 +110,7 @@ def open_agent(config: HostConfig, state: Path) -> Iterator[Agent]:
     configured: dict[str, dict[ModelConfig, None]] = {address.name: {} for address in addresses}
     for address, rig in zip(addresses, config.rig, strict=True):
         configured[address.name] |= dict.fromkeys(rig.model)
-    library = Library({rig: list(models) for rig, models in configured.items()}, Shelf(state).folder)
+    registry = ModelRegistry({rig: list(models) for rig, models in configured.items()}, ModelStore(state).folder)
     with ExitStack() as stack:
         store, agent = stack.enter_context(open_store(state, create=True)), KeyPair.at(state / HOST_KEY).public
         subscribers = [
@@ -114,7 +118,7 @@ def open_agent(config: HostConfig, state: Path) -> Iterator[Agent]:
             for name, address in {address.name: address for address in addresses}.items()
         ]
         try:
-            yield Agent(config, store, library, subscribers)
+            yield Agent(config, store, registry, subscribers)
         finally:
             for subscriber in subscribers:
                 subscriber.leave(store.cursor(subscriber.address.name))

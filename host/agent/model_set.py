@@ -14,10 +14,10 @@ from occam.host.job.job import Job
 from occam.host.models.boxes import SAME_OBJECT_OVERLAP, overlaps
 from occam.host.models.classification.classifier import Classifier
 from occam.host.models.detection.detector import DEFAULT_THRESHOLD, Detector
-from occam.host.models.detection.search import View
+from occam.host.models.detection.search import EdgePyramid
 from occam.host.models.file import Model
-from occam.host.models.findings import UNKNOWN, SceneObject, headline, passes
-from occam.shared.errors import OccamError, about
+from occam.host.models.findings import UNKNOWN, SceneObject, largest_label, passes
+from occam.shared.errors import OccamError, error_context
 from occam.shared.observation.observation import Observation
 from occam.shared.observation.settings import ObserveSettings
 from occam.shared.settings import flatten
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Loaded:
+class LoadedModel:
     """`digest` is the start of the file's SHA-256."""
 
     name: str
@@ -35,13 +35,13 @@ class Loaded:
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
-    loaded: Loaded
+class ModelBinding:
+    loaded: LoadedModel
     options: ModelConfig
 
     def __post_init__(self) -> None:
         model, options = self.loaded.model, self.options
-        with about(options.file):
+        with error_context(options.file):
             if isinstance(model, Detector):
                 model.within(options.scales, options.angles)
             elif options.scales or options.angles:
@@ -53,7 +53,7 @@ class Member:
         (left, top, width, height), (x, y, across, down) = self.options.region, found.box
         return left <= x + across / 2 <= left + width and top <= y + down / 2 <= top + height
 
-    def find(self, observation: Observation, view: View) -> list[SceneObject]:
+    def find(self, observation: Observation, view: EdgePyramid) -> list[SceneObject]:
         model, least = self.loaded.model, self.options.threshold
         if isinstance(model, Job):
             found = model.run(observation, threshold=least).objects
@@ -85,39 +85,41 @@ def _one_each(by_model: Sequence[Sequence[SceneObject]]) -> list[SceneObject]:
 
 
 @dataclass(frozen=True, eq=False)
-class Lineup:
+class ModelSet:
     """A rig's models: as a rule one job. There is at most one classifier."""
 
-    members: Sequence[Member]
+    bindings: Sequence[ModelBinding]
 
     def __post_init__(self) -> None:
-        classifiers = [each.options.file for each in self.members if isinstance(each.loaded.model, Classifier)]
+        classifiers = [each.options.file for each in self.bindings if isinstance(each.loaded.model, Classifier)]
         if len(classifiers) > 1:
             raise OccamError(f"{classifiers[0]} and {classifiers[1]} are both classifiers; give at most one")
 
-    def answered(self, blank: Answer, observation: Observation | None) -> Answer:
+    def answer(self, blank: Answer, observation: Observation | None) -> Answer:
         """A model that fails leaves an error, and the others still run."""
-        judged = any(isinstance(each.loaded.model, Job) for each in self.members)
+        judged = any(isinstance(each.loaded.model, Job) for each in self.bindings)
         if observation is None:
             return replace(blank, passed=False if judged else None)
-        answer, view = replace(blank, label=None, score=None, errors=[], models={}), View(observation)
+        answer, view = replace(blank, label=None, score=None, errors=[], models={}), EdgePyramid(observation)
         found, sees_all = [], False
-        for member in self.members:
-            answer.models[member.loaded.name] = member.loaded.digest
+        for binding in self.bindings:
+            answer.models[binding.loaded.name] = binding.loaded.digest
             try:
-                found.append(member.find(observation, view))
-                sees_all |= not isinstance(member.loaded.model, Detector)
+                found.append(binding.find(observation, view))
+                sees_all |= not isinstance(binding.loaded.model, Detector)
             except Exception as error:  # One odd scene must not stop the agent or block its cursor.
-                answer.errors.append(f"{member.loaded.name}: {error if isinstance(error, OccamError) else repr(error)}")
+                answer.errors.append(
+                    f"{binding.loaded.name}: {error if isinstance(error, OccamError) else repr(error)}"
+                )
         answer.objects = _one_each(found)
         if answer.objects or sees_all:
-            answer.label, answer.score = headline(answer.objects)
+            answer.label, answer.score = largest_label(answer.objects)
         answer.passed = (not answer.errors and passes(answer.objects, observation.quality)) if judged else None
         return answer
 
     def mention_other_settings(self, rig: str, settings: ObserveSettings) -> None:
         running = flatten(settings)
-        for loaded in (member.loaded for member in self.members):
+        for loaded in (binding.loaded for binding in self.bindings):
             trained = flatten(loaded.model.settings.observe).items()
             if changes := [f"{k}={v}" for k, v in trained if v != running[k] and k.startswith(loaded.model.channels)]:
                 log.warning(

@@ -6,27 +6,27 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from occam.host.agent.config import ModelConfig
-from occam.host.agent.model_set import Lineup, Loaded, Member
+from occam.host.agent.model_set import LoadedModel, ModelBinding, ModelSet
 from occam.host.job.job import Job
 from occam.host.models.classification.classifier import Classifier
 from occam.host.models.file import model_from
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import printable, read_bytes
 from occam.shared.limits import MAX_MODEL_BYTES
 
 log = logging.getLogger(__name__)
 
 
-def load(file: str | Path) -> Loaded:
+def load(file: str | Path) -> LoadedModel:
     content = read_bytes(Path(file), MAX_MODEL_BYTES)
-    with about(file):
+    with error_context(file):
         if isinstance(model := model_from(content), Job):
             model.prepare()
-        return Loaded(printable(Path(file).name), model, hashlib.sha256(content).hexdigest()[:16])
+        return LoadedModel(printable(Path(file).name), model, hashlib.sha256(content).hexdigest()[:16])
 
 
-def lineup_of(files: Sequence[Path]) -> Lineup:
-    return Lineup([Member(load(file), ModelConfig(str(file))) for file in files])
+def model_set_of(files: Sequence[Path]) -> ModelSet:
+    return ModelSet([ModelBinding(load(file), ModelConfig(str(file))) for file in files])
 
 
 def _stamp(file: str) -> tuple[int, ...]:
@@ -37,7 +37,7 @@ def _stamp(file: str) -> tuple[int, ...]:
     return found.st_ino, found.st_size, found.st_mtime_ns
 
 
-class Library:
+class ModelRegistry:
     """Each rig runs its `configured` models and those in the `taught` folder.
 
     A job or classifier of its own replaces a taught classifier.
@@ -49,18 +49,18 @@ class Library:
         self._named = {each.file for own in configured.values() for each in own}
         self._stamps = {file: _stamp(file) for file in self._named}
         self._loaded = {file: load(file) for file in self._named}
-        self.lineups = self._lineups(self._loaded)
+        self.model_sets = self._model_sets(self._loaded)
         self.refresh(announce=False)
 
-    def _lineups(self, loaded: Mapping[str, Loaded]) -> dict[str, Lineup]:
-        taught = [Member(loaded[file], ModelConfig(file)) for file in sorted(loaded.keys() - self._named)]
-        lineups = {}
+    def _model_sets(self, loaded: Mapping[str, LoadedModel]) -> dict[str, ModelSet]:
+        taught = [ModelBinding(loaded[file], ModelConfig(file)) for file in sorted(loaded.keys() - self._named)]
+        model_sets = {}
         for rig, configs in self._configured.items():
-            own = [Member(loaded[each.file], each) for each in configs]
+            own = [ModelBinding(loaded[each.file], each) for each in configs]
             classifies = any(isinstance(each.loaded.model, Classifier | Job) for each in own)
             others = [each for each in taught if not (classifies and isinstance(each.loaded.model, Classifier))]
-            lineups[rig] = Lineup([*own, *others])
-        return lineups
+            model_sets[rig] = ModelSet([*own, *others])
+        return model_sets
 
     def refresh(self, *, announce: bool = True) -> None:
         files = self._named | {str(path) for path in self._taught.glob("*.occam")}
@@ -71,7 +71,7 @@ class Library:
             try:
                 loaded = {name: each for name, each in self._loaded.items() if name != file}
                 loaded |= {file: load(file)} if file in files else {}
-                self.lineups, self._loaded = self._lineups(loaded), loaded
+                self.model_sets, self._loaded = self._model_sets(loaded), loaded
             except OccamError as error:
                 log.warning("%s; the models stay as they were", error)
                 continue

@@ -27,7 +27,7 @@ def _about(contours: Contours) -> np.ndarray:
     return np.asarray(cv2.dilate(marks, np.ones((3, 3), np.uint8)))
 
 
-class Scenery(msgspec.Struct, frozen=True):
+class StaticBackground(msgspec.Struct, frozen=True):
     """For pictures of this `shape`, `cells` has a bit for each direction in which a contour of the station runs."""
 
     shape: tuple[int, int]
@@ -38,7 +38,7 @@ class Scenery(msgspec.Struct, frozen=True):
             raise ValueError("the scenery does not fit its picture")
 
     @classmethod
-    def of(cls, empties: Sequence[Contours]) -> "Scenery | None":
+    def of(cls, empties: Sequence[Contours]) -> "StaticBackground | None":
         """What most pictures of the empty station show in the same place; None if that is nothing."""
         alike = [each for each in empties if each.shape == empties[0].shape]
         if not any(len(each.points) for each in alike):

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 
 from occam.host.job.leftovers import leftover_object
-from occam.host.models.classification.crop import SIDE, Portrait
-from occam.host.models.classification.features import Bag
-from occam.host.models.classification.scores import Calibration, Verdict
+from occam.host.models.classification.crop import SIDE, ObjectCrop
+from occam.host.models.classification.features import ObjectFeatures
+from occam.host.models.classification.scores import Prediction, ScoreModel
 from occam.host.models.classification.settings import ClassifierSettings
-from occam.host.models.classification.vlad import ShapeWords
+from occam.host.models.classification.vlad import VladClassifier
 from occam.host.models.findings import UNKNOWN, SceneObject
 from occam.shared.contours.chains import Contours
 from occam.shared.contours.objects import box_around, split_groups, without_scenery
@@ -27,11 +27,11 @@ CERTAIN = 0.995
 """Words do not overrule a view that scores this."""
 
 
-class Example(msgspec.Struct, frozen=True):
+class CategoryExample(msgspec.Struct, frozen=True):
     """One sample as the words see it, framed both ways. Samples of one `member` show the same object."""
 
-    upright: Portrait
-    any_way_up: Portrait
+    upright: ObjectCrop
+    any_way_up: ObjectCrop
     member: str
 
     def __post_init__(self) -> None:
@@ -40,10 +40,10 @@ class Example(msgspec.Struct, frozen=True):
             raise ValueError("a portrait is not one")
 
     @classmethod
-    def of(cls, contours: Contours, observation: Observation, member: str) -> "Example":
+    def of(cls, contours: Contours, observation: Observation, member: str) -> "CategoryExample":
         scene = picture_of(observation)
         return cls(
-            Portrait.of(contours, scene, any_way_up=False), Portrait.of(contours, scene, any_way_up=True), member
+            ObjectCrop.of(contours, scene, any_way_up=False), ObjectCrop.of(contours, scene, any_way_up=True), member
         )
 
 
@@ -53,12 +53,12 @@ def picture_of(observation: Observation) -> np.ndarray:
     return from_jpeg(observation.preview)
 
 
-class Words(msgspec.Struct, frozen=True):
+class CategoryClassifier(msgspec.Struct, frozen=True):
     """`sizes` has the least and the greatest of each label's, as shares of the picture."""
 
     labels: list[str]
-    method: ShapeWords
-    calibration: Calibration
+    method: VladClassifier
+    calibration: ScoreModel
     sizes: list[tuple[float, float]]
     any_way_up: bool
 
@@ -68,35 +68,37 @@ class Words(msgspec.Struct, frozen=True):
 
     @classmethod
     def fit(
-        cls, examples: Sequence[tuple[str, Example]], *, any_way_up: bool, seed: int
-    ) -> tuple["Words", list[str | None]]:
+        cls, examples: Sequence[tuple[str, CategoryExample]], *, any_way_up: bool, seed: int
+    ) -> tuple["CategoryClassifier", list[str | None]]:
         """Also gives what each example was called when its member was held out."""
         labels, classes = np.unique([label for label, _ in examples], return_inverse=True)
-        portraits = [each.any_way_up if any_way_up else each.upright for _, each in examples]
+        crops = [each.any_way_up if any_way_up else each.upright for _, each in examples]
         members = np.array([f"{label}/{each.member}" for label, each in examples])
         settings, random = ClassifierSettings(rotation=any_way_up), np.random.default_rng(seed)
-        method, held_out = ShapeWords.fit([Bag(None, each) for each in portraits], classes, members, settings, random)
-        verdicts, sizes = list(held_out.values()), np.array([each.size for each in portraits])
-        calibration = Calibration.fit(verdicts, classes == [verdict.winner for verdict in verdicts])
-        least = float(np.quantile([verdict.familiarity for verdict in verdicts], 0.02)) - _FAMILIARITY_LEEWAY * min(
-            len(labels), 4
+        method, held_out = VladClassifier.fit(
+            [ObjectFeatures(None, each) for each in crops], classes, members, settings, random
         )
+        predictions, sizes = list(held_out.values()), np.array([each.size for each in crops])
+        calibration = ScoreModel.fit(predictions, classes == [prediction.winner for prediction in predictions])
+        least = float(
+            np.quantile([prediction.open_set_score for prediction in predictions], 0.02)
+        ) - _FAMILIARITY_LEEWAY * min(len(labels), 4)
         calibration = replace(calibration, least_familiarity=least)
         spans = [(float(sizes[classes == own].min()), float(sizes[classes == own].max())) for own in range(len(labels))]
         words = cls(labels.tolist(), method, calibration, spans, any_way_up)
-        return words, [words._named(verdict, size)[0] for verdict, size in zip(verdicts, sizes, strict=True)]
+        return words, [words._named(prediction, size)[0] for prediction, size in zip(predictions, sizes, strict=True)]
 
-    def _named(self, verdict: Verdict, size: float, seconded: str | None = None) -> tuple[str | None, float]:
+    def _named(self, prediction: Prediction, size: float, seconded: str | None = None) -> tuple[str | None, float]:
         """No label for what is like nothing that was shown, unless a view has `seconded` the likeliest."""
-        label, (least, most) = self.labels[verdict.winner], self.sizes[verdict.winner]
+        label, (least, most) = self.labels[prediction.winner], self.sizes[prediction.winner]
         fits = least / _SIZE_LEEWAY < size < most * _SIZE_LEEWAY
-        if label == seconded or (fits and verdict.familiarity >= self.calibration.least_familiarity):
-            return label, self.calibration.probability(verdict)
-        return None, self.calibration.strangeness(verdict)
+        if label == seconded or (fits and prediction.open_set_score >= self.calibration.least_familiarity):
+            return label, self.calibration.probability(prediction)
+        return None, self.calibration.novelty_rank(prediction)
 
     def _name(self, group: Contours, scene: np.ndarray, seconded: str | None = None) -> tuple[str | None, float]:
-        portrait = Portrait.of(group, scene, any_way_up=self.any_way_up)
-        return self._named(self.method.judge(Bag(None, portrait)), portrait.size, seconded)
+        crop = ObjectCrop.of(group, scene, any_way_up=self.any_way_up)
+        return self._named(self.method.predict(ObjectFeatures(None, crop)), crop.size, seconded)
 
     def settle(
         self, fitted: Sequence[SceneObject], leftovers: Sequence[Contours], contours: Contours, scene: np.ndarray

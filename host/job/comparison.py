@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from occam.host.job.search import Searcher
+from occam.host.job.search import ViewSearcher
 from occam.host.job.views import SCENE_MARGIN, Appearance, View
 from occam.host.models.detection.matching import icp
 
@@ -22,34 +22,34 @@ _MOST_FOLDS, _SYMMETRIC = 36, 0.88
 class Comparison:
     """`views` are the samples', and then their mirror images if the object turns over. Those `chosen` are enough.
 
-    `likeness[i, j]` is the share of their contours that two have in common, or 0 where they show the same object.
+    `similarity[i, j]` is the share of their contours that two have in common, or 0 where they show the same object.
     A `partial` one shows only a piece of what others do. `tolerance` and `usual` are as in an `Appearance`.
-    `kinship` is how like a sample is, as a rule, to the third most alike. One alone may be the same object again.
+    `class_similarity` is a sample's median similarity to its third nearest. The nearest may be the same object.
     """
 
     views: list[View]
     chosen: list[int]
-    likeness: np.ndarray
+    similarity: np.ndarray
     partial: np.ndarray
     tolerance: float
     usual: float
     any_way_up: bool
-    kinship: float
+    class_similarity: float
 
 
 def _share(view: View, gaps: np.ndarray, tolerance: float) -> float:
     return float(view.weights @ (1 / (1 + gaps**2 / (6 * tolerance**2))) / view.weights.sum())
 
 
-def _angles(likeness: np.ndarray, turns: np.ndarray) -> np.ndarray:
+def _angles(similarity: np.ndarray, turns: np.ndarray) -> np.ndarray:
     """Each sample's angle from the first, by way of those that are most alike."""
-    angles, known = np.zeros(len(likeness)), np.arange(len(likeness)) == 0
-    links, sources = likeness[:, 0].copy(), np.zeros(len(likeness), int)
+    angles, known = np.zeros(len(similarity)), np.arange(len(similarity)) == 0
+    links, sources = similarity[:, 0].copy(), np.zeros(len(similarity), int)
     while not known.all():
         new = int(np.where(known, -1, links).argmax())
         angles[new], known[new] = angles[sources[new]] + turns[new, sources[new]], True
-        sources[likeness[:, new] > links] = new
-        links = np.maximum(links, likeness[:, new])
+        sources[similarity[:, new] > links] = new
+        links = np.maximum(links, similarity[:, new])
     return angles
 
 
@@ -85,7 +85,7 @@ class _Matches:
 
     def __init__(self, views: Sequence[View]) -> None:
         count = len(views)
-        searcher, self.turns = Searcher([Appearance(list(views))]), np.zeros((count, count))
+        searcher, self.turns = ViewSearcher([Appearance(list(views))]), np.zeros((count, count))
         self.gaps: dict[tuple[int, int], np.ndarray] = {}
         for scene, view in enumerate(views):
             fits = searcher.fit_each(view.as_scene(), np.arange(count) != scene)
@@ -102,16 +102,16 @@ class _Matches:
                 met[pair] = _share(views[pair[1]], gaps, tolerance)
         return met
 
-    def likeness(self, views: Sequence[View], tolerance: float) -> np.ndarray:
+    def similarity(self, views: Sequence[View], tolerance: float) -> np.ndarray:
         met = self.met(views, tolerance)
         return np.asarray(np.minimum(met, met.T))
 
 
-def _turns_over(likeness: np.ndarray) -> bool:
+def _turns_over(similarity: np.ndarray) -> bool:
     """Whether some samples are one another's mirror images and not their own. The second half are the mirror images."""
-    count = len(likeness) // 2
-    mirrored = likeness[:count, count:] * ~np.eye(count, dtype=bool)
-    return bool(((mirrored > 0.75) & (mirrored > likeness[:count, :count] + 0.12)).any(axis=1).sum() > 2)
+    count = len(similarity) // 2
+    mirrored = similarity[:count, count:] * ~np.eye(count, dtype=bool)
+    return bool(((mirrored > 0.75) & (mirrored > similarity[:count, :count] + 0.12)).any(axis=1).sum() > 2)
 
 
 def _upright(turns: np.ndarray, repeats: int) -> bool:
@@ -134,30 +134,32 @@ def compare(samples: Sequence[View], objects: np.ndarray) -> Comparison:
     """Samples with the same number in `objects` show the same member of the class."""
     views = [*samples, *(view.mirrored() for view in samples)]
     matches = _Matches(views)
-    either_way = matches.likeness(views, 1.5)[: len(samples)].reshape(len(samples), 2, -1).max(axis=1)
-    kinship = np.median(np.sort(either_way * (objects[:, None] != objects))[:, -min(len(samples) // 4, 3) or -1])
-    if not _turns_over(likeness := matches.likeness(views, 1)):
+    either_way = matches.similarity(views, 1.5)[: len(samples)].reshape(len(samples), 2, -1).max(axis=1)
+    class_similarity = np.median(
+        np.sort(either_way * (objects[:, None] != objects))[:, -min(len(samples) // 4, 3) or -1]
+    )
+    if not _turns_over(similarity := matches.similarity(views, 1)):
         views = list(samples)
     count, objects = len(views), np.resize(objects, len(views))
     apart = objects[:, None] != objects
-    closest = likeness[:count, :count] * apart
+    closest = similarity[:count, :count] * apart
     pairs = [pair for pair in enumerate(closest.argmax(axis=1).tolist()) if closest[pair]]
     misfit = np.median([np.quantile(np.minimum(matches.gaps[pair], 9), 0.6) for pair in pairs] or [0])
     tolerance = float(np.clip(misfit / 0.8, 1, _MOST_TOLERANCE))
-    partial, likeness = _partial(views, matches.met(views, tolerance)), matches.likeness(views, tolerance)
-    for index, angle in enumerate(_angles(likeness, matches.turns)):
+    partial, similarity = _partial(views, matches.met(views, tolerance)), matches.similarity(views, tolerance)
+    for index, angle in enumerate(_angles(similarity, matches.turns)):
         # A contour that the other views of this side do not have is noise.
-        alike = np.flatnonzero((likeness[index] > _SAME_SIDE) & (np.arange(count) != (index + len(samples)) % count))
+        alike = np.flatnonzero((similarity[index] > _SAME_SIDE) & (np.arange(count) != (index + len(samples)) % count))
         trust = (np.sum([matches.gaps[other, index] < 2.5 * tolerance for other in alike.tolist()], axis=0) + 0.7) / (
             len(alike) + 0.7
         )
         weights = (views[index].weights * trust).astype(np.float32)
         views[index] = replace(views[index], weights=weights, angle=math.remainder(angle, 360))
-    likeness = matches.likeness(views, tolerance) * apart
-    stands_in = (matches.likeness(views, 1) > _SAME_VIEW) | np.eye(count, dtype=bool)
-    chosen = _cover(stands_in, ~partial, 0.5 * (np.arange(count) < len(samples)) + likeness.mean(axis=0) / 2)
+    similarity = matches.similarity(views, tolerance) * apart
+    stands_in = (matches.similarity(views, 1) > _SAME_VIEW) | np.eye(count, dtype=bool)
+    chosen = _cover(stands_in, ~partial, 0.5 * (np.arange(count) < len(samples)) + similarity.mean(axis=0) / 2)
     for index in chosen:
         views[index] = replace(views[index], symmetry=_symmetry(views[index]))
-    usual = float(np.median(likeness.max(axis=1)))
-    any_way_up = not _upright(matches.turns[:count, :count][likeness >= 0.7 * usual], 2 * count // len(samples))
-    return Comparison(views, chosen, likeness, partial, tolerance, usual, any_way_up, float(kinship))
+    usual = float(np.median(similarity.max(axis=1)))
+    any_way_up = not _upright(matches.turns[:count, :count][similarity >= 0.7 * usual], 2 * count // len(samples))
+    return Comparison(views, chosen, similarity, partial, tolerance, usual, any_way_up, float(class_similarity))

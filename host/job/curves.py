@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from occam.host.models.detection.matching.icp import SPACING, EdgeMap, edge_map
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 from occam.shared.contours.chains import Contours
 
 _SHORTEST = 3
@@ -27,7 +27,7 @@ class Curves(NamedTuple):
         return edge_map(self.points, self.chain, (int(self.size[1]), int(self.size[0])))
 
 
-@loose_kernel
+@fastmath_kernel
 def _resampled(pixels: np.ndarray, starts: np.ndarray, unit: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     sums = np.zeros((len(pixels) + 1, 2), np.int64)
     for at in range(len(pixels)):

@@ -13,7 +13,7 @@ from occam.shared.compute.workers import in_parallel
 from occam.shared.contours.chains import Contours
 from occam.shared.contours.objects import split_groups, without_scenery
 from occam.shared.contours.shadows import BORDER
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import printable, visible_entries
 from occam.shared.io.samples import is_sample, read_sample, samples_under
 from occam.shared.observation.observation import Observation
@@ -25,12 +25,12 @@ _FEWEST_POINTS = 24
 # The folders of a detector's data, which teach a job of one class.
 _OBJECTS, _BACKGROUNDS = "images", "backgrounds"
 
-type Source = Stack | Observation | str | Path
-type Data = Mapping[str, Sequence[Source]] | str | Path
+type SampleSource = Stack | Observation | str | Path
+type Data = Mapping[str, Sequence[SampleSource]] | str | Path
 
 
 @dataclass(frozen=True, eq=False)
-class Shown:
+class TrainingSample:
     """`name` is for messages. Samples of one `member` show the same object of their class."""
 
     label: str
@@ -39,7 +39,7 @@ class Shown:
     observation: Observation
 
 
-def _listed(folder: Path) -> Iterator[tuple[str, str, str, Source]]:
+def _listed(folder: Path) -> Iterator[tuple[str, str, str, SampleSource]]:
     folders = [path for path in visible_entries(folder) if path.is_dir() and not is_sample(path)]
     renamed = {}
     if {_OBJECTS, _BACKGROUNDS} <= {path.name for path in folders}:
@@ -56,7 +56,9 @@ def _listed(folder: Path) -> Iterator[tuple[str, str, str, Source]]:
             yield printable(name), printable(path.relative_to(folder)), printable(member), path
 
 
-def read_shown(data: Data, settings: ObserveSettings, labels: Collection[str] | None = None) -> list[Shown]:
+def read_training_samples(
+    data: Data, settings: ObserveSettings, labels: Collection[str] | None = None
+) -> list[TrainingSample]:
     """Every sample of `LABEL/SAMPLE` or `LABEL/OBJECT/SAMPLE`; or only the `labels`' and the counter-examples."""
     if isinstance(data, Mapping):
         if bad := [label for label, own in data.items() if not (isinstance(label, str) and label.strip() and len(own))]:
@@ -70,11 +72,11 @@ def read_shown(data: Data, settings: ObserveSettings, labels: Collection[str] | 
     if len(listed) > MAX_SAMPLES:
         raise OccamError(f"a job learns from at most {MAX_SAMPLES} samples; a dozen a class are enough")
 
-    def read(entry: tuple[str, str, str, Source]) -> Shown:
+    def read(entry: tuple[str, str, str, SampleSource]) -> TrainingSample:
         label, name, member, source = entry
         sample = read_sample(Path(source), settings) if isinstance(source, str | Path) else source
-        with about(source if isinstance(source, str | Path) else name):
-            return Shown(label, name, member, observation_for_a_job(sample, settings))
+        with error_context(source if isinstance(source, str | Path) else name):
+            return TrainingSample(label, name, member, observation_for_a_job(sample, settings))
 
     return list(in_parallel(read, listed))
 

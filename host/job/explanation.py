@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from occam.host.job.curves import Curves
-from occam.host.job.views import MASK_CELL, Catalogue
+from occam.host.job.views import MASK_CELL, PackedViews
 from occam.host.models.detection.matching.icp import Pairs
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 
 CUES = {
     "close": "The share of the view that lies closely on contours",
@@ -49,7 +49,7 @@ _PLAIN = 0.9
 _AT_A_GAP, _ONWARDS, _REACH_UNDER = 8, 18, 30
 
 
-class Judge(NamedTuple):
+class FitScorer(NamedTuple):
     """A perceptron with one hidden layer, from the cues to the log odds that a fit is right. Last rows are biases."""
 
     hidden: np.ndarray
@@ -88,8 +88,8 @@ class _Scene(NamedTuple):
     inverses: np.ndarray
 
 
-@loose_kernel
-def _prepared(curves: Curves, catalogue: Catalogue, fits: Fits) -> _Scene:
+@fastmath_kernel
+def _prepared(curves: Curves, packed: PackedViews, fits: Fits) -> _Scene:
     chain, points = curves.chain, curves.points
     starts, boxes, count = np.empty(len(chain) + 1, np.int64), np.empty((len(chain), 4), np.float32), 0
     for at in range(len(chain)):
@@ -110,12 +110,12 @@ def _prepared(curves: Curves, catalogue: Catalogue, fits: Fits) -> _Scene:
         for row in range(2):
             for column in range(3):
                 inverse[row, column] = (
-                    inverse[row, column] - catalogue.frames[view, row] * inverse[2, column]
+                    inverse[row, column] - packed.frames[view, row] * inverse[2, column]
                 ) / MASK_CELL
     return _Scene(curves, starts[: count + 1], boxes[:count], inverses)
 
 
-@loose_kernel
+@fastmath_kernel
 def _depths(
     masks: np.ndarray, frame: np.ndarray, inverse: np.ndarray, places: np.ndarray, count: int, depths: np.ndarray
 ) -> None:
@@ -130,7 +130,7 @@ def _depths(
             depths[at] = max(depths[at], masks[begin + np.uint64(row) * np.uint64(width) + np.uint64(column)])
 
 
-@loose_kernel
+@fastmath_kernel
 def _nearest(places: np.ndarray, count: int, x: np.float32, y: np.float32) -> int:
     """The index of the nearest of the first `count` of `places` (2 x n), of which the first 65536 are looked at."""
     least, along_x, along_y = np.int32(0x7FFFFFFF), places[0], places[1]
@@ -140,13 +140,13 @@ def _nearest(places: np.ndarray, count: int, x: np.float32, y: np.float32) -> in
     return int(least & 0xFFFF)
 
 
-@loose_kernel
-def _merit(catalogue: Catalogue, fits: Fits, index: int, owners: np.ndarray) -> tuple[float, float]:
+@fastmath_kernel
+def _merit(packed: PackedViews, fits: Fits, index: int, owners: np.ndarray) -> tuple[float, float]:
     """The contour that a fit explains of what is free, less a share of what it misses; and the share that it meets."""
     view, low, high = fits.views[index], fits.pairs.starts[index], fits.pairs.starts[index + 1]
     weights, inverse = (
-        catalogue.weights[catalogue.outlines.starts[view] :],
-        np.float32(0.6 / catalogue.tolerances[view]),
+        packed.weights[packed.outlines.starts[view] :],
+        np.float32(0.6 / packed.tolerances[view]),
     )
     partners, gaps, met, total = fits.pairs.partners[low:high], fits.pairs.gaps[low:high], np.float32(0), np.float32(0)
     for at in range(high - low):
@@ -158,12 +158,12 @@ def _merit(catalogue: Catalogue, fits: Fits, index: int, owners: np.ndarray) -> 
     return (met - _MISS_COST * (total - met)) * (1 + growth) * (1 - abs(growth)), float(met / total)
 
 
-@loose_kernel
+@fastmath_kernel
 def _claim(
-    catalogue: Catalogue, fits: Fits, index: int, chain: np.ndarray, owners: np.ndarray, old: int, new: int
+    packed: PackedViews, fits: Fits, index: int, chain: np.ndarray, owners: np.ndarray, old: int, new: int
 ) -> None:
     """Hand the points that a fit meets, and their neighbours, from one owner to another."""
-    most = 3 * catalogue.tolerances[fits.views[index]]
+    most = 3 * packed.tolerances[fits.views[index]]
     for at in range(fits.pairs.starts[index], fits.pairs.starts[index + 1]):
         partner = fits.pairs.partners[at]
         if partner >= 0 and abs(fits.pairs.gaps[at]) < most:
@@ -172,19 +172,19 @@ def _claim(
                     owners[near] = new
 
 
-@loose_kernel
-def _neighbours(catalogue: Catalogue, fits: Fits, index: int, others: np.ndarray) -> np.ndarray:
+@fastmath_kernel
+def _neighbours(packed: PackedViews, fits: Fits, index: int, others: np.ndarray) -> np.ndarray:
     """Those of `others` that may overlap a fit."""
     found, count, poses = np.empty(_MOST_NEIGHBOURS + 1, np.int64), 0, fits.poses
     for other in others:
-        reach = catalogue.reaches[fits.views[index]] + catalogue.reaches[fits.views[other]]
+        reach = packed.reaches[fits.views[index]] + packed.reaches[fits.views[other]]
         found[count] = other
         square = (poses[index, 0] - poses[other, 0]) ** 2 + (poses[index, 1] - poses[other, 1]) ** 2
         count = min(count + (other != index and square < 1.2 * reach**2), _MOST_NEIGHBOURS)
     return found[:count]
 
 
-@loose_kernel
+@fastmath_kernel
 def _foreign(scene: _Scene, placed: np.ndarray, owners: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
     """Every other point about a fit that is not its own: their indices, and their places (2 x n)."""
     left, right, top, bottom = placed[0, 0], placed[0, 0], placed[1, 0], placed[1, 0]
@@ -210,12 +210,12 @@ def _foreign(scene: _Scene, placed: np.ndarray, owners: np.ndarray, index: int) 
     return found[:count], places
 
 
-@loose_kernel
+@fastmath_kernel
 def _on_near_side(points: np.ndarray, at: int, x: float, y: float) -> bool:
     return bool((x - points[at, 0]) * points[at, 2] + (y - points[at, 1]) * points[at, 3] > 0)
 
 
-@loose_kernel
+@fastmath_kernel
 def _overrun(curves: Curves, owners: np.ndarray, end: int, way: int) -> float:
     """For how many free points a chain runs on past a fit's `end`, unless it turns outwards, as onto another object."""
     points, chain = curves.points, curves.chain
@@ -228,7 +228,7 @@ def _overrun(curves: Curves, owners: np.ndarray, end: int, way: int) -> float:
     return float(_OVERRUN)
 
 
-@loose_kernel
+@fastmath_kernel
 def _attached(scene: _Scene, owners: np.ndarray, index: int, partners: np.ndarray) -> float:
     """How many free points hang on a fit's own, in chains that it has a good part of."""
     attached, low, high, seen = 0.0, 0, 0, [-1]
@@ -245,9 +245,9 @@ def _attached(scene: _Scene, owners: np.ndarray, index: int, partners: np.ndarra
     return attached
 
 
-@loose_kernel
+@fastmath_kernel
 def _measure(
-    catalogue: Catalogue,
+    packed: PackedViews,
     fits: Fits,
     index: int,
     scene: _Scene,
@@ -257,8 +257,8 @@ def _measure(
 ) -> None:
     """Fill in the `CUES` of a fit that has made its claim, among `others` that have."""
     view, low, high = fits.views[index], fits.pairs.starts[index], fits.pairs.starts[index + 1]
-    first, tolerance, count = catalogue.outlines.starts[view], catalogue.tolerances[view], high - low
-    weights, bends, chain = catalogue.weights[first:], catalogue.bends[first:], catalogue.chain[first:]
+    first, tolerance, count = packed.outlines.starts[view], packed.tolerances[view], high - low
+    weights, bends, chain = packed.weights[first:], packed.bends[first:], packed.chain[first:]
     placed, partners, gaps = fits.pairs.placed[:, low:high], fits.pairs.partners[low:high], fits.pairs.gaps[low:high]
     points, (foreign, places) = scene.curves.points, _foreign(scene, placed, owners, index)
     within = np.empty((2, count), np.float32)
@@ -269,11 +269,11 @@ def _measure(
         np.zeros(len(foreign), np.uint8),
         np.zeros(len(foreign), np.uint8),
     )
-    _depths(catalogue.masks, catalogue.frames[view], scene.inverses[index], places, len(foreign), in_own)
-    for other in _neighbours(catalogue, fits, index, others):
-        frame, inverse = catalogue.frames[fits.views[other]], scene.inverses[other]
-        _depths(catalogue.masks, frame, inverse, within, count, in_others)
-        _depths(catalogue.masks, frame, inverse, places, len(foreign), in_theirs)
+    _depths(packed.masks, packed.frames[view], scene.inverses[index], places, len(foreign), in_own)
+    for other in _neighbours(packed, fits, index, others):
+        frame, inverse = packed.frames[fits.views[other]], scene.inverses[other]
+        _depths(packed.masks, frame, inverse, within, count, in_others)
+        _depths(packed.masks, frame, inverse, places, len(foreign), in_theirs)
 
     total = close = near = all_bends = bends_met = cut = hidden = covered = bare = taken = overrun = clash = breaks = (
         loose
@@ -315,7 +315,7 @@ def _measure(
     cues[18], cues[19], cues[20] = (
         min(_attached(scene, owners, index, partners) / count, 1.5),
         tolerance,
-        catalogue.usual[view],
+        packed.usual[view],
     )
     cues[21] = loose / total
     cues[0], cues[1], cues[2], cues[3] = (
@@ -330,22 +330,22 @@ def _measure(
     cues[15], cues[16], cues[17] = 5 * math.hypot(pose[6], pose[7]), clash / total, 5 * breaks / total
 
 
-@loose_kernel
-def _probability(judge: Judge, cues: np.ndarray) -> float:
-    odds = judge.output[-1]
-    for neuron in range(judge.hidden.shape[1]):
-        level = judge.hidden[-1, neuron]
+@fastmath_kernel
+def _probability(scorer: FitScorer, cues: np.ndarray) -> float:
+    odds = scorer.output[-1]
+    for neuron in range(scorer.hidden.shape[1]):
+        level = scorer.hidden[-1, neuron]
         for cue in range(len(cues)):
-            level += cues[cue] * judge.hidden[cue, neuron]
-        odds += judge.output[neuron] * math.tanh(level)
+            level += cues[cue] * scorer.hidden[cue, neuron]
+        odds += scorer.output[neuron] * math.tanh(level)
     return 1 / (1 + math.exp(-odds))
 
 
-@loose_kernel
-def _rival(catalogue: Catalogue, fits: Fits, merits: np.ndarray, index: int) -> int:
+@fastmath_kernel
+def _rival(packed: PackedViews, fits: Fits, merits: np.ndarray, index: int) -> int:
     """The best fit of another class in the same place, or -1."""
-    best, views, poses, classes = -1, fits.views, fits.poses, catalogue.classes
-    reach = 0.15 * catalogue.reaches[views[index]]
+    best, views, poses, classes = -1, fits.views, fits.poses, packed.classes
+    reach = 0.15 * packed.reaches[views[index]]
     for other in range(len(views)):
         if abs(poses[other, 0] - poses[index, 0]) < reach and abs(poses[other, 1] - poses[index, 1]) < reach:
             alike = (
@@ -356,28 +356,28 @@ def _rival(catalogue: Catalogue, fits: Fits, merits: np.ndarray, index: int) -> 
     return best
 
 
-@loose_kernel
-def explain(curves: Curves, catalogue: Catalogue, fits: Fits, judge: Judge) -> Explanation:
+@fastmath_kernel
+def explain(curves: Curves, packed: PackedViews, fits: Fits, scorer: FitScorer) -> Explanation:
     """Choose among `fits` to the scene's `curves`."""
-    scene, count = _prepared(curves, catalogue, fits), len(fits.views)
+    scene, count = _prepared(curves, packed, fits), len(fits.views)
     cues, scores, owners = np.zeros((count, _CUE_COUNT)), np.zeros(count), np.full(len(curves.chain), -1, np.int32)
-    queue = [(-_merit(catalogue, fits, index, owners)[0], index) for index in range(count)]
+    queue = [(-_merit(packed, fits, index, owners)[0], index) for index in range(count)]
     merits = np.array([-entry[0] for entry in queue])
     heapq.heapify(queue)
     chosen, used = np.empty(count, np.int64), 0
     while queue:
         index = heapq.heappop(queue)[1]
-        merit, share = _merit(catalogue, fits, index, owners)
+        merit, share = _merit(packed, fits, index, owners)
         if share < _LEAST_SHARE:
             continue
         if queue and -merit > queue[0][0]:
             heapq.heappush(queue, (-merit, index))
             continue
-        _claim(catalogue, fits, index, curves.chain, owners, -1, index)
-        _measure(catalogue, fits, index, scene, owners, chosen[:used], cues[index])
-        scores[index] = _probability(judge, cues[index])
+        _claim(packed, fits, index, curves.chain, owners, -1, index)
+        _measure(packed, fits, index, scene, owners, chosen[:used], cues[index])
+        scores[index] = _probability(scorer, cues[index])
         if scores[index] < _WORTH_KEEPING:
-            _claim(catalogue, fits, index, curves.chain, owners, index, -1)
+            _claim(packed, fits, index, curves.chain, owners, index, -1)
         else:
             chosen[used], used = index, used + 1
     # The earlier ones were judged without knowing what else lies on them.
@@ -385,11 +385,11 @@ def explain(curves: Curves, catalogue: Catalogue, fits: Fits, judge: Judge) -> E
     for index in chosen[:used]:
         kept[index] = True
         if scores[index] < 0.99:
-            _measure(catalogue, fits, index, scene, owners, chosen[:used], cues[index])
-            scores[index] = _probability(judge, cues[index])
+            _measure(packed, fits, index, scene, owners, chosen[:used], cues[index])
+            scores[index] = _probability(scorer, cues[index])
     contenders = kept.copy()
     for index in chosen[:used]:
-        rival = _rival(catalogue, fits, merits, index)
+        rival = _rival(packed, fits, merits, index)
         if rival >= 0:
             lead = (merits[index] - merits[rival]) / (abs(merits[index]) + 1)
             scores[index], contenders[rival] = scores[index] / (1 + math.exp(min(1 - lead / _CLEAR_LEAD, 9))), True
@@ -402,7 +402,7 @@ def explain(curves: Curves, catalogue: Catalogue, fits: Fits, judge: Judge) -> E
     return Explanation(cues, scores, kept, owners, free[:-1], contenders)
 
 
-@loose_kernel
+@fastmath_kernel
 def _interior(masks: np.ndarray, frame: np.ndarray, warp: np.ndarray) -> np.ndarray:
     """About 150 places (2 x n) that are spread over a fit's mask, in the picture."""
     width, height, begin = int(frame[2]), int(frame[3]), int(frame[4])
@@ -420,7 +420,7 @@ def _interior(masks: np.ndarray, frame: np.ndarray, warp: np.ndarray) -> np.ndar
     return grid[:, :count].copy()
 
 
-@loose_kernel
+@fastmath_kernel
 def _crossing(
     curves: Curves, foreign: np.ndarray, depths: np.ndarray, placed: np.ndarray, met: np.ndarray
 ) -> np.ndarray:
@@ -449,18 +449,18 @@ def _crossing(
     return np.flatnonzero((depths > 1) & comes_in[firsts])
 
 
-@loose_kernel
+@fastmath_kernel
 def _visible(
-    catalogue: Catalogue, fits: Fits, index: int, scene: _Scene, owners: np.ndarray, chosen: np.ndarray
+    packed: PackedViews, fits: Fits, index: int, scene: _Scene, owners: np.ndarray, chosen: np.ndarray
 ) -> float:
     view, low, high = fits.views[index], fits.pairs.starts[index], fits.pairs.starts[index + 1]
-    frame, placed, (points, _, _, size) = catalogue.frames[view], fits.pairs.placed[:, low:high], scene.curves
+    frame, placed, (points, _, _, size) = packed.frames[view], fits.pairs.placed[:, low:high], scene.curves
     grid, (foreign, places) = (
-        _interior(catalogue.masks, frame, fits.pairs.warps[index]),
+        _interior(packed.masks, frame, fits.pairs.warps[index]),
         _foreign(scene, placed, owners, index),
     )
     in_own, free = np.zeros(len(foreign), np.uint8), np.ones(len(foreign), np.bool_)
-    _depths(catalogue.masks, frame, scene.inverses[index], places, len(foreign), in_own)
+    _depths(packed.masks, frame, scene.inverses[index], places, len(foreign), in_own)
     # A contour that runs along the outline a little way off is the object's own, seen from another side.
     own, met, partners = placed[:2].copy(), np.empty(high - low, np.bool_), fits.pairs.partners[low:high]
     for at, partner in enumerate(partners):
@@ -470,14 +470,14 @@ def _visible(
         if met[at] and owners[partner] < 0:
             free[np.searchsorted(foreign, partner - 1) : np.searchsorted(foreign, partner + 2)] = False
     overlapped, under = np.zeros(grid.shape[1], np.uint8), np.zeros(grid.shape[1], np.uint8)
-    for other in _neighbours(catalogue, fits, index, chosen):
+    for other in _neighbours(packed, fits, index, chosen):
         # Of two fits that overlap, the upper is the one whose contours are seen within the other.
         their_frame, inverse, in_theirs = (
-            catalogue.frames[fits.views[other]],
+            packed.frames[fits.views[other]],
             scene.inverses[other],
             np.zeros(len(met), np.uint8),
         )
-        _depths(catalogue.masks, their_frame, inverse, own, len(met), in_theirs)
+        _depths(packed.masks, their_frame, inverse, own, len(met), in_theirs)
         theirs = ours = 0
         for at, point in enumerate(foreign):
             theirs += 2 * (in_own[at] > 1 and owners[point] == other)
@@ -485,7 +485,7 @@ def _visible(
             ours += in_theirs[at] > 1 and met[at]
         if theirs > 0.4 * ours:
             _depths(
-                catalogue.masks,
+                packed.masks,
                 their_frame,
                 inverse,
                 grid,
@@ -510,33 +510,33 @@ def _visible(
     return seen / max(grid.shape[1], 1)
 
 
-@loose_kernel
-def visibility(curves: Curves, catalogue: Catalogue, fits: Fits, owners: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+@fastmath_kernel
+def visibility(curves: Curves, packed: PackedViews, fits: Fits, owners: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The share of each of the `chosen` fits that nothing covers and the border does not cut."""
-    scene, shares = _prepared(curves, catalogue, fits), np.empty(len(chosen))
+    scene, shares = _prepared(curves, packed, fits), np.empty(len(chosen))
     for rank, index in enumerate(chosen):
-        shares[rank] = _visible(catalogue, fits, index, scene, owners, chosen)
+        shares[rank] = _visible(packed, fits, index, scene, owners, chosen)
     return shares
 
 
-@loose_kernel
-def left_over(curves: Curves, catalogue: Catalogue, fits: Fits, owners: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+@fastmath_kernel
+def left_over(curves: Curves, packed: PackedViews, fits: Fits, owners: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Whether each of the scene's points is neither on, nor close by, nor within any of the `chosen` fits."""
-    scene, left = _prepared(curves, catalogue, fits), owners < 0
+    scene, left = _prepared(curves, packed, fits), owners < 0
     for index in chosen:
         low, high = fits.pairs.starts[index], fits.pairs.starts[index + 1]
         foreign, places = _foreign(scene, fits.pairs.placed[:, low:high], owners, index)
-        depths, frame = np.zeros(len(foreign), np.uint8), catalogue.frames[fits.views[index]]
+        depths, frame = np.zeros(len(foreign), np.uint8), packed.frames[fits.views[index]]
         # A thick object shows more of its sides away from the picture's middle, so look on the near side as well.
         for _ in range(3):
-            _depths(catalogue.masks, frame, scene.inverses[index], places, len(foreign), depths)
+            _depths(packed.masks, frame, scene.inverses[index], places, len(foreign), depths)
             for at, point in enumerate(foreign):
                 places[0, at] += _BESIDE * curves.points[point, 2]
                 places[1, at] += _BESIDE * curves.points[point, 3]
         # The looser the class, the further its own chains may stray from a view.
         own, partners = fits.pairs.placed[:2, low:high].copy(), fits.pairs.partners[low:high]
-        chains, leeway = curves.chain[partners[partners >= 0][::3]], 4 + 110 * (1 - catalogue.usual[fits.views[index]])
-        is_plain = catalogue.usual[fits.views[index]] > _PLAIN
+        chains, leeway = curves.chain[partners[partners >= 0][::3]], 4 + 110 * (1 - packed.usual[fits.views[index]])
+        is_plain = packed.usual[fits.views[index]] > _PLAIN
         for at, point in enumerate(foreign):
             absorbed, x, y = depths[at] > 0, curves.points[point, 0], curves.points[point, 1]
             # Deep within a part that always looks the same, a contour far from any of its own is of something on it.

@@ -11,16 +11,16 @@ import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
-from occam.host.job.background import Scenery
-from occam.host.job.categories import Example, Words, picture_of
+from occam.host.job.background import StaticBackground
+from occam.host.job.categories import CategoryClassifier, CategoryExample, picture_of
 from occam.host.job.curves import curves_of
 from occam.host.job.explanation import left_over, visibility
 from occam.host.job.leftovers import leftover_groups, leftover_object
 from occam.host.job.objects import fitted_objects
-from occam.host.job.search import Searcher
+from occam.host.job.search import ViewSearcher
 from occam.host.job.views import Appearance, View
 from occam.host.models.detection.matching import icp
-from occam.host.models.findings import UNKNOWN, SceneObject, headline, passes
+from occam.host.models.findings import UNKNOWN, SceneObject, largest_label, passes
 from occam.shared.contours.chains import Contours
 from occam.shared.errors import OccamError
 from occam.shared.observation.observation import Observation
@@ -46,7 +46,7 @@ class TaughtClass(msgspec.Struct, frozen=True):
     appearance: Appearance
     varies: bool = False
     any_way_up: bool = True
-    examples: list[Example] = []
+    examples: list[CategoryExample] = []
     held_out: dict[str, int] = {}
     warnings: list[str] = []
 
@@ -96,8 +96,8 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
     classes: list[TaughtClass]
     unit: Annotated[float, Meta(ge=0.5, le=64)]
     settings: JobSettings = JobSettings()
-    scenery: Scenery | None = None
-    words: Words | None = None
+    scenery: StaticBackground | None = None
+    words: CategoryClassifier | None = None
 
     def __post_init__(self) -> None:
         if not (self.classes and all(each.appearance.views for each in self.classes)):
@@ -117,8 +117,8 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
         return ("contours", "preview") if self.words else ("contours",)
 
     @cached_property
-    def searcher(self) -> Searcher:
-        return Searcher([each.appearance for each in self.classes])
+    def searcher(self) -> ViewSearcher:
+        return ViewSearcher([each.appearance for each in self.classes])
 
     @cached_property
     def views(self) -> list[tuple[str, View]]:
@@ -146,15 +146,15 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
         self, contours: Contours, threshold: float = THRESHOLD, allowed: np.ndarray | None = None
     ) -> tuple[list[SceneObject], list[Contours]]:
         """The objects that views explain, all of them or the `allowed` ones; and the groups of contours left over."""
-        curves, catalogue = curves_of(contours, self.unit), self.searcher.catalogue
+        curves, packed = curves_of(contours, self.unit), self.searcher.packed
         found = self.searcher.search(curves, allowed)
         fits, explanation = found.fits, found.explanation
         is_chosen = np.append(explanation.kept & (explanation.scores >= threshold), False)
         chosen, owners = np.flatnonzero(is_chosen), explanation.owners.copy()
         owners[~is_chosen[owners]] = -1
-        visible = visibility(curves, catalogue, fits, owners, chosen)
+        visible = visibility(curves, packed, fits, owners, chosen)
         objects = fitted_objects(found, chosen, visible, self.views, self._rims, self.unit, contours.shape)
-        left = left_over(curves, catalogue, fits, owners, chosen)
+        left = left_over(curves, packed, fits, owners, chosen)
         return objects, leftover_groups(contours, curves, left, self.unit)
 
     def run(self, sample: Sample | Stack, *, threshold: float | None = None) -> JobAnswer:
@@ -170,7 +170,7 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
         else:
             objects += [leftover_object(group, UNKNOWN, 1.0) for group in groups]
         objects.sort(key=lambda each: (-(each.visible or 0), each.label == UNKNOWN, -each.score))
-        return JobAnswer(*headline(objects), passes(objects, observation.quality), objects, observation.quality)
+        return JobAnswer(*largest_label(objects), passes(objects, observation.quality), objects, observation.quality)
 
 
 @lru_cache(maxsize=4)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from occam.host.job.categories import Example
+from occam.host.job.categories import CategoryExample
 from occam.host.job.comparison import compare
-from occam.host.job.data import Shown
+from occam.host.job.data import TrainingSample
 from occam.host.job.job import TaughtClass
 from occam.host.job.views import Appearance, View
 from occam.host.models.findings import UNKNOWN
@@ -21,43 +21,43 @@ _LEAST_USUAL, _NOTHING_ALIKE = 0.5, 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Specimen:
+class TrainingInstance:
     """One object in a sample."""
 
-    shown: Shown
+    shown: TrainingSample
     member: str
     contours: Contours
     view: View
 
 
 @dataclass(frozen=True, eq=False)
-class Learnt:
+class ClassTraining:
     """`views` are all that were learnt, and not only those kept. `sources` has each one's sample.
 
     An `odd` sample is unlike the rest. `usual` is as measured, also for a class that varies.
     """
 
     taught: TaughtClass
-    samples: list[Specimen]
+    samples: list[TrainingInstance]
     views: list[View]
-    sources: list[Specimen]
+    sources: list[TrainingInstance]
     odd: list[bool]
     usual: float = 1.0
 
 
-def _examples(samples: Sequence[Specimen]) -> list[Example]:
+def _examples(samples: Sequence[TrainingInstance]) -> list[CategoryExample]:
     return [
-        Example.of(each.contours, each.shown.observation, each.member)
+        CategoryExample.of(each.contours, each.shown.observation, each.member)
         for each in samples
         if each.shown.observation.preview
     ]
 
 
-def learn_class(label: str, samples: list[Specimen], *, countered: bool) -> Learnt:
+def learn_class(label: str, samples: list[TrainingInstance], *, countered: bool) -> ClassTraining:
     """If `countered`, there are enough counter-examples for words to learn from."""
     if label == UNKNOWN:
         views = [each.view for each in samples]
-        return Learnt(
+        return ClassTraining(
             TaughtClass(label, Appearance(views), examples=_examples(samples)),
             samples,
             views,
@@ -69,20 +69,20 @@ def learn_class(label: str, samples: list[Specimen], *, countered: bool) -> Lear
     )
     # Members of a category are shown upright, or in a folder each.
     category = not found.any_way_up or len({each.member for each in samples}) < len(samples)
-    varies = found.kinship < (_LOOSE if countered else _VARYING) if category else found.usual < _LEAST_USUAL
+    varies = found.class_similarity < (_LOOSE if countered else _VARYING) if category else found.usual < _LEAST_USUAL
     kept = [found.views[index] for index in found.chosen]
     # Views of a class that varies still find the very members that were shown, even among others.
     appearance = Appearance(kept) if varies else Appearance(kept, found.tolerance, found.usual)
-    examples = _examples(samples) if varies or (category and found.kinship < _LOOSE) else []
+    examples = _examples(samples) if varies or (category and found.class_similarity < _LOOSE) else []
     taught = TaughtClass(label, appearance, varies, found.any_way_up, examples)
     whole = np.flatnonzero(~found.partial).tolist()
-    odd = (found.likeness[: len(samples)].max(axis=1) < found.usual - 0.25).tolist()
+    odd = (found.similarity[: len(samples)].max(axis=1) < found.usual - 0.25).tolist()
     warnings = [
         f"{each.shown.name}: shows only part of the outline, so it is left out"
         for each, piece in zip(samples, found.partial, strict=False)
         if piece
     ]
-    return Learnt(
+    return ClassTraining(
         replace(taught, warnings=warnings),
         samples,
         [found.views[i] for i in whole],
@@ -92,7 +92,7 @@ def learn_class(label: str, samples: list[Specimen], *, countered: bool) -> Lear
     )
 
 
-def too_unlike(learnt: Sequence[Learnt], others: Sequence[TaughtClass]) -> list[str]:
+def too_unlike(learnt: Sequence[ClassTraining], others: Sequence[TaughtClass]) -> list[str]:
     """The labels whose samples have too little in common. Words can be checked only against another class of words."""
     wordy = sum(bool(each.examples) for each in (*others, *(own.taught for own in learnt)))
     return [each.taught.label for each in learnt if each.usual < (_NOTHING_ALIKE if wordy > 1 else _LEAST_USUAL)]

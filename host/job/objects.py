@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from occam.host.job.search import Found
+from occam.host.job.search import SearchResult
 from occam.host.job.views import View
 from occam.host.models.detection.matching import icp
 from occam.host.models.findings import SceneObject
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 
 
-@loose_kernel
+@fastmath_kernel
 def _snapped(
     rims: icp.Pairs, fits: icp.Pairs, chosen: np.ndarray, owners: np.ndarray, chain: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -46,7 +46,7 @@ def _snapped(
 
 
 def fitted_objects(
-    found: Found,
+    found: SearchResult,
     chosen: np.ndarray,
     visible: np.ndarray,
     views: Sequence[tuple[str, View]],

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from occam.host.job.explanation import CUES, Judge
+from occam.host.job.explanation import CUES, FitScorer
 
 FILE = Path(__file__).with_name("scorer.json")
 
 _ROWS = json.loads(FILE.read_bytes())
-JUDGE = Judge(np.array([_ROWS[name] for name in (*CUES, "bias")]), np.array(_ROWS["output"]))
+SCORER = FitScorer(np.array([_ROWS[name] for name in (*CUES, "bias")]), np.array(_ROWS["output"]))

@@ -7,13 +7,13 @@ import numpy as np
 
 from occam.host.job.curves import Curves
 from occam.host.job.explanation import NEAR, Explanation, Fits, explain
-from occam.host.job.scorer import JUDGE
-from occam.host.job.views import Appearance, catalogue_of
-from occam.host.job.voting import build_index, propose, steadied
+from occam.host.job.scorer import SCORER
+from occam.host.job.views import Appearance, pack_views
+from occam.host.job.voting import build_index, chord_normals, propose
 from occam.host.models.detection.matching import icp
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 
-_SLACK = icp.Slack(scale=0.04, shear=0.03, perspective=0.015)
+_WARP_PRIOR = icp.WarpPrior(scale=0.04, shear=0.03, perspective=0.015)
 _GLANCE, _SETTLE = np.array([5.0, 3.0]), np.array([3.0, 2.5, 2.0, 1.5])
 # In each round, the points of a chain for each seed, or 0 to try other views; and the views that a seed proposes.
 _ROUNDS, _PROPOSALS = (96, 24, 0), 4
@@ -22,13 +22,13 @@ _NEARLY, _GOOD_ENOUGH, _SHORTEST_RUN = 0.88, 0.85, 6
 _WIDE_GLANCE = np.array([12.0, 7.0, 4.0])
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     edges: icp.EdgeMap
     fits: Fits
     explanation: Explanation
 
 
-@loose_kernel
+@fastmath_kernel
 def _seeds(curves: Curves, free: np.ndarray, used: np.ndarray, spacing: int) -> np.ndarray:
     """Points along each free run of a chain, about `spacing` apart, away from corners and from those `used` before."""
     points, chain, seeds, count, begin = curves.points, curves.chain, np.empty(len(free), np.int64), 0, 0
@@ -50,7 +50,7 @@ def _seeds(curves: Curves, free: np.ndarray, used: np.ndarray, spacing: int) -> 
     return seeds[:count]
 
 
-@loose_kernel
+@fastmath_kernel
 def _distinct(views: np.ndarray, poses: np.ndarray, tried: np.ndarray) -> np.ndarray:
     """Whether each pose of a view is new. `tried` is a hash table of those that came before."""
     new = np.empty(len(views), np.bool_)
@@ -63,7 +63,7 @@ def _distinct(views: np.ndarray, poses: np.ndarray, tried: np.ndarray) -> np.nda
     return new
 
 
-@loose_kernel
+@fastmath_kernel
 def _best_of_each(groups: np.ndarray, supports: np.ndarray, most: int) -> np.ndarray:
     """The indices of the `most` with the best supports in each group, the best first."""
     order, counts = np.argsort(-supports), np.zeros(groups.max() + 1 if len(groups) else 0, np.int64)
@@ -74,7 +74,7 @@ def _best_of_each(groups: np.ndarray, supports: np.ndarray, most: int) -> np.nda
     return order[wanted]
 
 
-@loose_kernel
+@fastmath_kernel
 def _promising(seeds: np.ndarray, classes: np.ndarray, supports: np.ndarray) -> np.ndarray:
     """Whether each fit is its seed's best, or nearly as good and the best of another class. `seeds` are in order."""
     wanted = supports > _LEAST_GLANCE
@@ -85,24 +85,24 @@ def _promising(seeds: np.ndarray, classes: np.ndarray, supports: np.ndarray) -> 
     return wanted
 
 
-class Searcher:
+class ViewSearcher:
     def __init__(self, classes: Sequence[Appearance]) -> None:
-        self.catalogue = catalogue_of(classes)
-        outlines = self.catalogue.outlines
-        self._index = build_index(outlines.points.T.copy(), self.catalogue.chain, outlines.starts)
+        self.packed = pack_views(classes)
+        outlines = self.packed.outlines
+        self._index = build_index(outlines.points.T.copy(), self.packed.chain, outlines.starts)
 
     def _paired(self, views: np.ndarray, poses: np.ndarray, edges: icp.EdgeMap) -> Fits:
-        return Fits(views, poses, icp.pair_up(self.catalogue.outlines, views, poses, edges))
+        return Fits(views, poses, icp.pair_up(self.packed.outlines, views, poses, edges))
 
     def fit_each(self, curves: Curves, allowed: np.ndarray) -> Fits:
         """The best fit of each of the likeliest `allowed` views to the curves of one object."""
-        outlines, edges, free = self.catalogue.outlines, curves.edge_map(), np.ones(len(curves.chain), bool)
+        outlines, edges, free = self.packed.outlines, curves.edge_map(), np.ones(len(curves.chain), bool)
         seeds = _seeds(curves, free, ~free, max(len(free) // 16, 8))
         views, poses, _ = propose(
-            self._index, allowed, steadied(curves.points, curves.chain), curves.chain, free, seeds, 12
+            self._index, allowed, chord_normals(curves.points, curves.chain), curves.chain, free, seeds, 12
         )
         for tolerances, rough, most in ((_GLANCE, True, 3), (_SETTLE, False, 1)):
-            best = _best_of_each(views, icp.fit(outlines, views, poses, edges, tolerances, _SLACK, rough), most)
+            best = _best_of_each(views, icp.fit(outlines, views, poses, edges, tolerances, _WARP_PRIOR, rough), most)
             views, poses = views[best], poses[best]
         return self._paired(views, poses, edges)
 
@@ -111,25 +111,25 @@ class Searcher:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The views and poses among the proposals that are worth fitting closely, the best first."""
         views, poses, seeds = proposals
-        supports = icp.fit(self.catalogue.outlines, views, poses, edges, _GLANCE, _SLACK, True)
-        best = np.flatnonzero(_promising(seeds, self.catalogue.classes[views], supports))
+        supports = icp.fit(self.packed.outlines, views, poses, edges, _GLANCE, _WARP_PRIOR, True)
+        best = np.flatnonzero(_promising(seeds, self.packed.classes[views], supports))
         best = best[np.argsort(-supports[best])]
         return views[best], poses[best]
 
-    def _siblings(self, found: Found, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _siblings(self, found: SearchResult, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each fit that leaves room for a better, the likeliest views of its class in its place."""
-        (edges, fits, explanation), catalogue = found, self.catalogue
+        (edges, fits, explanation), packed = found, self.packed
         loose = np.flatnonzero(explanation.kept & (explanation.cues[:, NEAR] < _GOOD_ENOUGH))
-        sources, views = np.nonzero((catalogue.classes[fits.views[loose], None] == catalogue.classes) & allowed)
+        sources, views = np.nonzero((packed.classes[fits.views[loose], None] == packed.classes) & allowed)
         poses = fits.poses[loose[sources]]
-        poses[:, icp.TURN] += catalogue.turns[views] - catalogue.turns[fits.views[loose[sources]]]
+        poses[:, icp.TURN] += packed.turns[views] - packed.turns[fits.views[loose[sources]]]
         poses[:, icp.GROWTH :] = 0
-        best = _best_of_each(sources, icp.fit(catalogue.outlines, views, poses, edges, _WIDE_GLANCE, _SLACK, True), 2)
+        best = _best_of_each(sources, icp.fit(packed.outlines, views, poses, edges, _WIDE_GLANCE, _WARP_PRIOR, True), 2)
         return views[best], poses[best]
 
-    def search(self, curves: Curves, allowed: np.ndarray | None = None) -> Found:
+    def search(self, curves: Curves, allowed: np.ndarray | None = None) -> SearchResult:
         """Explain a scene with all views, or with the `allowed` ones."""
-        outlines, edges, steady = self.catalogue.outlines, curves.edge_map(), steadied(curves.points, curves.chain)
+        outlines, edges, steady = self.packed.outlines, curves.edge_map(), chord_normals(curves.points, curves.chain)
         allowed = np.ones(len(outlines.radii), bool) if allowed is None else allowed
         free, used, tried = (
             np.ones(len(steady), bool),
@@ -149,9 +149,9 @@ class Searcher:
                 new, at = new[distinct], at[distinct]
             if found and not len(new):
                 continue
-            good = icp.fit(outlines, new, at, edges, _SETTLE, _SLACK, False) > _LEAST_SUPPORT
+            good = icp.fit(outlines, new, at, edges, _SETTLE, _WARP_PRIOR, False) > _LEAST_SUPPORT
             fits = self._paired(np.concatenate([views, new[good]]), np.concatenate([poses, at[good]]), edges)
-            found = Found(edges, fits, explain(curves, self.catalogue, fits, JUDGE))
+            found = SearchResult(edges, fits, explain(curves, self.packed, fits, SCORER))
             free, contenders = found.explanation.free, found.explanation.contenders
             views, poses = fits.views[contenders], fits.poses[contenders]
         assert found

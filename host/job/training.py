@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from occam.host.job.background import Scenery
-from occam.host.job.categories import CERTAIN, Words
-from occam.host.job.data import Data, Shown, diameter, objects_in, read_shown, the_object
+from occam.host.job.background import StaticBackground
+from occam.host.job.categories import CERTAIN, CategoryClassifier
+from occam.host.job.data import Data, TrainingSample, diameter, objects_in, read_training_samples, the_object
 from occam.host.job.job import Job, JobSettings, TaughtClass
-from occam.host.job.learning import Learnt, Specimen, learn_class, too_unlike
-from occam.host.job.validation import check_learnt, held_out_objects, misfits_of, true_counter_examples
+from occam.host.job.learning import ClassTraining, TrainingInstance, learn_class, too_unlike
+from occam.host.job.validation import check_held_out_recall, held_out_objects, outliers_of, true_counter_examples
 from occam.host.job.views import Appearance, View
-from occam.host.models.findings import EMPTY, UNKNOWN, headline
+from occam.host.models.findings import EMPTY, UNKNOWN, largest_label
 from occam.shared.compute.workers import Progress, in_parallel, silent
 from occam.shared.contours.chains import Contours
 from occam.shared.errors import OccamError
@@ -32,7 +32,7 @@ _FEWEST_COUNTER_EXAMPLES = 8
 _ADVICE = "show it by itself, well inside the picture, in a dozen drops"
 
 
-def _unit(objects: dict[str, list[tuple[Shown, Contours]]]) -> float:
+def _unit(objects: dict[str, list[tuple[TrainingSample, Contours]]]) -> float:
     classes = [own for label, own in objects.items() if label != UNKNOWN]
     smallest = min(np.median([diameter(contours) for _, contours in own]) for own in classes)
     widest = max(max(contours.shape) for own in classes for _, contours in own)
@@ -40,10 +40,12 @@ def _unit(objects: dict[str, list[tuple[Shown, Contours]]]) -> float:
 
 
 def _objects(
-    shown: Sequence[Shown], scenery: Scenery | None, faults: dict[str, list[str]]
-) -> dict[str, list[tuple[Shown, Contours]]]:
+    shown: Sequence[TrainingSample], scenery: StaticBackground | None, faults: dict[str, list[str]]
+) -> dict[str, list[tuple[TrainingSample, Contours]]]:
     """By label. Whatever is not scenery in an empty or unknown sample is a counter-example."""
-    objects: dict[str, list[tuple[Shown, Contours]]] = {each.label: [] for each in shown if each.label != EMPTY}
+    objects: dict[str, list[tuple[TrainingSample, Contours]]] = {
+        each.label: [] for each in shown if each.label != EMPTY
+    }
     empties = sum(each.label == EMPTY for each in shown)
     for each in shown:
         contours = scenery.removed_from(each.observation.contours) if scenery else each.observation.contours
@@ -66,7 +68,9 @@ def _check_enough(label: str, count: int, faults: Sequence[str]) -> None:
         raise OccamError(f"{label} cannot be learnt from {count} good samples{example}; {_ADVICE}")
 
 
-def _with_words(classes: list[TaughtClass], names: dict[str, list[tuple[str, float]]], seed: int) -> Words | None:
+def _with_words(
+    classes: list[TaughtClass], names: dict[str, list[tuple[str, float]]], seed: int
+) -> CategoryClassifier | None:
     """Words for the classes that need them. Their verdicts on samples held out overrule the `names` by views."""
     wordy = [each for each in classes if each.examples]
     if not any(each.varies for each in classes):
@@ -75,7 +79,7 @@ def _with_words(classes: list[TaughtClass], names: dict[str, list[tuple[str, flo
         raise OccamError(f"{mute[0]} varies, so its samples need the preview channel; capture them again with it")
     examples = [(each.label, example) for each in wordy for example in each.examples]
     turned = [each.any_way_up for each in wordy if each.label != UNKNOWN]
-    words, called = Words.fit(examples, any_way_up=2 * sum(turned) >= len(turned), seed=seed)
+    words, called = CategoryClassifier.fit(examples, any_way_up=2 * sum(turned) >= len(turned), seed=seed)
     for label in names.keys() & {each.label for each in wordy}:
         own = [name for (true, _), name in zip(examples, called, strict=True) if true == label]
         if len(own) == len(names[label]):
@@ -118,9 +122,9 @@ def train_job(
     """
     settings = settings or (base.settings if base else JobSettings())
     progress("finding the contours")
-    shown, faults = read_shown(data, settings.observe, labels), defaultdict[str, list[str]](list)
+    shown, faults = read_training_samples(data, settings.observe, labels), defaultdict[str, list[str]](list)
     empties = [each.observation.contours for each in shown if each.label == EMPTY]
-    scenery = base.scenery if base and not empties else Scenery.of(empties)
+    scenery = base.scenery if base and not empties else StaticBackground.of(empties)
     objects = _objects(shown, scenery, faults)
     if not (objects.keys() - {UNKNOWN} or (base and shown)):
         raise OccamError(
@@ -134,12 +138,14 @@ def train_job(
     kept = [each for each in (base.classes if base else ()) if each.label not in relearnt]
     countered = len(objects.get(UNKNOWN, ())) >= _FEWEST_COUNTER_EXAMPLES or any(each.label == UNKNOWN for each in kept)
 
-    def learn(label: str) -> Learnt:
+    def learn(label: str) -> ClassTraining:
         samples = []
         for number, (each, contours) in enumerate(objects[label]):
             if view := View.of(contours, unit):
                 samples.append(
-                    Specimen(each, f"{each.member}/{number}" if label == UNKNOWN else each.member, contours, view)
+                    TrainingInstance(
+                        each, f"{each.member}/{number}" if label == UNKNOWN else each.member, contours, view
+                    )
                 )
             elif label != UNKNOWN:
                 faults[label].append(f"{each.name}: has no closed outline, so it is left out")
@@ -155,7 +161,7 @@ def train_job(
         raise OccamError(f"{unlike[0]} cannot be learnt, as its samples are too unlike one another; {_ADVICE}")
     progress("checking on samples held out")
     found = held_out_objects(learnt, kept, unit)
-    if any(misfits := list(map(misfits_of, learnt, found))):
+    if any(misfits := list(map(outliers_of, learnt, found))):
         for at, (each, wrong) in enumerate(zip(learnt, misfits, strict=True)):
             label, rest = each.taught.label, [sample for index, sample in enumerate(each.samples) if index not in wrong]
             faults[label] += [
@@ -165,7 +171,7 @@ def train_job(
             learnt[at] = learn_class(label, rest, countered=countered) if wrong else each
         found = held_out_objects(learnt, kept, unit)
     names = {
-        each.taught.label: [headline(objects) if objects else (UNKNOWN, 0.0) for objects in own]
+        each.taught.label: [largest_label(objects) if objects else (UNKNOWN, 0.0) for objects in own]
         for each, own in zip(learnt, found, strict=True)
     }
     fresh = [each.taught for each in learnt]
@@ -184,5 +190,5 @@ def train_job(
         for warning in warnings:
             log.warning("%s", warning)
     for taught in classes[len(kept) :]:
-        check_learnt(taught)
+        check_held_out_recall(taught)
     return Job(_one_of_each(classes), unit, settings, scenery, words)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from occam.host.job.explanation import NEAR
 from occam.host.job.job import Job, TaughtClass
-from occam.host.job.learning import Learnt, Specimen, learn_class
+from occam.host.job.learning import ClassTraining, TrainingInstance, learn_class
 from occam.host.models.findings import UNKNOWN, SceneObject
 from occam.shared.compute.workers import in_parallel
 from occam.shared.errors import OccamError
@@ -16,13 +16,13 @@ from occam.shared.errors import OccamError
 _SURE, _TYPICAL_LEEWAY = 0.9, 0.1
 
 
-def true_counter_examples(found: Learnt, classes: Sequence[TaughtClass], unit: float) -> Learnt:
+def true_counter_examples(found: ClassTraining, classes: Sequence[TaughtClass], unit: float) -> ClassTraining:
     """Less those from scenes "without the object" that fit a taught class as well as its own samples do."""
     searcher = Job(list(classes), unit).searcher
 
-    def is_taught(sample: Specimen) -> bool:
+    def is_taught(sample: TrainingInstance) -> bool:
         _, fits, explanation = searcher.search(sample.view.as_scene())
-        typical = explanation.cues[:, NEAR] > searcher.catalogue.usual[fits.views] - _TYPICAL_LEEWAY
+        typical = explanation.cues[:, NEAR] > searcher.packed.usual[fits.views] - _TYPICAL_LEEWAY
         return bool((explanation.kept & typical & (explanation.scores > _SURE)).any())
 
     return learn_class(
@@ -31,7 +31,7 @@ def true_counter_examples(found: Learnt, classes: Sequence[TaughtClass], unit: f
 
 
 def held_out_objects(
-    learnt: Sequence[Learnt], others: Sequence[TaughtClass], unit: float
+    learnt: Sequence[ClassTraining], others: Sequence[TaughtClass], unit: float
 ) -> list[list[list[SceneObject]]]:
     """For each class and sample, what is found in it by all views but those of the same member."""
     if not learnt:
@@ -47,13 +47,13 @@ def held_out_objects(
     members = np.append(members, [""] * (len(trial.views) - len(members)))
     trial.prepare()
 
-    def find(sample: Specimen) -> list[SceneObject]:
+    def find(sample: TrainingInstance) -> list[SceneObject]:
         return trial.fitted(sample.contours, allowed=members != f"{sample.shown.label}/{sample.member}")[0]
 
     return [list(in_parallel(find, each.samples)) for each in learnt]
 
 
-def misfits_of(learnt: Learnt, found: Sequence[Sequence[SceneObject]]) -> dict[int, str]:
+def outliers_of(learnt: ClassTraining, found: Sequence[Sequence[SceneObject]]) -> dict[int, str]:
     """What is wrong with each sample that is unlike the rest of its class, and is well explained otherwise."""
     wrong = {}
     for index, objects in enumerate(found):
@@ -65,7 +65,7 @@ def misfits_of(learnt: Learnt, found: Sequence[Sequence[SceneObject]]) -> dict[i
     return wrong
 
 
-def check_learnt(taught: TaughtClass) -> None:
+def check_held_out_recall(taught: TaughtClass) -> None:
     # Holding out one of a category's few members costs it much more than a view costs a rigid class.
     if taught.label == UNKNOWN or taught.right > taught.samples / (6 if taught.varies else 2):
         return

@@ -111,7 +111,7 @@ class Appearance(msgspec.Struct, frozen=True):
     usual: Annotated[float, Meta(ge=0, le=1)] = 0.9
 
 
-class Catalogue(NamedTuple):
+class PackedViews(NamedTuple):
     """The views of many classes in flat arrays. `chain`, `weights` and `bends` go with the outlines' points.
 
     The rest go with the views. `frames` has each mask's corner x and y, width, height, and where it begins in `masks`.
@@ -131,10 +131,10 @@ class Catalogue(NamedTuple):
     turns: np.ndarray
 
 
-def catalogue_of(classes: Sequence[Appearance]) -> Catalogue:
+def pack_views(classes: Sequence[Appearance]) -> PackedViews:
     views, counts = [view for each in classes for view in each.views], [len(each.views) for each in classes]
     begins = np.cumsum([0, *(view.mask.size for view in views)])
-    return Catalogue(
+    return PackedViews(
         Outlines.of([view.points for view in views]),
         np.concatenate([view.chain for view in views]),
         np.concatenate([view.weights for view in views]),

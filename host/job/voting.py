@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 
 _NEAREST, _REACH = 6.0, 100.0
 _RINGS, _BEARINGS, _FACINGS = 18, 24, 16
@@ -23,7 +23,7 @@ _RANKS, _KIN_RANKS = 32, 4
 _TURN = np.float32(2 * np.pi)
 
 
-class Index(NamedTuple):
+class VoteIndex(NamedTuple):
     """Key `k` has the `entries[starts[k]:starts[k + 1]]`, each the number of an anchor, and a vote of
     `rarities[k]`.
 
@@ -39,7 +39,7 @@ class Index(NamedTuple):
     norms: np.ndarray
 
 
-@loose_kernel
+@fastmath_kernel
 def _turns(x: np.float32, y: np.float32) -> np.float32:
     """The direction of (x, y), from 0 to 1. Good to a quarter of a degree, and far faster than `atan2`."""
     low, high = min(abs(x), abs(y)), max(abs(x), abs(y)) + np.float32(1e-9)
@@ -50,8 +50,8 @@ def _turns(x: np.float32, y: np.float32) -> np.float32:
     return np.float32(np.float32(1) - turns if y < 0 else turns)
 
 
-@loose_kernel
-def steadied(points: np.ndarray, chain: np.ndarray) -> np.ndarray:
+@fastmath_kernel
+def chord_normals(points: np.ndarray, chain: np.ndarray) -> np.ndarray:
     """Rows of x, y, and the direction of the normal to a longer chord, in turns."""
     steady = np.empty((len(points), 3), np.float32)
     for at in range(len(points)):
@@ -65,7 +65,7 @@ def steadied(points: np.ndarray, chain: np.ndarray) -> np.ndarray:
     return steady
 
 
-@loose_kernel
+@fastmath_kernel
 def _measure(anchor: np.ndarray, others: np.ndarray, count: int, measures: np.ndarray) -> None:
     """The ring, bearing and facing of each of `others` (3 x n) from the anchor, in bins. Rings widen outwards."""
     x, y, direction = anchor[0], anchor[1], anchor[2]
@@ -78,12 +78,12 @@ def _measure(anchor: np.ndarray, others: np.ndarray, count: int, measures: np.nd
         measures[2, at] = (others[2, at] - direction + np.float32(2)) * np.float32(_FACINGS) + np.float32(0.5)
 
 
-@loose_kernel
+@fastmath_kernel
 def _key(ring: float, bearing: float, facing: float) -> int:
     return int((np.uint32(ring) * _BEARINGS + np.uint32(bearing) % _BEARINGS) * _FACINGS + np.uint32(facing) % _FACINGS)
 
 
-@loose_kernel
+@fastmath_kernel
 def _keys_about(
     anchor: np.ndarray, others: np.ndarray, measures: np.ndarray, seen: np.ndarray, keys: np.ndarray
 ) -> int:
@@ -107,8 +107,8 @@ def _keys_about(
     return count
 
 
-@loose_kernel
-def build_index(points: np.ndarray, chain: np.ndarray, starts: np.ndarray) -> Index:
+@fastmath_kernel
+def build_index(points: np.ndarray, chain: np.ndarray, starts: np.ndarray) -> VoteIndex:
     """For views whose oriented points are `points[starts[v]:starts[v + 1]]`."""
     firsts = np.zeros(len(starts), np.int64)
     firsts[1:] = np.cumsum((starts[1:] - starts[:-1] + _ANCHOR_STEP - 1) // _ANCHOR_STEP)
@@ -117,7 +117,7 @@ def build_index(points: np.ndarray, chain: np.ndarray, starts: np.ndarray) -> In
     ends, entries = np.zeros(_KEYS + 2, np.int64), np.empty(0, np.uint32)
     for filling in (False, True):
         for view in range(len(starts) - 1):
-            steady = steadied(points[starts[view] : starts[view + 1]], chain[starts[view] : starts[view + 1]])
+            steady = chord_normals(points[starts[view] : starts[view + 1]], chain[starts[view] : starts[view + 1]])
             anchors[firsts[view] : firsts[view + 1]] = steady[::_ANCHOR_STEP]
             others = steady.T.copy()
             measures = np.empty_like(others)
@@ -134,10 +134,10 @@ def build_index(points: np.ndarray, chain: np.ndarray, starts: np.ndarray) -> In
     rarities = np.empty(_KEYS, np.uint8)
     for key in range(_KEYS):
         rarities[key] = min(3 * math.log(len(anchors) / (ends[key + 1] - ends[key] + 1) + 1), _RANKS - 1)
-    return Index(ends[:-1], entries, rarities, anchors, firsts, norms)
+    return VoteIndex(ends[:-1], entries, rarities, anchors, firsts, norms)
 
 
-@loose_kernel
+@fastmath_kernel
 def _by_cell(steady: np.ndarray, free: np.ndarray, columns: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The voters in the order of their cells, and where each cell's begin."""
     voters = np.flatnonzero(free[::_VOTER_STEP]) * _VOTER_STEP
@@ -152,9 +152,9 @@ def _by_cell(steady: np.ndarray, free: np.ndarray, columns: int, rows: int) -> t
     return ordered, begins
 
 
-@loose_kernel
+@fastmath_kernel
 def propose(
-    index: Index,
+    index: VoteIndex,
     allowed: np.ndarray,
     steady: np.ndarray,
     chain: np.ndarray,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from occam.host.link.connection import Connection
 from occam.host.link.results import Result, results_in
 from occam.host.link.rigs import Address, address_of
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.link.endpoints import DEFAULT_ENDPOINT
 from occam.shared.link.protocol import VERSION, AskChunk, AskLogs, AskStatus, Change, Command, Reply, Status, Trigger
 
@@ -51,7 +51,7 @@ class Remote:
     def _ask(self, command: Command) -> Reply:
         """Sending a command again is safe: the rig knows it by its id."""
         deadline, patience_s = time.monotonic() + self._timeout_s, _RESEND_S
-        with about(self.address.name):
+        with error_context(self.address.name):
             while (left := deadline - time.monotonic()) > 0:
                 if reply := self._ask_once(command, min(left, patience_s)):
                     return reply
@@ -90,7 +90,7 @@ class Remote:
         (result, size), content = self._capture(trigger), bytearray()
         while len(content) < size and (chunk := self._ask(AskChunk(VERSION, trigger.id, len(content))).chunk):
             content += chunk
-        with about(self.address.name):
+        with error_context(self.address.name):
             if result.error:
                 raise OccamError(result.error)
             return raw_stack.unpack(bytes(content))

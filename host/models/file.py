@@ -7,7 +7,7 @@ from occam.host.job.job import Job
 from occam.host.models.classification.classifier import Classifier
 from occam.host.models.detection.detector import Detector
 from occam.shared import wire
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import read_bytes, write_atomically
 from occam.shared.limits import MAX_MODEL_BYTES
 
@@ -45,5 +45,5 @@ def model_from(content: bytes) -> Model:
 def load_model(path: str | Path) -> Model:
     """A job, which has `run`; a classifier, which has `classify`; or a detector, which has `detect`."""
     content = read_bytes(Path(path), MAX_MODEL_BYTES)
-    with about(path):
+    with error_context(path):
         return model_from(content)

@@ -53,7 +53,7 @@ class SceneObject(msgspec.Struct, frozen=True):
         return cls(**{"centre": (x + width / 2, y + height / 2), **msgspec.structs.asdict(found)})
 
 
-def headline(objects: Sequence[SceneObject]) -> tuple[str, float]:
+def largest_label(objects: Sequence[SceneObject]) -> tuple[str, float]:
     """The largest object's label and score."""
     largest = max(objects, key=lambda each: each.box[2] * each.box[3], default=None)
     return (largest.label, largest.score) if largest else (EMPTY, 1.0)

@@ -4,7 +4,7 @@ from typing import Any
 
 from occam.host.job.job import Job
 from occam.host.models.classification.classifier import Classifier
-from occam.host.models.classification.vlad import ShapeWords
+from occam.host.models.classification.vlad import VladClassifier
 from occam.host.models.detection.detector import Detector
 from occam.host.models.file import VERSION, Model
 from occam.shared.settings import flatten
@@ -14,7 +14,7 @@ def _classes(model: Classifier) -> dict[str, str]:
     method, classes = model.method, {}
     for index, label in enumerate(model.labels):
         notes = [f"{model.samples[index]} samples", f"{model.accuracies[index]:.0%} right"]
-        if isinstance(method, ShapeWords):
+        if isinstance(method, VladClassifier):
             notes += ["told from its mirror image"] * method.handed[index]
             notes += ["told by its size"] * int((method.families == method.families[index]).sum() > 1)
         classes[label] = ", ".join(notes)

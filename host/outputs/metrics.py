@@ -6,44 +6,44 @@ from typing import override
 from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from occam.host.outputs.stats import Watch
+from occam.host.outputs.stats import RigStats
 
-_FIGURES: list[tuple[str, str, str, Callable[[Watch], float | None]]] = [
-    ("up", "gauge", "1 while the rig answers", lambda watch: watch.up),
-    ("results", "counter", "Results stored", lambda watch: watch.results),
-    ("errors", "counter", "Results whose capture or model failed", lambda watch: watch.failed),
-    ("lost", "counter", "Results that the rig dropped", lambda watch: watch.lost),
-    ("gaps", "counter", "Breaks in the rig's results", lambda watch: watch.gaps),
-    ("backlog", "gauge", "Results waiting on the rig", lambda watch: watch.subscriber.backlog),
+_FIGURES: list[tuple[str, str, str, Callable[[RigStats], float | None]]] = [
+    ("up", "gauge", "1 while the rig answers", lambda rig_stats: rig_stats.up),
+    ("results", "counter", "Results stored", lambda rig_stats: rig_stats.results),
+    ("errors", "counter", "Results whose capture or model failed", lambda rig_stats: rig_stats.failed),
+    ("lost", "counter", "Results that the rig dropped", lambda rig_stats: rig_stats.lost),
+    ("gaps", "counter", "Breaks in the rig's results", lambda rig_stats: rig_stats.gaps),
+    ("backlog", "gauge", "Results waiting on the rig", lambda rig_stats: rig_stats.subscriber.backlog),
     (
         "latency_seconds",
         "gauge",
         "From the latest capture to its stored answer",
-        lambda watch: watch.latency_s,
+        lambda rig_stats: rig_stats.latency_s,
     ),
 ]
 
 
 class _Figures(Collector):
-    def __init__(self, watches: Mapping[str, Watch]) -> None:
-        self._watches = watches
+    def __init__(self, stats: Mapping[str, RigStats]) -> None:
+        self._stats = stats
 
     @override
     def collect(self) -> Iterator[Metric]:
         for name, kind, meaning, figure in _FIGURES:
             metric = Metric(f"occam_{name}", meaning, kind)
-            for rig, watch in self._watches.items():
-                if (value := figure(watch)) is not None:
+            for rig, rig_stats in self._stats.items():
+                if (value := figure(rig_stats)) is not None:
                     metric.add_sample(metric.name + "_total" * (kind == "counter"), {"rig": rig}, value)
             yield metric
         labels = Metric("occam_labels", "Results that name a label", "counter")
-        for rig, watch in self._watches.items():
-            for label, count in dict(watch.labels).items():
+        for rig, rig_stats in self._stats.items():
+            for label, count in dict(rig_stats.labels).items():
                 labels.add_sample("occam_labels_total", {"rig": rig, "label": label}, count)
         yield labels
 
 
-def metrics_text(watches: Mapping[str, Watch]) -> bytes:
+def metrics_text(stats: Mapping[str, RigStats]) -> bytes:
     registry = CollectorRegistry()
-    registry.register(_Figures(watches))
+    registry.register(_Figures(stats))
     return generate_latest(registry)

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta
 
 from occam.host.job.answer import Answer
-from occam.shared.errors import library
+from occam.shared.errors import require_module
 from occam.shared.settings import Table
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def _json_lines(path: Path) -> Iterator[Sink]:
 
 @contextmanager
 def _mqtt(config: MqttConfig) -> Iterator[Sink]:
-    paho = library("paho.mqtt.client", "install OC-Cam with its mqtt extra: pip install '.[mqtt]'")
+    paho = require_module("paho.mqtt.client", "install OC-Cam with its mqtt extra: pip install '.[mqtt]'")
     client, last, complaint = paho.Client(paho.CallbackAPIVersion.VERSION2), deque[Any](maxlen=1), ""
 
     def complain(now: str) -> None:

@@ -17,7 +17,7 @@ class Latest:
     observation: Observation | None
 
 
-class Watch:
+class RigStats:
     """Written by the agent's thread, and read by any. `latency_s` is from a capture's start to its stored answer."""
 
     def __init__(self, subscriber: Subscriber) -> None:
@@ -32,7 +32,7 @@ class Watch:
     def up(self) -> bool:
         return self.subscriber.answered and not self.subscriber.complaint
 
-    def saw(self, number: int, answer: Answer, observation: Observation | None) -> None:
+    def record(self, number: int, answer: Answer, observation: Observation | None) -> None:
         dated = answer.utc_ns and answer.clock != "uncertain"
         self.latency_s = max(time.time_ns() - (answer.utc_ns or 0), 0) / 1e9 if dated else None
         self.latest = Latest(number, answer, observation)

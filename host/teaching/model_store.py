@@ -16,7 +16,7 @@ from occam.shared.io.files import write_atomically
 JOB_FILE = "job.occam"
 
 
-class Shelf:
+class ModelStore:
     def __init__(self, state: Path) -> None:
         self.folder = state / "models"
         self._previous = self.folder / "previous.zip"

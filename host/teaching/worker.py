@@ -12,11 +12,11 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from occam.host.teaching.model_store import Shelf
+from occam.host.teaching.model_store import ModelStore
 from occam.shared.errors import OccamError
 
 
-class Training(msgspec.Struct, frozen=True):
+class TrainingStatus(msgspec.Struct, frozen=True):
     """`message` is the step under way, the report, or why it failed. `share` runs from 0 to 1."""
 
     state: Literal["idle", "running", "done", "failed"] = "idle"
@@ -25,7 +25,7 @@ class Training(msgspec.Struct, frozen=True):
     share: float = 0
 
 
-def _lesson(data: Path, label: str, shelf: Shelf, news: Connection) -> None:
+def _lesson(data: Path, label: str, model_store: ModelStore, news: Connection) -> None:
     # Ctrl-C reaches the whole terminal's processes; the parent ends this one.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(10)
@@ -35,18 +35,21 @@ def _lesson(data: Path, label: str, shelf: Shelf, news: Connection) -> None:
     steps = iter(range(STEPS))
     try:
         job, report = teach(
-            data, label, shelf.job(), lambda step: news.send(Training("running", label, step, next(steps) / STEPS))
+            data,
+            label,
+            model_store.job(),
+            lambda step: news.send(TrainingStatus("running", label, step, next(steps) / STEPS)),
         )
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-        shelf.publish(job)
-        news.send(Training("done", label, report, 1))
+        model_store.publish(job)
+        news.send(TrainingStatus("done", label, report, 1))
     except OccamError as error:
-        news.send(Training("failed", label, str(error)))
+        news.send(TrainingStatus("failed", label, str(error)))
 
 
-class Teacher:
-    def __init__(self, data: Path, shelf: Shelf) -> None:
-        self.training, self.shelf = Training(), shelf
+class TrainingWorker:
+    def __init__(self, data: Path, model_store: ModelStore) -> None:
+        self.training, self.model_store = TrainingStatus(), model_store
         self._data, self._lock = data, threading.Lock()
         self._process: BaseProcess | None = None
 
@@ -59,10 +62,12 @@ class Teacher:
             self._check_idle()
             spawning = multiprocessing.get_context("spawn")
             news, sender = spawning.Pipe(duplex=False)
-            self._process = spawning.Process(target=_lesson, args=(self._data, label, self.shelf, sender), daemon=True)
+            self._process = spawning.Process(
+                target=_lesson, args=(self._data, label, self.model_store, sender), daemon=True
+            )
             with sender:
                 self._process.start()
-            self.training = Training("running", label, "starting")
+            self.training = TrainingStatus("running", label, "starting")
             threading.Thread(target=self._listen, args=(news, self._process), daemon=True).start()
 
     def _listen(self, news: Connection, process: BaseProcess) -> None:
@@ -79,8 +84,8 @@ class Teacher:
     def restore(self) -> None:
         with self._lock:
             self._check_idle()
-            self.shelf.restore()
-            self.training = Training()
+            self.model_store.restore()
+            self.training = TrainingStatus()
 
     def close(self) -> None:
         if self._process:

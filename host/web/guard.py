@@ -23,7 +23,7 @@ def _refusal(status: int, reason: str) -> Response:
     return JSONResponse({"detail": reason}, status)
 
 
-class Guard:
+class AccessGuard:
     """With no `token`, only requests that name this machine as their host are served."""
 
     def __init__(self, token: str | None, port: int) -> None:

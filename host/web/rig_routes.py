@@ -32,25 +32,25 @@ def rig_routes(agent: Agent) -> APIRouter:
             [
                 {
                     "rig": rig,
-                    "name": watch.subscriber.name,
-                    "up": watch.up,
-                    "complaint": watch.subscriber.complaint,
-                    "rate_hz": watch.rate.hz,
-                    "latency_s": watch.latency_s,
-                    "backlog": watch.subscriber.backlog,
-                    "gaps": watch.gaps,
-                    "lost": watch.lost,
-                    "models": [member.loaded.name for member in agent.library.lineups[rig].members],
+                    "name": rig_stats.subscriber.name,
+                    "up": rig_stats.up,
+                    "complaint": rig_stats.subscriber.complaint,
+                    "rate_hz": rig_stats.rate.hz,
+                    "latency_s": rig_stats.latency_s,
+                    "backlog": rig_stats.subscriber.backlog,
+                    "gaps": rig_stats.gaps,
+                    "lost": rig_stats.lost,
+                    "models": [binding.loaded.name for binding in agent.registry.model_sets[rig].bindings],
                 }
-                for rig, watch in agent.watches.items()
+                for rig, rig_stats in agent.stats.items()
             ]
         )
 
     @routes.get("/live")
     async def live(rig: str, after: int = 0) -> Response:
         """The rig's newest result, unless its id is `after`; 204 if none comes within 2 s."""
-        watch, deadline = agent.watch(rig), time.monotonic() + _LONGEST_WAIT_S
-        while not (latest := watch.latest) or latest.id == after:
+        rig_stats, deadline = agent.rig_stats(rig), time.monotonic() + _LONGEST_WAIT_S
+        while not (latest := rig_stats.latest) or latest.id == after:
             if time.monotonic() > deadline:
                 return Response(status_code=NOTHING)
             await asyncio.sleep(_GLANCE_S)

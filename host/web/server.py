@@ -17,10 +17,10 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from occam.host.agent.agent import Agent
 from occam.host.agent.config import HostConfig
 from occam.host.outputs.metrics import metrics_text
-from occam.host.teaching.model_store import Shelf
+from occam.host.teaching.model_store import ModelStore
 from occam.host.teaching.samples import DataFolder
-from occam.host.teaching.worker import Teacher
-from occam.host.web.guard import Guard
+from occam.host.teaching.worker import TrainingWorker
+from occam.host.web.guard import AccessGuard
 from occam.host.web.history_routes import history_routes
 from occam.host.web.replies import as_json
 from occam.host.web.rig_routes import rig_routes
@@ -33,11 +33,11 @@ DEFAULT_PORT = 5580
 _TO_FINISH_S = 3
 
 
-def _app(agent: Agent, state: Path, data: DataFolder, teacher: Teacher, guard: Guard) -> FastAPI:
+def _app(agent: Agent, state: Path, data: DataFolder, worker: TrainingWorker, guard: AccessGuard) -> FastAPI:
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(title="OC-Cam", version=version("occam-rig"), docs_url=None, redoc_url=None)
     app.middleware("http")(guard)
-    for routes in (rig_routes(agent), teaching_routes(agent, data, teacher), history_routes(state, data)):
+    for routes in (rig_routes(agent), teaching_routes(agent, data, worker), history_routes(state, data)):
         app.include_router(routes)
 
     @app.exception_handler(OccamError)
@@ -52,7 +52,7 @@ def _app(agent: Agent, state: Path, data: DataFolder, teacher: Teacher, guard: G
     @app.get("/metrics", tags=["Rigs"])
     def metrics() -> Response:
         """For Prometheus."""
-        return Response(metrics_text(agent.watches), media_type=CONTENT_TYPE_LATEST)
+        return Response(metrics_text(agent.stats), media_type=CONTENT_TYPE_LATEST)
 
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
@@ -79,12 +79,12 @@ def _token(path: Path) -> str:
 def serving_page(agent: Agent, config: HostConfig, state: Path) -> Iterator[str]:
     """Gives the page's address."""
     data = DataFolder(Path(config.data) if config.data else state / "data")
-    with _listener(config.web) as listener, closing(Teacher(data.path, Shelf(state))) as teacher:
+    with _listener(config.web) as listener, closing(TrainingWorker(data.path, ModelStore(state))) as worker:
         # Replies are written in two parts, and the second would wait 40 ms for the first to be acknowledged.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host, port = listener.getsockname()
         token = None if is_loopback(f"{host}:{port}") else _token(state / "web.token")
-        app = _app(agent, state, data, teacher, Guard(token, port))
+        app = _app(agent, state, data, worker, AccessGuard(token, port))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none", proxy_headers=False))
         thread = threading.Thread(target=server.run, args=([listener],), name="page", daemon=True)
         thread.start()

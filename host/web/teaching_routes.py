@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from occam.host.agent.agent import Agent
 from occam.host.teaching.samples import DataFolder, checked_name
-from occam.host.teaching.worker import Teacher
+from occam.host.teaching.worker import TrainingWorker
 from occam.host.web.pictures import thumbnail
 from occam.host.web.replies import NOTHING, as_jpeg, as_json
 from occam.shared.io.files import printable
@@ -21,7 +21,7 @@ class Showing(Label):
     object: str = ""
 
 
-def teaching_routes(agent: Agent, data: DataFolder, teacher: Teacher) -> APIRouter:
+def teaching_routes(agent: Agent, data: DataFolder, worker: TrainingWorker) -> APIRouter:
     routes = APIRouter(prefix="/api", tags=["Teaching"])
 
     @routes.get("/samples")
@@ -48,16 +48,16 @@ def teaching_routes(agent: Agent, data: DataFolder, teacher: Teacher) -> APIRout
     @routes.get("/training")
     def training() -> Response:
         """The latest training's `state`, `label`, `message` and `share`, and whether models can be restored."""
-        return as_json(asdict(teacher.training) | {"can_restore": teacher.shelf.can_restore})
+        return as_json(asdict(worker.training) | {"can_restore": worker.model_store.can_restore})
 
     @routes.post("/training", status_code=202)
     def train(lesson: Label) -> None:
         """Start training, as `occam teach`. The job is live when it is done."""
-        teacher.start(checked_name(lesson.label))
+        worker.start(checked_name(lesson.label))
 
     @routes.post("/restore", status_code=NOTHING)
     def restore() -> None:
         """Swap the taught models with those from before the last training."""
-        teacher.restore()
+        worker.restore()
 
     return routes

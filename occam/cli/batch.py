@@ -10,7 +10,7 @@ import typer
 from occam.cli.console import MISTAKE, complain, with_bar
 from occam.host.cluster import workers_at
 from occam.shared.compute.workers import in_parallel
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.io.pictures import is_picture
 from occam.shared.io.samples import is_drawing, is_sample, read_sample, samples_under
 from occam.shared.observation.observer import Sample
@@ -83,7 +83,7 @@ def run_on_paths[Outcome](paths: Sequence[Path], work: Callable[[Path], Outcome]
 
 
 def _work_on[Outcome](work: Callable[[Sample], Outcome], read: tuple[Path, Sample]) -> Outcome:
-    with about(read[0]):
+    with error_context(read[0]):
         return work(read[1])
 
 

@@ -30,7 +30,7 @@ def contours(
     from occam.cli.batch import picture_names, run_on_paths
     from occam.host import drawing
     from occam.shared.contours.finder import find_stages
-    from occam.shared.errors import about
+    from occam.shared.errors import error_context
     from occam.shared.io.pictures import write_picture
     from occam.shared.io.samples import stacks_at
     from occam.shared.io.stacks import frame_files, read_stack
@@ -50,7 +50,7 @@ def contours(
         for target in (each / names[path] for each in targets):
             if target.exists() and any(map(target.samefile, frame_files(path))):
                 raise OccamError(f"{target}: is one of the stack's frames; choose another name")
-        with about(path):
+        with error_context(path):
             stages = find_stages(stack, settings)
         if output:
             write_picture(output / names[path], stages.contours.mask.view("u1") * 255)

@@ -56,9 +56,9 @@ def run_device(
     from msgspec.structs import replace
 
     from occam.device.config import RigConfig, SpoolConfig, read_config
-    from occam.device.link.authorized_keys import Gate
+    from occam.device.link.authorized_keys import AuthorizedKeys
     from occam.device.runtime import service, sources
-    from occam.device.settings import Adjusted
+    from occam.device.settings import SettingsOverrides
     from occam.rigs import rig_for
     from occam.shared.link.endpoints import endpoint_of, is_loopback
 
@@ -84,17 +84,17 @@ def run_device(
         # What a host changed on a simulated rig or a replay must not reach a real one, or the reverse.
         kept = folder / f"changed_settings{'.simulate' if simulate else '.replay' if replay else ''}"
         typed = [*[f"capture.rate={rate}"] * bool(rate), *(changes or ())]
-        adjusted = Adjusted.load(kept, config.settings, config.check_settings, typed)
-        if not (is_loopback(config.listen) or unattended or (gate := Gate(folder)).hosts()):
-            fix = f"on the host, run: {_pairing_command(gate.keys.public)}"
+        overrides = SettingsOverrides.load(kept, config.settings, config.check_settings, typed)
+        if not (is_loopback(config.listen) or unattended or (authorized_keys := AuthorizedKeys(folder)).hosts()):
+            fix = f"on the host, run: {_pairing_command(authorized_keys.keys.public)}"
             raise OccamError(f"{config.listen} is not loopback, and no host is paired; {fix}")
         source = sources.Replay(replay) if replay else rig_for(config, seed)
         once = len(source.paths) if isinstance(source, sources.Replay) else math.inf
-        service.serve(config, source, adjusted, folder, count or once, compile_first=config_file is not None)
+        service.serve(config, source, overrides, folder, count or once, compile_first=config_file is not None)
     except OccamError as error:
         if not unattended:
             raise
-        service.serve_complaint(str(error), config, folder)
+        service.serve_error(str(error), config, folder)
 
 
 @device.command("config")
@@ -127,13 +127,13 @@ def check(config: Config) -> None:
 def calibrate(config_file: Config) -> None:
     """From an object before a wall, work out each LED's direction and ring, and write them to the configuration."""
     from occam.device.bringup.calibrate import located, write_rings
-    from occam.device.capture.sequencer import Tray
+    from occam.device.capture.sequencer import FrameBuffer
     from occam.device.config import read_config
     from occam.rigs import rig_for
 
     config = read_config(config_file)
     with closing(rig_for(config)) as rig:
-        rings = located(rig.capture(config.settings.capture, Tray()), config)
+        rings = located(rig.capture(config.settings.capture, FrameBuffer()), config)
     write_rings(config_file, rings)
     for number, (ring, before) in enumerate(zip(rings, config.rings, strict=True), 1):
         for led, (now, was) in enumerate(zip(ring, before, strict=True), 1):
@@ -148,17 +148,17 @@ def off(config: Config) -> None:
     from occam.rigs import rig_for
 
     with closing(rig_for(read_config(config))) as rig:
-        rig.put_out()
+        rig.switch_off_leds()
 
 
 @device.command()
 def key(state: State = None) -> None:
     """Print the command that pairs a host with this rig, and list the hosts that are allowed."""
-    from occam.device.link.authorized_keys import Gate
+    from occam.device.link.authorized_keys import AuthorizedKeys
 
-    gate = Gate(state_folder(state))
-    print(_pairing_command(gate.keys.public))
-    for host_key, name in gate.hosts().items():
+    authorized_keys = AuthorizedKeys(state_folder(state))
+    print(_pairing_command(authorized_keys.keys.public))
+    for host_key, name in authorized_keys.hosts().items():
         tell(f"allowed: {host_key} {name}")
 
 
@@ -169,17 +169,17 @@ def allow(
     state: State = None,
 ) -> None:
     """Let a host in. A running rig needs no restart."""
-    from occam.device.link.authorized_keys import Gate
+    from occam.device.link.authorized_keys import AuthorizedKeys
 
-    Gate(state_folder(state)).allow(host_key, name)
+    AuthorizedKeys(state_folder(state)).allow(host_key, name)
 
 
 @device.command()
 def revoke(host: Annotated[str, Argument(metavar="KEY|NAME")], state: State = None) -> None:
     """Shut a host out at once, and stop keeping results for it."""
-    from occam.device.link.authorized_keys import Gate
+    from occam.device.link.authorized_keys import AuthorizedKeys
 
-    Gate(state_folder(state)).revoke(host)
+    AuthorizedKeys(state_folder(state)).revoke(host)
 
 
 @device.command()

@@ -40,13 +40,13 @@ def export(
     """Write a paper-preset classifier in LIBSVM's formats."""
     from occam.cli.batch import load_as
     from occam.host.models.classification import libsvm
-    from occam.host.models.classification.bow import SiftWords
+    from occam.host.models.classification.bow import BowClassifier
     from occam.host.models.classification.classifier import Classifier
     from occam.host.models.classification.data import list_classifier_data, read_labelled
     from occam.shared.io.files import write_atomically
 
     classifier = load_as(model, Classifier)
-    if not isinstance(method := classifier.method, SiftWords):
+    if not isinstance(method := classifier.method, BowClassifier):
         raise OccamError(f"{model}: has no LIBSVM inside; train it with --preset paper")
     numbers = {label: number for number, label in enumerate(classifier.labels, 1)}
     texts = {

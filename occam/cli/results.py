@@ -51,11 +51,11 @@ def results(
     with ExitStack() as stack:
         store = stack.enter_context(open_store(state_folder(state), create=False))
         if models:
-            from occam.host.agent.registry import lineup_of
+            from occam.host.agent.registry import model_set_of
             from occam.host.agent.rerun import rerun
             from occam.host.cluster import workers_at
 
-            answers = rerun(store, chosen, lineup_of(models), stack.enter_context(workers_at(cluster)))
+            answers = rerun(store, chosen, model_set_of(models), stack.enter_context(workers_at(cluster)))
         else:
             answers = (stored.answer for stored in store.stored(chosen))
         if as_csv:

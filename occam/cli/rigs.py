@@ -79,10 +79,10 @@ def status(
 def trigger(rig: Rig, models: Models = None, state: State = None, as_json: Json = False) -> None:
     """Capture now, and print that result. Exits with 1 if it failed."""
     from occam.cli.tables import print_answers
-    from occam.host.agent.registry import lineup_of
+    from occam.host.agent.registry import model_set_of
 
-    lineup, result = lineup_of(models or ()), _remote(rig, state).trigger()
-    print_answers([answer := lineup.answered(result.blank_answer(), result.observation)], as_json=as_json)
+    model_set, result = model_set_of(models or ()), _remote(rig, state).trigger()
+    print_answers([answer := model_set.answer(result.blank_answer(), result.observation)], as_json=as_json)
     if answer.errors:
         raise Exit(UNWELL)
 

@@ -58,10 +58,10 @@ def teach(
     data: Data, label: Annotated[str, Option(metavar="NAME", description="The class to learn.")], state: State = None
 ) -> None:
     """Add one class of a data folder to the job that this host's agent runs, and score it."""
-    from occam.host.teaching.model_store import Shelf
+    from occam.host.teaching.model_store import ModelStore
     from occam.host.teaching.training_run import teach as train
 
-    shelf = Shelf(state_folder(state))
-    job, report = train(data, label, shelf.job(), timed_progress())
-    shelf.publish(job)
+    model_store = ModelStore(state_folder(state))
+    job, report = train(data, label, model_store.job(), timed_progress())
+    model_store.publish(job)
     print(plain(report))

@@ -37,6 +37,6 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def loose_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+def fastmath_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` whose floats are all finite, and may be summed in any order: sums and maxima then vectorise too."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function))

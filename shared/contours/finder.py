@@ -8,11 +8,11 @@ import numpy as np
 
 from occam.shared.contours.chains import Contours, EdgeSource
 from occam.shared.contours.cleanup import clean_up
-from occam.shared.contours.photometry import Survey, survey
-from occam.shared.contours.plausibility import check
-from occam.shared.contours.quality import judge
-from occam.shared.contours.reduction import enlarged, reduced
-from occam.shared.contours.registration import steadied
+from occam.shared.contours.photometry import Photometry, measure_photometry
+from occam.shared.contours.plausibility import check_plausibility
+from occam.shared.contours.quality import quality_flags
+from occam.shared.contours.reduction import enlarge_lines, reduce_stack
+from occam.shared.contours.registration import register_frames
 from occam.shared.contours.settings import CannySettings, ContourSettings
 from occam.shared.contours.shadows import BORDER, find_shadows
 from occam.shared.contours.tracing import trace
@@ -33,7 +33,7 @@ def _chains(pixels: np.ndarray, strength: np.ndarray, source: EdgeSource) -> Con
 
 
 @dataclass(frozen=True, eq=False)
-class Stages:
+class ContourStages:
     """The contours, and the steps that led to them. `stack` and `confidence` are smaller by `reduction`."""
 
     stack: Stack
@@ -43,14 +43,16 @@ class Stages:
     impossible: float
 
 
-def _surveyed(stack: Stack, settings: ContourSettings) -> Survey:
-    found = survey(stack) if settings.adapt else Survey.assumed(stack)
+def _photometry(stack: Stack, settings: ContourSettings) -> Photometry:
+    found = measure_photometry(stack) if settings.adapt else Photometry.assumed(stack)
     if settings.ring > len(found.rings):
         raise OccamError(f"contours.ring is {settings.ring}, but the stack has only {len(found.rings)}; 0 uses all")
     return replace(found, rings=[found.rings[settings.ring - 1]]) if settings.ring else found
 
 
-def _stages(stack: Stack, found: Survey, settings: ContourSettings, shape: tuple[int, int], rim: int = 0) -> Stages:
+def _stages(
+    stack: Stack, found: Photometry, settings: ContourSettings, shape: tuple[int, int], rim: int = 0
+) -> ContourStages:
     """For a stack that was `shape` before it was reduced, less `rim` px along its border."""
     # A ring that shows nothing clearly is too narrow for this scene, and would only hold the wider ones back.
     for narrowest in range(len(found.rings)):
@@ -61,26 +63,26 @@ def _stages(stack: Stack, found: Survey, settings: ContourSettings, shape: tuple
         if confidence.take(pixels).max(initial=0) > 255 * _FAINT_DROP / settings.full_drop:
             break
     factor = shape[0] // stack.shape[0]
-    contours = replace(_chains(*enlarged(pixels, confidence, factor), "shadows"), shape=shape)
-    checked = check(stack, found, contours, factor, whole_chains=not settings.adapt)
+    contours = replace(_chains(*enlarge_lines(pixels, confidence, factor), "shadows"), shape=shape)
+    checked = check_plausibility(stack, found, contours, factor, whole_chains=not settings.adapt)
     if settings.adapt:
         contours, near_left = contours.cut_to(checked.sound, checked.near_left), checked.near_left[checked.sound]
     else:
         near_left = checked.near_left
     contours = contours.reverse(~near_left[contours.starts[:-1]])
-    quality = judge(stack, found, checked.impossible)
-    return Stages(stack, factor, confidence, replace(contours, quality=quality), checked.impossible)
+    quality = quality_flags(stack, found, checked.impossible)
+    return ContourStages(stack, factor, confidence, replace(contours, quality=quality), checked.impossible)
 
 
-def find_stages(stack: Stack, settings: ContourSettings) -> Stages:
-    shape, stack = stack.shape, reduced(stack) if settings.adapt else stack
-    found = _surveyed(stack, settings)
+def find_stages(stack: Stack, settings: ContourSettings) -> ContourStages:
+    shape, stack = stack.shape, reduce_stack(stack) if settings.adapt else stack
+    found = _photometry(stack, settings)
     as_taken = _stages(stack, found, settings, shape)
-    steady, shake = steadied(stack, found) if settings.steady else (stack, 0)
+    steady, shake = register_frames(stack, found) if settings.steady else (stack, 0)
     if not shake:
         return as_taken
     # Print that was out of line passed for noise; and along the border, some frames show what others do not.
-    in_line = _stages(steady, _surveyed(steady, settings), settings, shape, math.ceil(shake))
+    in_line = _stages(steady, _photometry(steady, settings), settings, shape, math.ceil(shake))
     # A black part and its shadow look like one thing that moves with the flash. Undoing that removes nothing false.
     removed = len(in_line.contours.points) < 0.9 * len(as_taken.contours.points)
     return in_line if removed or as_taken.impossible > _HARMLESS else as_taken

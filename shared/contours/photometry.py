@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occam.shared.compute.jit import kernel, loose_kernel
+from occam.shared.compute.jit import fastmath_kernel, kernel
 from occam.shared.stack import Stack, rings_of
 
 _GRID = 64
@@ -17,7 +17,7 @@ _LAG = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Photometry:
     """`gains` even out the LEDs, and `rings` lists the live ones. Variance is `noise[0] + noise[1] * level`."""
 
     gains: np.ndarray
@@ -26,12 +26,12 @@ class Survey:
     dead: list[int]
 
     @classmethod
-    def assumed(cls, stack: Stack) -> "Survey":
+    def assumed(cls, stack: Stack) -> "Photometry":
         """Equal LEDs, and one grey level of noise."""
         return cls(np.ones(len(stack.flashes), np.float32), rings_of(stack.flashes), ((stack.white / 255) ** 2, 0), [])
 
 
-@loose_kernel
+@fastmath_kernel
 def _noise(first: np.ndarray, second: np.ndarray, gain: float, least: float) -> tuple[float, float]:
     """Fit a line to variance against level. Two frames' steps between the same two pixels differ by noise alone."""
     rows = range(0, first.shape[0], max(first.shape[0] // 24, 1))
@@ -69,7 +69,7 @@ def _mean_level(frame: np.ndarray) -> float:
     return total / count
 
 
-def survey(stack: Stack) -> Survey:
+def measure_photometry(stack: Stack) -> Photometry:
     means, unlit = [_mean_level(frame) for frame in stack.frames], _mean_level(stack.dark)
     levels = [max(mean - unlit, 1e-3) for mean in means]
     usual, wired = sorted(levels)[len(levels) // 2], rings_of(stack.flashes)
@@ -80,4 +80,4 @@ def survey(stack: Stack) -> Survey:
     gain = min(max(means[first] / max(means[second], 1e-3), 0.2), 5.0)
     noise = _noise(stack.frames[first], stack.frames[second], gain, _LEAST_VARIANCE * (stack.white / 255) ** 2)
     gains = [min(max(usual / level, _DEAD_SHARE), 1 / _DEAD_SHARE) for level in levels]
-    return Survey(np.array(gains, np.float32), rings, noise, dead)
+    return Photometry(np.array(gains, np.float32), rings, noise, dead)

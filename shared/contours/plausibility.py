@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 from occam.shared.contours.chains import Contours, unit_vectors
-from occam.shared.contours.photometry import Survey
+from occam.shared.contours.photometry import Photometry
 from occam.shared.stack import Stack
 
 # Where light is sampled, in px to the right of the line.
@@ -48,7 +48,7 @@ class _Profile(NamedTuple):
     clipped: np.ndarray
 
 
-@loose_kernel
+@fastmath_kernel
 def _places(points: np.ndarray, rights: np.ndarray, height: int, width: int) -> np.ndarray:
     places = np.empty((_PLACES, points.shape[1]), np.uint32)
     for place, reach in enumerate(_REACHES):
@@ -59,7 +59,7 @@ def _places(points: np.ndarray, rights: np.ndarray, height: int, width: int) -> 
     return places
 
 
-@loose_kernel
+@fastmath_kernel
 def _gather(frame: np.ndarray, places: np.ndarray, levels: np.ndarray) -> None:
     pixels = frame.reshape(-1)
     for at in range(places.shape[1]):
@@ -67,7 +67,7 @@ def _gather(frame: np.ndarray, places: np.ndarray, levels: np.ndarray) -> None:
             levels[place, at] = pixels[places[place, at]]
 
 
-@loose_kernel
+@fastmath_kernel
 def _profile(
     frames: np.ndarray, ring: _Ring, places: np.ndarray, dark: np.ndarray, rights: np.ndarray, floor: np.float32
 ) -> _Profile:
@@ -101,7 +101,7 @@ def _profile(
     return _Profile(light, balance / brightest, brightest, clipped)
 
 
-@loose_kernel
+@fastmath_kernel
 def _runs(votes: np.ndarray, chains: np.ndarray, cap: float, switch: float) -> np.ndarray:
     """True or false for each vote, so as to follow most of them, where each change within a chain costs `switch`."""
     lead = np.empty(len(votes), np.float32)
@@ -115,7 +115,7 @@ def _runs(votes: np.ndarray, chains: np.ndarray, cap: float, switch: float) -> n
     return states
 
 
-@loose_kernel
+@fastmath_kernel
 def _side_votes(inner: _Profile, outer: _Profile, depth: float) -> np.ndarray:
     """Positive where the near side is on the left."""
     votes = np.float32(_BRIGHT_IS_NEAR) * np.log(inner.brightest[3] / inner.brightest[4])
@@ -125,7 +125,7 @@ def _side_votes(inner: _Profile, outer: _Profile, depth: float) -> np.ndarray:
     return np.asarray(votes)
 
 
-@loose_kernel
+@fastmath_kernel
 def _evidence(inner: _Profile, outer: _Profile, depth: float, near_left: np.ndarray) -> np.ndarray:
     """The log odds that each point is a depth edge. The weights are a logistic regression's, on ray-traced worktops."""
     odds = np.empty(len(near_left), np.float32)
@@ -153,7 +153,7 @@ def _evidence(inner: _Profile, outer: _Profile, depth: float, near_left: np.ndar
     return odds
 
 
-@loose_kernel
+@fastmath_kernel
 def _faults(
     ring: _Ring, profile: _Profile, dark: np.ndarray, noise: np.ndarray, near_left: np.ndarray
 ) -> tuple[int, np.ndarray]:
@@ -185,7 +185,7 @@ def _faults(
     return impossible, glint
 
 
-@loose_kernel
+@fastmath_kernel
 def _examine(
     frames: np.ndarray,
     ambient: np.ndarray,
@@ -244,18 +244,20 @@ class Plausibility:
     impossible: float
 
 
-def check(stack: Stack, survey: Survey, contours: Contours, reduction: int, *, whole_chains: bool) -> Plausibility:
+def check_plausibility(
+    stack: Stack, photometry: Photometry, contours: Contours, reduction: int, *, whole_chains: bool
+) -> Plausibility:
     """Judge lines that were found in `stack`, which is smaller than they are by `reduction`.
 
     A chain can run on from a true edge into a crease, or from one object to the next, so its stretches are judged by
     themselves. With `whole_chains`, each chain has one near side.
     """
     narrow, wide = (
-        _Ring(np.array(own), survey.gains[own], *_layout(tuple(stack.flashes[index].angle for index in own)))
-        for own in (survey.rings[0], survey.rings[-1])
+        _Ring(np.array(own), photometry.gains[own], *_layout(tuple(stack.flashes[index].angle for index in own)))
+        for own in (photometry.rings[0], photometry.rings[-1])
     )
     frames, dark = np.ascontiguousarray(stack.frames), np.ascontiguousarray(stack.dark)
     lines, switch = (contours.points, contours.tangents, contours.chain_of), 1e9 if whole_chains else _SIDE_SWITCH
     return Plausibility(
-        *_examine(frames, dark, (narrow, wide), np.array(survey.noise, float), lines, reduction, switch)
+        *_examine(frames, dark, (narrow, wide), np.array(photometry.noise, float), lines, reduction, switch)
     )

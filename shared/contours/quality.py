@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from occam.shared.contours.photometry import Survey
+from occam.shared.contours.photometry import Photometry
 from occam.shared.image import white_level
 from occam.shared.stack import Stack
 
@@ -21,10 +21,10 @@ def differ(first: np.ndarray, second: np.ndarray, share: float = _MOVED_SHARE) -
     return bool(np.mean(np.abs(these - those) > least) > share)
 
 
-def judge(stack: Stack, survey: Survey, impossible: float) -> dict[str, str]:
+def quality_flags(stack: Stack, photometry: Photometry, impossible: float) -> dict[str, str]:
     """Advice by flag; none for a good capture."""
     step = max(min(stack.shape) // 48, 1)
-    brightest = stack.frames[survey.rings[0], ::step, ::step].max(axis=0)
+    brightest = stack.frames[photometry.rings[0], ::step, ::step].max(axis=0)
     advice = {}
     if np.count_nonzero(brightest > 0.99 * stack.white) > 0.1 * brightest.size:
         advice["clipped"] = "much of the picture is clipped: shorten the exposure"
@@ -32,8 +32,8 @@ def judge(stack: Stack, survey: Survey, impossible: float) -> dict[str, str]:
         advice["too_dark"] = "the picture is too dark: lengthen the exposure or move closer"
     if stack.dark[::step, ::step].sum() > 0.8 * brightest.sum():
         advice["weak_flash"] = "the flashes add little to the ambient light: shade the scene or move closer"
-    elif survey.dead:
-        leds = ", ".join(str(stack.flashes[index]) for index in survey.dead)
+    elif photometry.dead:
+        leds = ", ".join(str(stack.flashes[index]) for index in photometry.dead)
         advice["dead_led"] = f"no light came from the LED at {leds}: check it and its wiring"
     if impossible > _MOST_IMPOSSIBLE or any(differ(own[0], later) for own in stack.visible for later in own[1:]):
         advice["motion"] = "something moved between frames, so some contours are false: hold rig and scene still"

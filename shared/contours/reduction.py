@@ -5,14 +5,14 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from occam.shared.compute.jit import kernel, loose_kernel
+from occam.shared.compute.jit import fastmath_kernel, kernel
 from occam.shared.stack import Stack, rings_of
 
 _LEAST_SIDE, _STRETCH = 360, 96
 _SHARP_WIDTH = 2.6
 
 
-@loose_kernel
+@fastmath_kernel
 def _steps_across_shadows(first: np.ndarray, second: np.ndarray, floor: np.float32) -> np.ndarray:
     """For stretches of a few rows: the most that the frames' contrast changes across 2 px, and its deepest shadow."""
     rows, count = range(5, first.shape[0], first.shape[0] // 40), (first.shape[1] - 2) // _STRETCH
@@ -49,7 +49,7 @@ def _halve(frame: np.ndarray, half: np.ndarray) -> None:
             out[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + np.uint8(2)) >> np.uint8(2)
 
 
-def reduced(stack: Stack) -> Stack:
+def reduce_stack(stack: Stack) -> Stack:
     """A sharp or small stack is returned as it is."""
     for _ in range(_halvings(stack)):
         halves = np.empty((len(stack.frames) + 1, stack.shape[0] // 2, stack.shape[1] // 2), stack.frames.dtype)
@@ -59,7 +59,7 @@ def reduced(stack: Stack) -> Stack:
     return stack
 
 
-def enlarged(pixels: np.ndarray, confidence: np.ndarray, factor: int) -> tuple[np.ndarray, np.ndarray]:
+def enlarge_lines(pixels: np.ndarray, confidence: np.ndarray, factor: int) -> tuple[np.ndarray, np.ndarray]:
     """Lines found in a reduced stack, as bands at full size; and the confidence whose ridge they are thinned to."""
     if factor == 1:
         return pixels, confidence

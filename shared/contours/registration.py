@@ -12,9 +12,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from occam.shared.compute.jit import kernel, loose_kernel
+from occam.shared.compute.jit import fastmath_kernel, kernel
 from occam.shared.contours.chains import unit_vectors
-from occam.shared.contours.photometry import Survey
+from occam.shared.contours.photometry import Photometry
 from occam.shared.stack import Stack
 
 REACH = 7
@@ -49,7 +49,7 @@ def _corners(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndar
     return corners[best > 0], best[best > 0]
 
 
-@loose_kernel
+@fastmath_kernel
 def _cut(frame: np.ndarray, left: int, top: int, patch: np.ndarray) -> None:
     """A patch's pixels, and their slopes along x and y."""
     for y in range(_PATCH):
@@ -61,7 +61,7 @@ def _cut(frame: np.ndarray, left: int, top: int, patch: np.ndarray) -> None:
             patch[2, y * _PATCH + x] = np.float32(frame[row + one, column]) - np.float32(frame[row - one, column])
 
 
-@loose_kernel
+@fastmath_kernel
 def _vote(
     fixed: np.ndarray, moved: np.ndarray, corners: np.ndarray, motion: np.ndarray, tolerance: float, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
@@ -175,18 +175,19 @@ def _moved_back(frame: np.ndarray, motion: np.ndarray) -> np.ndarray:
     return cv2.warpAffine(frame, warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def steadied(stack: Stack, survey: Survey) -> tuple[Stack, float]:
+def register_frames(stack: Stack, photometry: Photometry) -> tuple[Stack, float]:
     """The stack with its frames in line, and the furthest that one was moved, in px. A still stack is not copied."""
     if min(stack.shape) < 3 * _MARGIN:
         return stack, 0
-    inner, frames, level = survey.rings[0], stack.frames, stack.white / 255
+    inner, frames, level = photometry.rings[0], stack.frames, stack.white / 255
     # Shake itself is measured as noise, and must not be excused as such.
-    noise = np.minimum(survey.noise, np.multiply(_MOST_NOISE, (level**2, level)))
+    noise = np.minimum(photometry.noise, np.multiply(_MOST_NOISE, (level**2, level)))
     directions = unit_vectors(np.array([flash.angle for flash in stack.flashes]))
     corners, contrasts = _corners(frames[inner[0]], frames[inner[len(inner) // 2]])
     corners = corners[np.argsort(-contrasts)[:_PATCHES]]
     pairs = {
-        pair: _Pair(frames[pair[0]], frames[pair[1]], corners, noise) for pair in _neighbours(directions, survey.rings)
+        pair: _Pair(frames[pair[0]], frames[pair[1]], corners, noise)
+        for pair in _neighbours(directions, photometry.rings)
     }
     # A wider ring can only add to edges that the narrowest shows, so shake in it alone does little harm.
     if all(pairs[pair].is_still() for pair in itertools.pairwise(inner)):

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 from occam.shared.contours.chains import unit_vectors
-from occam.shared.contours.photometry import Survey
+from occam.shared.contours.photometry import Photometry
 from occam.shared.contours.settings import ContourSettings
 from occam.shared.stack import Flash, Stack
 
@@ -58,12 +58,12 @@ class _Plan(NamedTuple):
     least_worth_a_look: int
 
 
-@loose_kernel
+@fastmath_kernel
 def _high_half(these: np.integer, those: np.integer) -> np.int64:
     return np.int64(these) * np.int64(those) >> 16
 
 
-@loose_kernel
+@fastmath_kernel
 def _load(frame: np.ndarray, corner: int, stride: int, less: np.ndarray, tile: np.ndarray) -> None:
     for y in range(_HEIGHT):
         at = np.uint64(corner + y * stride)
@@ -71,13 +71,13 @@ def _load(frame: np.ndarray, corner: int, stride: int, less: np.ndarray, tile: n
             tile[y * _WIDTH + x] = max(frame[at + np.uint64(x)], less[y * _WIDTH + x]) - less[y * _WIDTH + x]
 
 
-@loose_kernel
+@fastmath_kernel
 def _clear(tile: np.ndarray) -> None:
     for at in range(_AREA):
         tile[at] = 0
 
 
-@loose_kernel
+@fastmath_kernel
 def _light(lit: np.ndarray, stretch: np.uint16, gain: np.uint16, full: np.ndarray) -> None:
     """Even out one flash's light, and keep the brightest so far."""
     for at in range(_AREA):
@@ -85,7 +85,7 @@ def _light(lit: np.ndarray, stretch: np.uint16, gain: np.uint16, full: np.ndarra
         lit[at], full[at] = light, max(full[at], light)
 
 
-@loose_kernel
+@fastmath_kernel
 def _scales(full: np.ndarray, dark: np.ndarray, noise: np.ndarray, scale: np.ndarray, doubt: np.ndarray) -> None:
     """What turns missing light into shade, and how much of a drop may be noise."""
     base, per_light, per_dark = noise[0], noise[1], noise[2]
@@ -96,7 +96,7 @@ def _scales(full: np.ndarray, dark: np.ndarray, noise: np.ndarray, scale: np.nda
         doubt[at] = np.int32(inverse * deviation * np.float32(_DISCOUNT * _DROP))
 
 
-@loose_kernel
+@fastmath_kernel
 def _add_drops(
     lit: np.ndarray, full: np.ndarray, scale: np.ndarray, towards: np.ndarray, sum_x: np.ndarray, sum_y: np.ndarray
 ) -> None:
@@ -115,7 +115,7 @@ def _add_drops(
         sum_y[at + _WIDTH + 1] += _high_half(drop, share_y)
 
 
-@loose_kernel
+@fastmath_kernel
 def _add_balance(shade: np.ndarray, towards: np.ndarray, balance_x: np.ndarray, balance_y: np.ndarray) -> None:
     """The balance is the sum of the flashes' directions, each weighted by its shade. A quarter of `_DROP` is 1."""
     share_x, share_y = towards[2], towards[3]
@@ -125,7 +125,7 @@ def _add_balance(shade: np.ndarray, towards: np.ndarray, balance_x: np.ndarray, 
         balance_y[at] += _high_half(own, share_y)
 
 
-@loose_kernel
+@fastmath_kernel
 def _sobel(tile: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> None:
     for at in range(_AREA - 2 * _WIDTH - 2):
         falling, rising = tile[at + 2 * _WIDTH + 2] - tile[at], tile[at + 2] - tile[at + 2 * _WIDTH]
@@ -133,7 +133,7 @@ def _sobel(tile: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> None:
         along_y[at + _WIDTH + 1] = falling - rising + 2 * (tile[at + 2 * _WIDTH + 1] - tile[at + 1])
 
 
-@loose_kernel
+@fastmath_kernel
 def _smooth(tile: np.ndarray, spare: np.ndarray) -> None:
     for at in range(_AREA - 2):
         spare[at + 1] = np.int16(tile[at] + 2 * tile[at + 1] + tile[at + 2]) >> 2
@@ -141,7 +141,7 @@ def _smooth(tile: np.ndarray, spare: np.ndarray) -> None:
         tile[at + _WIDTH] = np.int16(spare[at] + 2 * spare[at + _WIDTH] + spare[at + 2 * _WIDTH] + 3) >> 2
 
 
-@loose_kernel
+@fastmath_kernel
 def _join(
     sum_x: np.ndarray,
     sum_y: np.ndarray,
@@ -158,7 +158,7 @@ def _join(
         sum_y[at] = np.int32((_ONE - share) * y + trust * v)
 
 
-@loose_kernel
+@fastmath_kernel
 def _picture_edges(full: np.ndarray, edges: np.ndarray, work: np.ndarray) -> None:
     """The picture's gradient as `edges[0:2]`, and its brightness as `edges[2]`, both at an eighth of their size."""
     level = edges[2]
@@ -168,7 +168,7 @@ def _picture_edges(full: np.ndarray, edges: np.ndarray, work: np.ndarray) -> Non
     _smooth(level, work)
 
 
-@loose_kernel
+@fastmath_kernel
 def _change_across(edges: np.ndarray, balance: np.ndarray, work: np.ndarray, change: np.ndarray) -> None:
     """How each component of the balance changes across the picture's edges, in units of `_DROP`."""
     edge_x, edge_y, along_x, along_y = edges[0], edges[1], work[0], work[1]
@@ -182,7 +182,7 @@ def _change_across(edges: np.ndarray, balance: np.ndarray, work: np.ndarray, cha
             )
 
 
-@loose_kernel
+@fastmath_kernel
 def _add_gloss_edges(
     edges: np.ndarray, narrower: np.ndarray, wider: np.ndarray, leeway: np.float32, doubt: np.ndarray, seen: np.ndarray
 ) -> None:
@@ -202,7 +202,7 @@ def _add_gloss_edges(
         seen[at] = max(seen[at], np.int16(np.int32(_EDGE_WEIGHT * sureness * (contrast - _LEAST_CONTRAST))))
 
 
-@loose_kernel
+@fastmath_kernel
 def _confide(
     sum_x: np.ndarray, sum_y: np.ndarray, seen: np.ndarray, doubt: np.ndarray, unit: np.float32, sure: np.ndarray
 ) -> None:
@@ -211,7 +211,7 @@ def _confide(
         sure[at] = min(max(np.int32((np.sqrt(x * x + y * y) + rest) * unit), np.int32(0)), 255)
 
 
-@loose_kernel
+@fastmath_kernel
 def _count_above(sure: np.ndarray, inside: np.ndarray, least: np.uint8) -> np.int16:
     count = np.int16(0)
     for at in range(_AREA):
@@ -219,7 +219,7 @@ def _count_above(sure: np.ndarray, inside: np.ndarray, least: np.uint8) -> np.in
     return count
 
 
-@loose_kernel
+@fastmath_kernel
 def _count_changes(balance_x: np.ndarray, balance_y: np.ndarray, doubt: np.ndarray, inside: np.ndarray) -> np.int16:
     """How many pixels have a change of balance about them that noise does not explain."""
     count = np.int16(0)
@@ -234,7 +234,7 @@ def _count_changes(balance_x: np.ndarray, balance_y: np.ndarray, doubt: np.ndarr
     return count
 
 
-@loose_kernel
+@fastmath_kernel
 def _store(tile: np.ndarray, inside: np.ndarray, corner: int, stride: int, plane: np.ndarray) -> None:
     for y in range(BORDER, _HEIGHT - BORDER):
         at = np.uint64(corner + y * stride)
@@ -243,7 +243,7 @@ def _store(tile: np.ndarray, inside: np.ndarray, corner: int, stride: int, plane
             plane[at + np.uint64(x)] = tile[y * _WIDTH + x] & own | plane[at + np.uint64(x)] & ~own
 
 
-@loose_kernel
+@fastmath_kernel
 def _tiles(count: int) -> np.ndarray:
     """Each starts on a cache line, and at another place in its page than its neighbours, or they evict each other."""
     memory = np.zeros(count * (_AREA + 96) + 32, np.uint16)
@@ -251,7 +251,7 @@ def _tiles(count: int) -> np.ndarray:
     return memory[skip : skip + count * (_AREA + 96)].reshape(count, _AREA + 96)
 
 
-@loose_kernel
+@fastmath_kernel
 def _scan(frames: np.ndarray, ambient: np.ndarray, plan: _Plan, confidence: np.ndarray) -> None:
     height, width = ambient.shape
     frames, unlit, ends = frames.reshape(len(frames), -1), ambient.reshape(-1), plan.ends
@@ -319,14 +319,14 @@ def _layout(rings: tuple[tuple[Flash, ...], ...]) -> tuple[np.ndarray, np.ndarra
     return np.append(0, sizes.cumsum()), towards, leeways.astype(np.float32)
 
 
-def _plan(stack: Stack, survey: Survey, settings: ContourSettings) -> _Plan:
-    ends, towards, leeways = _layout(tuple(tuple(stack.flashes[i] for i in ring) for ring in survey.rings))
+def _plan(stack: Stack, photometry: Photometry, settings: ContourSettings) -> _Plan:
+    ends, towards, leeways = _layout(tuple(tuple(stack.flashes[i] for i in ring) for ring in photometry.rings))
     share = _WIDER_SHARE if settings.adapt else _PAPERS_SHARE
     lift = float(np.prod(1 - share + share * leeways[1:]))
-    order = np.array([index for ring in survey.rings for index in ring])
-    gains = survey.gains[order]
+    order = np.array([index for ring in photometry.rings for index in ring])
+    gains = photometry.gains[order]
     white = _WHITE * min(1.99 / float(gains.max()), 1)
-    per_level, (base, slope) = white / stack.white, survey.noise
+    per_level, (base, slope) = white / stack.white, photometry.noise
     return _Plan(
         order,
         ends,
@@ -348,9 +348,9 @@ def _at_least_one_tile(pixels: np.ndarray) -> np.ndarray:
     return np.pad(pixels, padding, "edge") if any(missing) else np.ascontiguousarray(pixels)
 
 
-def find_shadows(stack: Stack, survey: Survey, settings: ContourSettings) -> np.ndarray:
+def find_shadows(stack: Stack, photometry: Photometry, settings: ContourSettings) -> np.ndarray:
     """The confidence that the survey's rings give each pixel: height x width, uint8."""
     frames, dark = _at_least_one_tile(stack.frames), _at_least_one_tile(stack.dark)
     confidence = np.zeros(dark.size, np.uint8)
-    _scan(frames, dark, _plan(stack, survey, settings), confidence)
+    _scan(frames, dark, _plan(stack, photometry, settings), confidence)
     return confidence.reshape(dark.shape)[: stack.shape[0], : stack.shape[1]]

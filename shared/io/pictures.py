@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.image import SIZE_LIMIT, check_size, to_8_bits, white_level
 from occam.shared.io.files import read_bytes, write_atomically
 from occam.shared.limits import MAX_PIXELS
@@ -26,7 +26,7 @@ def _decode(path: Path, flags: int) -> np.ndarray:
         raise OccamError(f"{path}: damaged, or past {SIZE_LIMIT}") from error
     if picture is None:
         raise OccamError(f"{path}: not a picture, or cut short; save it again as PNG, JPEG or TIFF")
-    with about(path):
+    with error_context(path):
         check_size(picture.shape)
     return picture
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import read_bytes, visible_entries
 from occam.shared.io.pictures import is_picture, read_marks, read_photograph
 from occam.shared.io.stacks import is_stack, read_stack
 from occam.shared.limits import MAX_OBSERVATION_BYTES
 from occam.shared.observation.observation import Observation
-from occam.shared.observation.observer import Sample, Tracing, observe
+from occam.shared.observation.observer import AnnotatedPicture, Sample, observe
 from occam.shared.observation.settings import ObserveSettings
 
 OBSERVATION_SUFFIX = ".obs"
@@ -52,16 +52,16 @@ def check_same_size(path: Path, marks: np.ndarray, shape: tuple[int, ...]) -> No
 def read_sample(path: Path, settings: ObserveSettings) -> Sample:
     if path.is_dir():
         stack = read_stack(path)
-        with about(path):
+        with error_context(path):
             return observe(stack, settings)
     if path.suffix.lower() == OBSERVATION_SUFFIX:
         content = read_bytes(path, MAX_OBSERVATION_BYTES)
-        with about(path):
+        with error_context(path):
             return Observation.from_bytes(content)
     picture = read_photograph(path)
     for ending in (_DRAWING_SUFFIX, ".contours.PNG", _DRAWING_SUFFIX.upper()):
         if (drawing := path.with_name(path.stem + ending)).exists():
             lines = read_marks(drawing)
             check_same_size(drawing, lines, picture.shape)
-            return observe(Tracing(picture, lines), settings)
+            return observe(AnnotatedPicture(picture, lines), settings)
     return picture

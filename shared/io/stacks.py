@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from occam.shared.compute.workers import in_parallel
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import new_folder, read_toml, visible_entries, write_atomically
 from occam.shared.io.pictures import is_picture, read_grey, write_picture
 from occam.shared.stack import Flash, Stack, check_flashes
@@ -113,11 +113,11 @@ def read_stack(folder: str | Path) -> Stack:
     folder = Path(folder)
     manifest = _manifest(folder)
     flashes = tuple(Flash(entry.angle, entry.baseline_mm) for entry in manifest.flash)
-    with about(folder / MANIFEST):
+    with error_context(folder / MANIFEST):
         check_flashes(flashes)
     frames = _read_alike(folder, manifest.files)
     visible = [_read_alike(folder, names) for names in manifest.visible if names]
-    with about(folder / MANIFEST):
+    with error_context(folder / MANIFEST):
         return Stack(frames[: len(flashes)], flashes, frames[-1] if manifest.ambient else None, visible=visible)
 
 

@@ -10,7 +10,7 @@ from typing import Self
 import zmq
 from zmq.utils import z85
 
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import read_text, sync_folder, write_durably
 
 DEVICE_KEY, HOST_KEY, ALLOWED_KEYS = "device.key", "host.key", "allowed_keys"
@@ -46,5 +46,5 @@ class KeyPair:
                 mine.unlink()
             sync_folder(path.parent)
         text = read_text(path)
-        with about(path):
+        with error_context(path):
             return cls(checked_key(text))

@@ -20,7 +20,7 @@ _TRUNCATED = {"truncated": "the scene has too many contours, so the weakest were
 
 
 @dataclass(frozen=True, eq=False)
-class Tracing:
+class AnnotatedPicture:
     """A grey photograph, and a bool map of the contours that someone drew for it."""
 
     picture: np.ndarray
@@ -46,12 +46,12 @@ def _crops(picture: np.ndarray, contours: Contours, longest_side: int) -> list[C
     return crops
 
 
-def observe(scene: Stack | Tracing | np.ndarray, preset: str | ObserveSettings = "default") -> Observation:
+def observe(scene: Stack | AnnotatedPicture | np.ndarray, preset: str | ObserveSettings = "default") -> Observation:
     """What a rig would send for a stack. For a grey uint8 photograph, Canny edges stand in for the contours."""
     settings = choose(OBSERVE_PRESETS, preset)
     if isinstance(scene, Stack):
         picture, found = scene.picture, find_contours(scene, settings)
-    elif isinstance(scene, Tracing):
+    elif isinstance(scene, AnnotatedPicture):
         picture, found = scene.picture, drawn_contours(scene.lines)
     else:
         check_grey(scene)

@@ -10,7 +10,7 @@ from machine import ROOT
 from plates import cover, stack_of
 
 from occam import write_stack
-from occam.host.teaching.model_store import Shelf
+from occam.host.teaching.model_store import ModelStore
 
 
 def test_run_answers_and_draws_each_good_sample_and_reports_a_bad_one(shown, tmp_path):
@@ -60,13 +60,13 @@ def test_teaching_replaces_the_earlier_models_of_its_classes_and_they_can_be_res
     shutil.copy(ROOT / "tests/stored/detector.occam", tmp_path / "models/detector-mug.occam")
     report = occam("teach", shown / "classes", "--label", "mug", "--state", tmp_path).stdout
     assert "found in 8 of 8 poses" in report
-    shelf = Shelf(tmp_path)
-    assert ([path.name for path in shelf.folder.glob("*.occam")], shelf.job().labels) == (
+    model_store = ModelStore(tmp_path)
+    assert ([path.name for path in model_store.folder.glob("*.occam")], model_store.job().labels) == (
         ["job.occam"],
         ["horse", "mug"],
     )
-    shelf.restore()
-    assert [path.name for path in shelf.folder.glob("*.occam")] == ["detector-mug.occam"]
+    model_store.restore()
+    assert [path.name for path in model_store.folder.glob("*.occam")] == ["detector-mug.occam"]
 
 
 @pytest.mark.parametrize("others", [[], ["classes.occam", "mug.occam"]])

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 import occam
 from occam.device.capture.hardware import RealHardware
 from occam.device.capture.rig import Rig
-from occam.device.capture.sequencer import Tray
+from occam.device.capture.sequencer import FrameBuffer
 from occam.device.config import CameraConfig, RigConfig
 from occam.device.settings import CaptureSettings
 from occam.device.simulator.circuit import SimulatedCircuit
@@ -76,7 +76,7 @@ def rig_showing(stack, cameras, count):
 
 def captured(rig):
     try:
-        return rig.capture(SETTINGS, Tray())
+        return rig.capture(SETTINGS, FrameBuffer())
     except occam.OccamError as error:
         print(error)
         return None

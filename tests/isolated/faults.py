@@ -19,7 +19,7 @@ from helpers import OCCAM, disc, photograph, ring
 from machine import stuff, until
 
 import occam
-from occam.device.link.authorized_keys import Gate
+from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.host.link import rigs
 from occam.host.store.store import Filter, open_store
 from occam.shared.link.keys import HOST_KEY, KeyPair
@@ -83,8 +83,8 @@ def test_nothing_is_doubled_reordered_or_lost_in_silence_and_nothing_grows(tmp_p
     card.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24M", "none", card], check=True)
     occam.write_stack(photograph(disc((96, 128), (64, 48), 30), [ring(4, 30)]), tmp_path / "stacks/a")
-    Gate(card).allow(KeyPair.at(host / HOST_KEY).public)
-    rigs.pair(host, "rig", f"127.0.0.1:{LINK_PORT}", Gate(card).keys.public)
+    AuthorizedKeys(card).allow(KeyPair.at(host / HOST_KEY).public)
+    rigs.pair(host, "rig", f"127.0.0.1:{LINK_PORT}", AuthorizedKeys(card).keys.public)
     replay = "--replay", tmp_path / "stacks", "--count", 10**9, "--rate", 100, "--set", "features.count=48"
     device = Program("device", "run", *replay, "--listen", f"tcp://*:{RIG_PORT}", "--state", card)
     agent, remote, endings = Program("host", "run", "--state", host, "--json"), occam.Remote("rig", state=host), []

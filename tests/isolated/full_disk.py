@@ -16,11 +16,11 @@ def test_on_a_full_disk_results_wait_in_memory_and_a_run_that_kept_none_is_still
         first.acknowledge("agent", None)
         stuff(tmp_path / "hog")
         fill(first, 5, bytes(90_000)).keep(at_once=True)
-        assert "disk is full" in first.trouble
+        assert "disk is full" in first.disk_error
         assert len(first.read(Fetch(1)).results) == 5
         (tmp_path / "hog").unlink()
         first.keep(at_once=True)
-        assert first.trouble == ""
+        assert first.disk_error == ""
     stuff(tmp_path / "hog")
     with closing(Spool(path, SpoolConfig())) as second:
         fill(second, 3, bytes(900_000))

@@ -5,8 +5,8 @@ import sys
 import cv2
 import numpy as np
 
-from occam.device.simulator.hardware import RINGS, capture_stage
-from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.hardware import RINGS, capture_scene
+from occam.device.simulator.optics import Layer, LayeredScene
 from occam.host.models.detection.matching.edges import Edges
 from occam.host.models.detection.matching.fragments import Fragments
 from occam.shared.stack import Flash, Stack
@@ -42,12 +42,12 @@ def printed(shape, random):
     return cv2.resize(squares, shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
-def photograph(mask, rings=RINGS, *, depth_mm=560.0, ambient=15.0, seed=0, tray=None, plain=False):
+def photograph(mask, rings=RINGS, *, depth_mm=560.0, ambient=15.0, seed=0, buffer=None, plain=False):
     """A stack of a printed cut-out before a printed wall."""
     random = np.random.default_rng(seed)
     wall = Layer(np.ones(mask.shape, np.float32), printed(mask.shape, random), 900.0)
     cut_out = Layer(mask.astype(np.float32), np.float32(0.6) if plain else printed(mask.shape, random), depth_mm)
-    return capture_stage(Stage([wall, cut_out], ambient), random, rings, tray)
+    return capture_scene(LayeredScene([wall, cut_out], ambient), random, rings, buffer)
 
 
 def altered(stack, change):

@@ -5,8 +5,8 @@ import numpy as np
 from helpers import printed, ring
 
 import occam
-from occam.device.simulator.hardware import capture_stage
-from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.hardware import capture_scene
+from occam.device.simulator.optics import Layer, LayeredScene
 
 SHAPE = (300, 420)
 
@@ -42,8 +42,10 @@ def stack_of(*covers, seed=0, shape=SHAPE):
     """Each lies on those before it."""
     random = np.random.default_rng(seed)
     layers = [Layer(each, np.float32(0.6), 700.0 - 80 * place) for place, each in enumerate(covers)]
-    return capture_stage(
-        Stage([Layer(np.ones(shape, np.float32), printed(shape, random), 900.0), *layers], 15), random, [ring(4, 18)]
+    return capture_scene(
+        LayeredScene([Layer(np.ones(shape, np.float32), printed(shape, random), 900.0), *layers], 15),
+        random,
+        [ring(4, 18)],
     )
 
 

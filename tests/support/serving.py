@@ -9,10 +9,10 @@ import numpy as np
 
 import occam
 from occam.device.config import SpoolConfig
-from occam.device.link.authorized_keys import Gate
+from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.device.link.server import Server
 from occam.device.link.spool import Spool
-from occam.device.runtime.commands import Controls
+from occam.device.runtime.commands import CommandHandler
 from occam.device.runtime.health import RecentLog
 from occam.host.agent.agent import open_agent
 from occam.host.agent.config import FollowedRig, HostConfig
@@ -33,12 +33,14 @@ def fill(spool, count, observation=OBSERVATION, wrong_by_s=0):
 
 @contextmanager
 def serving(state, count=0, endpoint=ANY_PORT, name="rig"):
-    gate = Gate(state)
+    authorized_keys = AuthorizedKeys(state)
     with (
         closing(Spool(state / "spool.sqlite", SpoolConfig())) as spool,
-        Server(fill(spool, count), endpoint, name, gate, Controls(spool, RecentLog(), state, 0)) as server,
+        Server(
+            fill(spool, count), endpoint, name, authorized_keys, CommandHandler(spool, RecentLog(), state, 0)
+        ) as server,
     ):
-        yield SimpleNamespace(spool=spool, endpoint=server.endpoint, gate=gate)
+        yield SimpleNamespace(spool=spool, endpoint=server.endpoint, authorized_keys=authorized_keys)
 
 
 def take(results, count):

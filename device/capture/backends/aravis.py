@@ -8,7 +8,7 @@ import numpy as np
 
 from occam.device.capture.backends.genicam import BUFFERS, Value
 from occam.device.capture.camera import CameraError, Frame, chosen
-from occam.shared.errors import library
+from occam.shared.errors import require_module
 
 _REMEDY = "install gir1.2-aravis-0.8 and python3-gi, and make the environment with --system-site-packages"
 _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "float"}
@@ -21,11 +21,11 @@ class AravisDriver:
 
     def __init__(self, serial: str | int) -> None:
         try:
-            library("gi", _REMEDY).require_version("Aravis", "0.8")
+            require_module("gi", _REMEDY).require_version("Aravis", "0.8")
         except ValueError as error:
             raise CameraError(f"Aravis is missing; {_REMEDY}") from error
-        self._aravis = aravis = library("gi.repository.Aravis", _REMEDY)
-        self._failure: type[Exception] = library("gi.repository.GLib", _REMEDY).Error
+        self._aravis = aravis = require_module("gi.repository.Aravis", _REMEDY)
+        self._failure: type[Exception] = require_module("gi.repository.GLib", _REMEDY).Error
         self._stream: Any = None
         with self._asking("to open"):
             aravis.update_device_list()

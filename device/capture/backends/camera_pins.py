@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from occam.device.capture.backends.genicam import Features
+from occam.device.capture.backends.genicam import NodeMap
 
 
 class CameraPins:
-    def __init__(self, features: Features, levels: Mapping[int, bool]) -> None:
+    def __init__(self, features: NodeMap, levels: Mapping[int, bool]) -> None:
         self._features = features
         for pin, high in levels.items():
             self.write(pin, high)

@@ -21,7 +21,7 @@ _WHERE_OFFERED: dict[str, Value] = {
 }
 
 
-class Features(Protocol):
+class NodeMap(Protocol):
     """A camera's named features. A value's type is the feature's; a string names an entry of an enumeration."""
 
     def writable(self, name: str) -> bool: ...
@@ -35,7 +35,7 @@ class Features(Protocol):
     def execute(self, name: str) -> None: ...
 
 
-class Driver(Features, Protocol):
+class Driver(NodeMap, Protocol):
     """All of its failures are `CameraError`."""
 
     def start(self) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from occam.device.capture.backends.free_running import Streamed, picture_size
 from occam.device.capture.camera import CameraError, chosen
 from occam.device.config import CameraConfig
-from occam.shared.errors import library
+from occam.shared.errors import require_module
 
 _REMEDY = "install python3-picamera2, and make the environment with --system-site-packages"
 _LOCKED = {"AeEnable": False, "AwbEnable": False, "ColourGains": (1.0, 1.0), "NoiseReductionMode": 0, "Sharpness": 0.0}
@@ -16,7 +16,7 @@ class PicameraStream:
     """A back end for `Stream`."""
 
     def __init__(self, config: CameraConfig) -> None:
-        picamera, wanted = library("picamera2", _REMEDY).Picamera2, str(config.serial)
+        picamera, wanted = require_module("picamera2", _REMEDY).Picamera2, str(config.serial)
         found = picamera.global_camera_info()
         index = chosen([wanted if wanted and wanted in each["Id"] else each["Id"] for each in found], wanted)
         self._width, self._height = size = picture_size(config)

@@ -7,7 +7,7 @@ from typing import Any
 
 from occam.device.capture.backends.genicam import BUFFERS, Value
 from occam.device.capture.camera import CameraError, Frame, chosen
-from occam.shared.errors import library
+from occam.shared.errors import require_module
 
 _REMEDY = "install Teledyne's Spinnaker and its PySpin wheel (docs/hardware.md); pip's pyspin is something else"
 _POINTERS = {bool: "CBooleanPtr", int: "CIntegerPtr", float: "CFloatPtr"}
@@ -17,7 +17,7 @@ class SpinnakerDriver:
     """A back end for `Driver`."""
 
     def __init__(self, serial: str | int) -> None:
-        self._spin = library("PySpin", _REMEDY)
+        self._spin = require_module("PySpin", _REMEDY)
         self._system = self._spin.System.GetInstance()
         self._camera: Any = None
         try:

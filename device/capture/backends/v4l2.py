@@ -10,7 +10,7 @@ import numpy as np
 from occam.device.capture.backends.free_running import Streamed, picture_size
 from occam.device.capture.camera import CameraError, chosen
 from occam.device.config import CameraConfig
-from occam.shared.errors import library
+from occam.shared.errors import require_module
 
 BY_ID = Path("/dev/v4l/by-id")
 # The kernel's control ids, which have outlived several changes of name.
@@ -30,7 +30,9 @@ class V4l2Stream:
     """A back end for `Stream`."""
 
     def __init__(self, config: CameraConfig) -> None:
-        self._video = video = library("linuxpy.video.device", "install OC-Cam with its rig extra: pip install '.[rig]'")
+        self._video = video = require_module(
+            "linuxpy.video.device", "install OC-Cam with its rig extra: pip install '.[rig]'"
+        )
         paths = sorted(BY_ID.glob("*-index0"))
         names = [
             str(config.serial) if config.serial and str(config.serial) in each.name else each.name for each in paths

@@ -8,7 +8,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import read_bytes
 from occam.shared.limits import MAX_MODEL_BYTES
 
@@ -25,7 +25,7 @@ class Backbone(msgspec.Struct, frozen=True, dict=True):
     @classmethod
     def read(cls, path: Path) -> "Backbone":
         backbone = cls(path.name, read_bytes(path, MAX_MODEL_BYTES // 2))
-        with about(path):
+        with error_context(path):
             backbone.embed(np.zeros((8, 8), np.uint8))
         return backbone
 

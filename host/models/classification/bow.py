@@ -5,32 +5,32 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from occam.host.models.classification.features import Bag
-from occam.host.models.classification.scores import Verdict
+from occam.host.models.classification.features import ObjectFeatures
+from occam.host.models.classification.scores import Prediction
 from occam.host.models.classification.settings import ClassifierSettings
 from occam.host.models.classification.svm import Svm, fit_svm
 from occam.host.models.classification.vocabulary import histogram, learn_vocabulary
 from occam.shared.observation.features import DESCRIPTOR_LENGTH, Features
 
 
-def _features(bag: Bag) -> Features:
+def _features(bag: ObjectFeatures) -> Features:
     assert bag.features is not None
     return bag.features
 
 
-def filtered(bag: Bag, tau: float) -> np.ndarray:
+def filtered(bag: ObjectFeatures, tau: float) -> np.ndarray:
     """Equation 2: the descriptors that are within `tau` of a contour."""
     return _features(bag).descriptors[_features(bag).distances <= tau].astype(np.float32)
 
 
-def _wide_enough(bags: Sequence[Bag], settings: ClassifierSettings) -> float:
+def _wide_enough(bags: Sequence[ObjectFeatures], settings: ClassifierSettings) -> float:
     """`settings.tau`, raised until nine samples in ten keep enough features to make a histogram of."""
     nearest = [np.sort(_features(bag).distances)[: settings.least_features] for bag in bags]
     needed = [distances[-1] if len(distances) else 0 for distances in nearest]
     return max(settings.tau, float(np.quantile(needed, 0.9, method="higher")))
 
 
-class SiftWords(msgspec.Struct, frozen=True, tag="sift"):
+class BowClassifier(msgspec.Struct, frozen=True, tag="sift"):
     tau: float
     vocabulary: np.ndarray
     svm: Svm
@@ -46,12 +46,12 @@ class SiftWords(msgspec.Struct, frozen=True, tag="sift"):
     @classmethod
     def fit(
         cls,
-        bags: Sequence[Bag],
+        bags: Sequence[ObjectFeatures],
         classes: np.ndarray,
         groups: np.ndarray,
         settings: ClassifierSettings,
         random: np.random.Generator,
-    ) -> tuple["SiftWords", dict[int, Verdict]]:
+    ) -> tuple["BowClassifier", dict[int, Prediction]]:
         """Also gives samples' verdicts from when they were held out."""
         tau = _wide_enough(bags, settings)
         descriptors = [filtered(bag, tau) for bag in bags]
@@ -60,8 +60,8 @@ class SiftWords(msgspec.Struct, frozen=True, tag="sift"):
         svm, held_out = fit_svm(histograms, classes, groups, settings.folds, random)
         return cls(tau, vocabulary, svm), held_out
 
-    def histogram(self, bag: Bag) -> np.ndarray:
+    def histogram(self, bag: ObjectFeatures) -> np.ndarray:
         return histogram(filtered(bag, self.tau), self.vocabulary)
 
-    def judge(self, bag: Bag) -> Verdict:
+    def predict(self, bag: ObjectFeatures) -> Prediction:
         return self.svm.predict(self.histogram(bag))

@@ -3,11 +3,11 @@
 import msgspec
 
 from occam.host.models.classification.backbone import Backbone
-from occam.host.models.classification.bow import SiftWords
-from occam.host.models.classification.features import Bag, bags_of
-from occam.host.models.classification.scores import Calibration
+from occam.host.models.classification.bow import BowClassifier
+from occam.host.models.classification.features import ObjectFeatures, object_features
+from occam.host.models.classification.scores import ScoreModel
 from occam.host.models.classification.settings import ClassifierSettings
-from occam.host.models.classification.vlad import ShapeWords
+from occam.host.models.classification.vlad import VladClassifier
 from occam.host.models.findings import EMPTY, UNKNOWN, LabelledObject
 from occam.shared.observation.observer import Sample, as_observation
 
@@ -29,15 +29,15 @@ class Classifier(msgspec.Struct, frozen=True, tag="classifier"):
 
     labels: list[str]
     settings: ClassifierSettings
-    method: ShapeWords | SiftWords
-    calibration: Calibration
+    method: VladClassifier | BowClassifier
+    calibration: ScoreModel
     backbone: Backbone | None
     samples: list[int]
     accuracies: list[float]
 
     def __post_init__(self) -> None:
         counts = {len(self.labels), len(self.samples), len(self.accuracies), self.method.classes}
-        if len(counts) > 1 or isinstance(self.method, SiftWords) != (self.settings.describe == "sift"):
+        if len(counts) > 1 or isinstance(self.method, BowClassifier) != (self.settings.describe == "sift"):
             raise ValueError("the classifier's parts do not agree")
 
     @property
@@ -49,19 +49,19 @@ class Classifier(msgspec.Struct, frozen=True, tag="classifier"):
     @property
     def channels(self) -> tuple[str, ...]:
         pictures = ("preview",) * bool(self.settings.appearance) + ("crop",) * bool(self.backbone)
-        return ("contours", *(("features",) if isinstance(self.method, SiftWords) else pictures))
+        return ("contours", *(("features",) if isinstance(self.method, BowClassifier) else pictures))
 
-    def name(self, bag: Bag, *, closed: bool) -> tuple[str, float]:
-        verdict = self.method.judge(bag)
-        if verdict.familiarity < self.calibration.least_familiarity and not closed:
-            return UNKNOWN, self.calibration.strangeness(verdict)
-        return self.labels[verdict.winner], round(self.calibration.probability(verdict), 4)
+    def name(self, features: ObjectFeatures, *, closed: bool) -> tuple[str, float]:
+        prediction = self.method.predict(features)
+        if prediction.open_set_score < self.calibration.least_familiarity and not closed:
+            return UNKNOWN, self.calibration.novelty_rank(prediction)
+        return self.labels[prediction.winner], round(self.calibration.probability(prediction), 4)
 
     def classify(self, sample: Sample, *, closed: bool = False) -> Classification:
         """Label each object in an observation or a grey uint8 photograph. With `closed`, always as a trained class."""
-        bags = bags_of(as_observation(sample, self.settings.observe), self.settings, self.backbone)
-        if bags[0].box is None and not closed:
+        objects = object_features(as_observation(sample, self.settings.observe), self.settings, self.backbone)
+        if objects[0].box is None and not closed:
             return Classification(EMPTY, 1.0, [])
-        names = [self.name(bag, closed=closed) for bag in bags]
-        objects = [LabelledObject(*name, bag.box) for name, bag in zip(names, bags, strict=True) if bag.box]
-        return Classification(*names[0], objects)
+        names = [self.name(features, closed=closed) for features in objects]
+        found = [LabelledObject(*name, each.box) for name, each in zip(names, objects, strict=True) if each.box]
+        return Classification(*names[0], found)

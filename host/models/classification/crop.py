@@ -14,7 +14,7 @@ _FILL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Portrait:
+class ObjectCrop:
     """Both are uint8, `SIDE` px square. `size` is the object's length across, as a share of its scene's."""
 
     silhouette: np.ndarray
@@ -22,7 +22,7 @@ class Portrait:
     size: float
 
     @classmethod
-    def of(cls, contours: Contours, scene: np.ndarray | None, *, any_way_up: bool) -> "Portrait":
+    def of(cls, contours: Contours, scene: np.ndarray | None, *, any_way_up: bool) -> "ObjectCrop":
         """`scene` is the whole picture at any scale. With `any_way_up`, the framing does not depend on the turn."""
         blank = np.zeros((SIDE, SIDE), np.uint8)
         if not len(contours.points):
@@ -44,10 +44,10 @@ class Portrait:
             picture = framed(scene, scale, np.full(2, 0.5 / scale - 0.5), cv2.BORDER_REPLICATE)
         return cls(silhouette, picture, (2 * radius + 1) / max(contours.shape))
 
-    def posed(self, *, mirrored: bool, turn: float) -> "Portrait":
+    def posed(self, *, mirrored: bool, turn: float) -> "ObjectCrop":
         if not (mirrored or turn):
             return self
         warp = cv2.getRotationMatrix2D(((SIDE - 1) / 2, (SIDE - 1) / 2), turn, 1)
         planes = (plane[:, ::-1] if mirrored else plane for plane in (self.silhouette, self.picture))
         silhouette, picture = (cv2.warpAffine(p, warp, p.shape, borderMode=cv2.BORDER_REPLICATE) for p in planes)
-        return Portrait(silhouette, picture, self.size)
+        return ObjectCrop(silhouette, picture, self.size)

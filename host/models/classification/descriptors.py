@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from occam.host.models.classification.crop import SIDE, Portrait
-from occam.shared.compute.jit import loose_kernel
+from occam.host.models.classification.crop import SIDE, ObjectCrop
+from occam.shared.compute.jit import fastmath_kernel
 
 _CELL, _BINS = 4, 8
 _CELLS = SIDE // _CELL
@@ -24,7 +24,7 @@ class Descriptors(NamedTuple):
     layout: np.ndarray
 
 
-@loose_kernel
+@fastmath_kernel
 def _cells(strength: np.ndarray, direction: np.ndarray) -> np.ndarray:
     cells = np.zeros((_CELLS, _CELLS, _BINS), np.float32)
     for y in range(SIDE):
@@ -36,7 +36,7 @@ def _cells(strength: np.ndarray, direction: np.ndarray) -> np.ndarray:
     return cells
 
 
-@loose_kernel
+@fastmath_kernel
 def _gather(cells: np.ndarray, places: np.ndarray, stride: int, where: np.ndarray) -> np.ndarray:
     """4 x 4 cells about each place (row, column), square-rooted, with `where` appended."""
     roots, sums, rows = np.sqrt(cells), cells.sum(axis=2), np.zeros((len(places), LENGTH), np.float32)
@@ -61,8 +61,8 @@ def _gradient(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return strength, radians * np.float32(1 / (2 * np.pi))
 
 
-def describe(portrait: Portrait) -> Descriptors:
-    silhouette = cv2.GaussianBlur(portrait.silhouette, (5, 5), 0.9)
+def describe(crop: ObjectCrop) -> Descriptors:
+    silhouette = cv2.GaussianBlur(crop.silhouette, (5, 5), 0.9)
     places = np.argwhere(cv2.resize(silhouette, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA) > 60)
     offsets = places - places.sum(axis=0) / max(len(places), 1)
     where = offsets / np.sqrt((offsets**2).sum() / max(len(places), 1) + 1)
@@ -70,7 +70,7 @@ def describe(portrait: Portrait) -> Descriptors:
     strength, turns = _gradient(silhouette)
     outline = cv2.GaussianBlur(_cells(strength, turns * _BINS), (5, 5), 0.9)
     # Whether an edge goes from dark to light depends on paint and background, so a half turn changes nothing here.
-    strength, turns = _gradient(portrait.picture)
+    strength, turns = _gradient(crop.picture)
     surface = _cells(strength / (cv2.blur(strength, (15, 15)) + _FLAT) * silhouette, turns * (2 * _BINS))
     layout = np.sqrt(cv2.GaussianBlur(surface, (7, 7), 1.5)[1::3, 1::3]).ravel()
     return Descriptors(

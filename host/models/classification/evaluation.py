@@ -7,14 +7,14 @@ import msgspec
 import numpy as np
 
 from occam.host.drawing import sheet
-from occam.host.models.classification.data import Labelled, Listed
+from occam.host.models.classification.data import LabelledSample, SamplePath
 from occam.host.models.classification.settings import ClassifierSettings
 from occam.host.models.classification.splits import deal_folds
 from occam.host.models.classification.training import train_classifier
 from occam.shared.errors import OccamError
 
 _MOST_SHOWN = 60
-type Answers = list[dict[int, str]]
+type Predictions = list[dict[int, str]]
 """For each split, the label that each of its test samples was given, by the sample's index."""
 
 
@@ -30,7 +30,7 @@ class Accuracy(msgspec.Struct):
     confusion: dict[str, dict[str, int]]
 
 
-def halves(listed: Sequence[Listed], *, by_object: bool, splits: int, seed: int) -> list[np.ndarray]:
+def halves(listed: Sequence[SamplePath], *, by_object: bool, splits: int, seed: int) -> list[np.ndarray]:
     """For each split, whether each sample is in its test half."""
     labels = np.array([each.label for each in listed])
     groups = np.array([each.object if by_object and each.object else str(each.path) for each in listed])
@@ -42,7 +42,7 @@ def halves(listed: Sequence[Listed], *, by_object: bool, splits: int, seed: int)
 
 
 def answer_split(
-    samples: Sequence[Labelled],
+    samples: Sequence[LabelledSample],
     is_test: np.ndarray,
     settings: ClassifierSettings,
     seed: int,
@@ -59,7 +59,7 @@ def answer_split(
     return {index: classifier.name(samples[index].bag, closed=True)[0] for index in np.flatnonzero(is_test).tolist()}
 
 
-def accuracy_of(samples: Sequence[Labelled], answers: Answers) -> Accuracy:
+def accuracy_of(samples: Sequence[LabelledSample], answers: Predictions) -> Accuracy:
     scores = [100 * float(np.mean([samples[i].label == label for i, label in split.items()])) for split in answers]
     counts = Counter((samples[index].label, label) for split in answers for index, label in split.items())
     labels = sorted({each.label for each in samples})
@@ -68,12 +68,12 @@ def accuracy_of(samples: Sequence[Labelled], answers: Answers) -> Accuracy:
     return Accuracy(round(mean, 1), round(spread, 1), [round(score, 1) for score in scores], confusion)
 
 
-def mistakes_sheet(samples: Sequence[Labelled], answers: Answers) -> np.ndarray:
+def mistakes_sheet(samples: Sequence[LabelledSample], answers: Predictions) -> np.ndarray:
     """The commonest mistakes first, each object as the classifier saw it."""
     wrong = Counter((i, label) for split in answers for i, label in split.items() if label != samples[i].label)
     panels = []
     for (index, label), times in wrong.most_common(_MOST_SHOWN):
-        portrait = samples[index].bag.portrait
-        picture = np.where(portrait.silhouette > 127, portrait.picture // 4 * 3 + 64, portrait.picture // 4)
+        crop = samples[index].bag.crop
+        picture = np.where(crop.silhouette > 127, crop.picture // 4 * 3 + 64, crop.picture // 4)
         panels.append((f"{samples[index].label} as {label} x{times}", picture))
     return sheet(panels or [("no mistakes", np.zeros((1, 1), np.uint8))], side=224, columns=6)

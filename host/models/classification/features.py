@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from occam.host.models.classification.backbone import CROP_SIDE, Backbone
-from occam.host.models.classification.crop import Portrait
+from occam.host.models.classification.crop import ObjectCrop
 from occam.host.models.classification.settings import ClassifierSettings
 from occam.shared.box import Box
 from occam.shared.contours.objects import box_around, split_objects
@@ -17,11 +17,11 @@ from occam.shared.observation.observation import Observation
 
 
 @dataclass(frozen=True, eq=False)
-class Bag:
+class ObjectFeatures:
     """`box` is None where the scene is empty. SIFT words are read from `features`, and shape words from the rest."""
 
     box: Box | None
-    portrait: Portrait
+    crop: ObjectCrop
     features: Features | None = None
     embedding: np.ndarray | None = None
 
@@ -37,7 +37,9 @@ def _embeddings(observation: Observation, backbone: Backbone, boxes: list[Box]) 
     return list(map(backbone.embed, [from_jpeg(crop.jpeg) for crop in crops] or [np.zeros((1, 1), np.uint8)]))
 
 
-def bags_of(observation: Observation, settings: ClassifierSettings, backbone: Backbone | None = None) -> list[Bag]:
+def object_features(
+    observation: Observation, settings: ClassifierSettings, backbone: Backbone | None = None
+) -> list[ObjectFeatures]:
     """At least one bag, the largest object's first. SIFT words, as in the paper, take the whole scene as one object."""
     contours, as_paper = observation.contours, settings.describe == "sift"
     if as_paper and observation.features is None:
@@ -50,9 +52,9 @@ def bags_of(observation: Observation, settings: ClassifierSettings, backbone: Ba
     scene = from_jpeg(observation.preview) if objects and observation.preview else None
     embeddings = _embeddings(observation, backbone, [box_around(each.points) for each in objects]) if backbone else None
     return [
-        Bag(
+        ObjectFeatures(
             box_around(found.points) if objects else None,
-            Portrait.of(found, scene, any_way_up=settings.rotation),
+            ObjectCrop.of(found, scene, any_way_up=settings.rotation),
             observation.features if as_paper else None,
             embeddings[index] if embeddings else None,
         )

@@ -15,7 +15,7 @@ _FAINTLY_ALIKE, _SAME_SILHOUETTE = 0.06, 0.9
 _APART = 4.0
 
 
-def _likeness(classes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+def _similarity(classes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """For each pair of classes, the share of their outputs that went to the wrong one of the two."""
     means = np.maximum([outputs[classes == each].mean(axis=0) for each in range(outputs.shape[1])], 0)
     wrong = (means + means.T) * (1 - np.eye(len(means)))
@@ -23,13 +23,13 @@ def _likeness(classes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 
 
 def any_alike(classes: np.ndarray, outputs: np.ndarray) -> bool:
-    return bool((_likeness(classes, outputs) >= _FAINTLY_ALIKE).any())
+    return bool((_similarity(classes, outputs) >= _FAINTLY_ALIKE).any())
 
 
 def handed(classes: np.ndarray, with_mirrors: np.ndarray, without: np.ndarray) -> np.ndarray:
     """For each class: whether it is like another only when mirror images are learnt too."""
-    likeness = _likeness(classes, with_mirrors)
-    pairs = (likeness >= _MIRROR_ALIKE) & (likeness > _MIRRORED_GAIN * _likeness(classes, without))
+    similarity = _similarity(classes, with_mirrors)
+    pairs = (similarity >= _MIRROR_ALIKE) & (similarity > _MIRRORED_GAIN * _similarity(classes, without))
     return np.asarray(pairs.any(axis=1))
 
 
@@ -46,14 +46,14 @@ def families(
     means, spreads = ranges.T
     apart = np.abs(means - means[:, None]) > _APART * np.sqrt((spreads**2 + spreads[:, None] ** 2) / 2)
     family = np.arange(len(ranges))
-    likeness = _likeness(classes, outputs)
+    similarity = _similarity(classes, outputs)
     usual = [
         np.mean([silhouettes[index] for index in np.flatnonzero(classes == each).tolist()], axis=0) > 127
         for each in family
     ]
-    for first, second in np.argwhere(likeness >= _FAINTLY_ALIKE):
+    for first, second in np.argwhere(similarity >= _FAINTLY_ALIKE):
         same = np.sum(usual[first] & usual[second]) > _SAME_SILHOUETTE * np.sum(usual[first] | usual[second])
-        if not same and likeness[first, second] < _ALIKE:
+        if not same and similarity[first, second] < _ALIKE:
             continue
         these, those = family == family[first], family == family[second]
         if apart[np.ix_(these, those)].all():

@@ -12,16 +12,16 @@ _UNKNOWN_SHARE = 0.04
 _USUAL_SHARE, _LEEWAY = 0.4, 0.55
 
 
-class Verdict(NamedTuple):
-    """`margin` is the winner's lead over the next class. `familiarity` is 1 at most, for a training sample."""
+class Prediction(NamedTuple):
+    """`margin` is the winner's lead over the next class. `open_set_score` is 1 at most, for a training sample."""
 
     winner: int
     margin: float
-    familiarity: float = 1.0
+    open_set_score: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class ScoreModel:
     """Fitted to the verdicts of cross-validation. `familiarities` are their percentiles."""
 
     slope: float
@@ -30,9 +30,9 @@ class Calibration:
     familiarities: tuple[float, ...]
 
     @classmethod
-    def fit(cls, verdicts: list[Verdict], right: np.ndarray) -> "Calibration":
+    def fit(cls, predictions: list[Prediction], right: np.ndarray) -> "ScoreModel":
         """Platt's method: a logistic curve of the margin, with targets that stop short of certainty."""
-        _, margins, familiarities = np.array(verdicts).T
+        _, margins, familiarities = np.array(predictions).T
         inputs = np.column_stack([np.append(margins, 0), np.ones(len(margins) + 1)])
         targets = np.append(np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2)), 0.5)
         weights, line = np.append(np.ones(len(margins)), _TIES), np.zeros(2)
@@ -44,9 +44,9 @@ class Calibration:
         percentiles = tuple(np.percentile(familiarities, np.arange(100)).tolist())
         return cls(float(line[0]), float(line[1]), float(least), percentiles)
 
-    def probability(self, verdict: Verdict) -> float:
-        return float(0.5 + 0.5 * np.tanh((self.slope * verdict.margin + self.offset) / 2))
+    def probability(self, prediction: Prediction) -> float:
+        return float(0.5 + 0.5 * np.tanh((self.slope * prediction.margin + self.offset) / 2))
 
-    def strangeness(self, verdict: Verdict) -> float:
+    def novelty_rank(self, prediction: Prediction) -> float:
         """The share of known objects that look more familiar."""
-        return float(np.mean(np.greater(self.familiarities, verdict.familiarity)))
+        return float(np.mean(np.greater(self.familiarities, prediction.open_set_score)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from occam.host.models.classification.scores import Verdict
+from occam.host.models.classification.scores import Prediction
 from occam.host.models.classification.splits import deal_folds
 from occam.host.models.classification.vocabulary import squared_distances
 
@@ -39,7 +39,7 @@ class Svm:
         ):
             raise ValueError("the SVM's arrays do not agree")
 
-    def predict(self, histogram: np.ndarray) -> Verdict:
+    def predict(self, histogram: np.ndarray) -> Prediction:
         """The class that wins most pairs, and its smallest margin over another."""
         kernel = np.exp(-self.gamma * squared_distances(histogram[None], self.vectors))
         pulls = np.add.reduceat(self.coefficients * kernel, self.counts.cumsum() - self.counts, axis=1)
@@ -48,7 +48,7 @@ class Svm:
         margins[first, second] = pulls[second - 1, first] + pulls[first, second] + self.intercepts
         margins[second, first] = -margins[first, second]
         winner = int((margins > 0).sum(axis=1).argmax())
-        return Verdict(winner, float(margins[winner].min()))
+        return Prediction(winner, float(margins[winner].min()))
 
 
 def _fitted(kernel: np.ndarray, classes: np.ndarray, cost: float) -> Any:
@@ -69,7 +69,7 @@ def _held_out_hits(kernel: np.ndarray, classes: np.ndarray, folds: np.ndarray, c
 
 def fit_svm(
     histograms: np.ndarray, classes: np.ndarray, groups: np.ndarray, folds: int, random: np.random.Generator
-) -> tuple[Svm, dict[int, Verdict]]:
+) -> tuple[Svm, dict[int, Prediction]]:
     """The SVM whose cost and kernel width do best in cross-validation, and the verdicts on samples there."""
     distances = squared_distances(histograms, histograms)
     tried = random.permutation(len(classes))[:_MOST_CROSS_VALIDATED]
@@ -94,6 +94,6 @@ def fit_svm(
         if len(known := np.unique(classes[rest])) > 1:
             svm = trained(rest)
             for sample in tried[fold_of == fold].tolist():
-                verdict = svm.predict(histograms[sample])
-                held_out[sample] = verdict._replace(winner=int(known[verdict.winner]))
+                prediction = svm.predict(histograms[sample])
+                held_out[sample] = prediction._replace(winner=int(known[prediction.winner]))
     return trained(np.arange(len(classes))), held_out

@@ -8,9 +8,9 @@ import numpy as np
 
 from occam.host.models.classification import look_alikes
 from occam.host.models.classification.descriptors import LAYOUT_LENGTH, LENGTH, describe
-from occam.host.models.classification.features import Bag
+from occam.host.models.classification.features import ObjectFeatures
 from occam.host.models.classification.kernel_map import KernelMap, LeastSquares, Projection
-from occam.host.models.classification.scores import Verdict
+from occam.host.models.classification.scores import Prediction
 from occam.host.models.classification.settings import ClassifierSettings
 from occam.host.models.classification.splits import deal_folds
 from occam.host.models.classification.vocabulary import learn_vocabulary, residuals
@@ -21,7 +21,7 @@ _SURFACE_WEIGHT, _LAYOUT_WEIGHT, _EMBEDDING_WEIGHT = 0.7, 0.7, 2.5
 _TURNS = 20
 _MOST_FOR_WORDS, _MOST_FOR_AXES, _MOST_LANDMARKS, _CHUNK = 200, 1000, 1200, 64
 # Familiarity is the winner's output, less this much of the distance to the nearest landmark of all.
-_REMOTENESS = 4.0
+_NOVELTY_WEIGHT = 4.0
 
 
 class Encoder(msgspec.Struct, frozen=True):
@@ -29,53 +29,62 @@ class Encoder(msgspec.Struct, frozen=True):
     surface: np.ndarray
     appearance: float
 
-    def __call__(self, bag: Bag, mirrored: bool = False, turn: float = 0) -> np.ndarray:
-        found = describe(bag.portrait.posed(mirrored=mirrored, turn=turn))
+    def __call__(self, features: ObjectFeatures, mirrored: bool = False, turn: float = 0) -> np.ndarray:
+        found = describe(features.crop.posed(mirrored=mirrored, turn=turn))
         parts = [
             residuals(found.shape, self.shape),
             residuals(found.surface, self.surface) * (_SURFACE_WEIGHT * self.appearance),
             found.layout * (_LAYOUT_WEIGHT * self.appearance),
         ]
-        return np.concatenate(parts if bag.embedding is None else [*parts, _EMBEDDING_WEIGHT * bag.embedding])
+        return np.concatenate(parts if features.embedding is None else [*parts, _EMBEDDING_WEIGHT * features.embedding])
 
 
-class _Pose(NamedTuple):
+class _Augmentation(NamedTuple):
     sample: int
     mirrored: bool
     turn: float
 
 
-def _poses(count: int, settings: ClassifierSettings, random: np.random.Generator) -> list[_Pose]:
+def _augmentations(count: int, settings: ClassifierSettings, random: np.random.Generator) -> list[_Augmentation]:
     """Every sample both ways round, and with `rotation` at even turns from a random first one; in random order."""
     steps = np.arange(_TURNS) + random.random((count, 1)) if settings.rotation else np.zeros((count, 1))
-    poses = [
-        _Pose(i, mirrored, step * 360 / _TURNS) for i in range(count) for step in steps[i] for mirrored in (False, True)
+    augmentations = [
+        _Augmentation(i, mirrored, step * 360 / _TURNS)
+        for i in range(count)
+        for step in steps[i]
+        for mirrored in (False, True)
     ]
-    return [poses[row] for row in random.permutation(len(poses))]
+    return [augmentations[row] for row in random.permutation(len(augmentations))]
 
 
 def _encoded(
-    bags: Sequence[Bag], poses: list[_Pose], settings: ClassifierSettings, random: np.random.Generator
+    objects: Sequence[ObjectFeatures],
+    augmentations: list[_Augmentation],
+    settings: ClassifierSettings,
+    random: np.random.Generator,
 ) -> tuple[Encoder, Projection, np.ndarray]:
     """Learn words and axes from the first poses, and give a point for each pose."""
     found = [
-        describe(bags[i].portrait.posed(mirrored=mirrored, turn=turn)) for i, mirrored, turn in poses[:_MOST_FOR_WORDS]
+        describe(objects[i].crop.posed(mirrored=mirrored, turn=turn))
+        for i, mirrored, turn in augmentations[:_MOST_FOR_WORDS]
     ]
     shape = learn_vocabulary([each.shape for each in found], settings.words, random)
     surface = learn_vocabulary([each.surface for each in found], settings.words, random)
     encoder = Encoder(shape, surface, settings.appearance)
 
-    def vectors(some: list[_Pose]) -> np.ndarray:
-        return np.array([encoder(bags[index], mirrored, turn) for index, mirrored, turn in some])
+    def vectors(some: list[_Augmentation]) -> np.ndarray:
+        return np.array([encoder(objects[index], mirrored, turn) for index, mirrored, turn in some])
 
     # The long vectors are projected as they are made, so memory stays small however many there are.
-    first = vectors(poses[:_MOST_FOR_AXES])
+    first = vectors(augmentations[:_MOST_FOR_AXES])
     projection = Projection.fit(first)
-    rest = (projection(vectors(poses[at : at + _CHUNK])) for at in range(len(first), len(poses), _CHUNK))
+    rest = (
+        projection(vectors(augmentations[at : at + _CHUNK])) for at in range(len(first), len(augmentations), _CHUNK)
+    )
     return encoder, projection, np.vstack([projection(first), *rest])
 
 
-class ShapeWords(msgspec.Struct, frozen=True, tag="shape"):
+class VladClassifier(msgspec.Struct, frozen=True, tag="shape"):
     """The SVM has one output for each family. Within a family, a class is told by its range of sizes."""
 
     encoder: Encoder
@@ -105,20 +114,22 @@ class ShapeWords(msgspec.Struct, frozen=True, tag="shape"):
     @classmethod
     def fit(
         cls,
-        bags: Sequence[Bag],
+        objects: Sequence[ObjectFeatures],
         classes: np.ndarray,
         groups: np.ndarray,
         settings: ClassifierSettings,
         random: np.random.Generator,
-    ) -> tuple["ShapeWords", dict[int, Verdict]]:
+    ) -> tuple["VladClassifier", dict[int, Prediction]]:
         """Also gives samples' verdicts from when they were held out."""
-        poses = _poses(len(bags), settings, random)
-        sample_of, is_mirrored = np.array([pose[:2] for pose in poses]).T
-        encoder, projection, points = _encoded(bags, poses, settings, random)
+        augmentations = _augmentations(len(objects), settings, random)
+        sample_of, is_mirrored = np.array([pose[:2] for pose in augmentations]).T
+        encoder, projection, points = _encoded(objects, augmentations, settings, random)
         # Poses are in random order, so the first are a fair choice.
         kernel = KernelMap.fit(points[:_MOST_LANDMARKS])
         machine, folds = LeastSquares(kernel, points), deal_folds(classes, groups, settings.folds, random)
-        as_shown = np.lexsort((sample_of, is_mirrored))[: len(poses) // 2 : len(poses) // 2 // len(bags)]
+        as_shown = np.lexsort((sample_of, is_mirrored))[
+            : len(augmentations) // 2 : len(augmentations) // 2 // len(objects)
+        ]
 
         def fitted(handed: np.ndarray, families: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             used = ~handed[classes[sample_of]] | (is_mirrored == 0)
@@ -126,28 +137,28 @@ class ShapeWords(msgspec.Struct, frozen=True, tag="shape"):
             return weights, outputs[as_shown]
 
         handed, families = np.zeros(classes.max() + 1, bool), np.arange(classes.max() + 1)
-        sizes = look_alikes.size_ranges(classes, np.array([bag.portrait.size for bag in bags]))
+        sizes = look_alikes.size_ranges(classes, np.array([features.crop.size for features in objects]))
         weights, outputs = fitted(handed, families)
         if look_alikes.any_alike(classes, outputs):
             handed = look_alikes.handed(classes, outputs, fitted(~handed, families)[1])
             weights, outputs = fitted(handed, families) if handed.any() else (weights, outputs)
-            families = look_alikes.families(classes, outputs, sizes, [bag.portrait.silhouette for bag in bags])
+            families = look_alikes.families(classes, outputs, sizes, [features.crop.silhouette for features in objects])
             weights, outputs = fitted(handed, families) if families.max() < classes.max() else (weights, outputs)
         method = cls(encoder, projection, kernel, weights, families, sizes, handed.tolist())
         same_fold = folds[:, None] == folds[sample_of[:_MOST_LANDMARKS]]
-        remoteness = 1 - np.where(same_fold, 0, kernel(points[as_shown])).max(axis=1)
-        return method, dict(enumerate(map(method._verdict, outputs, remoteness, bags)))
+        novelty = 1 - np.where(same_fold, 0, kernel(points[as_shown])).max(axis=1)
+        return method, dict(enumerate(map(method._prediction, outputs, novelty, objects)))
 
-    def _verdict(self, outputs: np.ndarray, remoteness: float, bag: Bag) -> Verdict:
+    def _prediction(self, outputs: np.ndarray, novelty: float, features: ObjectFeatures) -> Prediction:
         best, *others = np.sort(outputs)[::-1].tolist()
         members = np.flatnonzero(self.families == outputs.argmax())
-        misfits = np.abs(np.log(bag.portrait.size) - self.sizes[members, 0]) / self.sizes[members, 1].mean()
+        misfits = np.abs(np.log(features.crop.size) - self.sizes[members, 0]) / self.sizes[members, 1].mean()
         leads = [best - max(others, default=0), *(np.diff(np.sort(misfits))[:1] / 4)]
-        return Verdict(int(members[misfits.argmin()]), float(min(leads)), best - _REMOTENESS * float(remoteness))
+        return Prediction(int(members[misfits.argmin()]), float(min(leads)), best - _NOVELTY_WEIGHT * float(novelty))
 
-    def judge(self, bag: Bag) -> Verdict:
-        vector = self.encoder(bag)
+    def predict(self, features: ObjectFeatures) -> Prediction:
+        vector = self.encoder(features)
         if vector.shape != self.projection.centre.shape:
             raise OccamError("the model's backbone does not fit the rest of it; train it again")
-        likeness = self.kernel(self.projection(vector[None]))[0]
-        return self._verdict(likeness @ self.weights, 1 - likeness.max(), bag)
+        similarity = self.kernel(self.projection(vector[None]))[0]
+        return self._prediction(similarity @ self.weights, 1 - similarity.max(), features)

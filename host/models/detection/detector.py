@@ -16,7 +16,7 @@ from occam.host.models.detection.matching.nearest_matcher import NearestMatcher
 from occam.host.models.detection.matching.plane_matcher import PlaneMatcher
 from occam.host.models.detection.matching.template import Template
 from occam.host.models.detection.rigid import fit_pose, is_mirror_image
-from occam.host.models.detection.search import HEIGHT, Range, Searcher, View, usual_scales
+from occam.host.models.detection.search import HEIGHT, EdgePyramid, PoseRange, PoseSearcher, usual_scales
 from occam.host.models.detection.settings import DetectorSettings
 from occam.host.models.findings import Detection
 from occam.shared.box import Box
@@ -66,8 +66,8 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
             raise ValueError("a template is only for photographs' cost planes")
 
     @cached_property
-    def searcher(self) -> Searcher:
-        return Searcher(
+    def searcher(self) -> PoseSearcher:
+        return PoseSearcher(
             self.ensemble,
             matcher_for(self.settings, sided=self.sided),
             self.settings,
@@ -76,11 +76,11 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
             self.template,
         )
 
-    def within(self, scales: Span | None, angles: Span | None) -> Range:
+    def within(self, scales: Span | None, angles: Span | None) -> PoseRange:
         """What is searched: by default about the trained size, and every angle if objects were shown any way up."""
-        low, high = Range(angles=angles or (0, 360 * self.any_way_up)).angles
+        low, high = PoseRange(angles=angles or (0, 360 * self.any_way_up)).angles
         usual = usual_scales(sided=self.sided, rigid=self.rigid, any_way_up=self.any_way_up)
-        return Range(scales or usual, (low, min(high, low + self.symmetry)), self.mirror)
+        return PoseRange(scales or usual, (low, min(high, low + self.symmetry)), self.mirror)
 
     def detect(
         self,
@@ -93,13 +93,13 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
         """The objects in an observation or a grey uint8 photograph, the surest first. Scores run from 0 to 1."""
         return search_with([self], threshold=threshold, scales=scales, angles=angles)(sample)
 
-    def find(self, view: View, within: Range, threshold: float) -> list[Detection]:
+    def find(self, pyramid: EdgePyramid, within: PoseRange, threshold: float) -> list[Detection]:
         found = []
-        for peak in self.searcher.objects(view, within, MAX_DETECTIONS, self.level - self.spread):
+        for peak in self.searcher.objects(pyramid, within, MAX_DETECTIONS, self.level - self.spread):
             # Unlike a logistic, this curve does not round high peaks into ties.
             above = (float(peak[HEIGHT]) - self.level) / self.spread
             if (score := 0.5 + 0.5 * above / (1 + abs(above))) >= threshold:
-                found.append(self._detection(view, peak[:HEIGHT], score))
+                found.append(self._detection(pyramid, peak[:HEIGHT], score))
         # Fragments of a rigid part also match one of its own arms, at a pose where most of the outline is missing.
         exact = np.array([each.box for each, fits in filter(None, found) if fits]).reshape(-1, 4)
         return [
@@ -110,11 +110,11 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
             or not overlaps(np.array(each.box), exact).any()
         ]
 
-    def _detection(self, view: View, pose: np.ndarray, score: float) -> tuple[Detection, bool] | None:
+    def _detection(self, pyramid: EdgePyramid, pose: np.ndarray, score: float) -> tuple[Detection, bool] | None:
         """Also whether its outline fits. None for a rigid part's mirror image, which shares many fragments."""
         exact = False
         if self.rigid and score >= DEFAULT_THRESHOLD:
-            edges = view.edges(1, self.settings.observe.canny)
+            edges = pyramid.edges(1, self.settings.observe.canny)
             fitted, support = fit_pose(self.outline, edges, pose, sided=self.sided)
             if not self.mirror and is_mirror_image(self.outline, edges, pose, support, sided=self.sided):
                 return None
@@ -142,7 +142,7 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
         ), exact
 
 
-def best_claims(found: Sequence[Detection]) -> list[Detection]:
+def suppress_across_classes(found: Sequence[Detection]) -> list[Detection]:
     """The surest first, less each that a surer one of another class covers."""
     ranked = sorted(found, key=lambda detection: -detection.score)
     if len({detection.label for detection in ranked}) < 2:
@@ -168,9 +168,9 @@ def search_with(
     ranges = [detector.within(scales, angles) for detector in detectors]
 
     def search(sample: Sample) -> list[Detection]:
-        view = View(sample)
-        return best_claims(
-            [d for model, within in zip(detectors, ranges, strict=True) for d in model.find(view, within, threshold)]
+        pyramid = EdgePyramid(sample)
+        return suppress_across_classes(
+            [d for model, within in zip(detectors, ranges, strict=True) for d in model.find(pyramid, within, threshold)]
         )
 
     return search

@@ -9,7 +9,7 @@ import numpy as np
 from occam.host.drawing import hues, in_colour, sheet
 from occam.host.models.detection.detector import Detector
 from occam.host.models.detection.matching import poses
-from occam.host.models.detection.search import View
+from occam.host.models.detection.search import EdgePyramid
 from occam.host.models.findings import Detection
 from occam.shared.image import from_jpeg, resize
 from occam.shared.observation.observation import Observation
@@ -37,7 +37,7 @@ def _boxes(picture: np.ndarray, found: Sequence[Detection], zoom: float) -> np.n
     return picture
 
 
-def _fragments(picture: np.ndarray, detector: Detector, view: View, found: Detection, zoom: float) -> None:
+def _fragments(picture: np.ndarray, detector: Detector, view: EdgePyramid, found: Detection, zoom: float) -> None:
     """Those that voted most for this detection by matching well."""
     ensemble, searcher = detector.ensemble, detector.searcher
     pose = poses.pose(*found.centre, found.scale / detector.zoom, found.angle, found.mirrored)
@@ -50,7 +50,7 @@ def _fragments(picture: np.ndarray, detector: Detector, view: View, found: Detec
 
 def detection_sheet(detectors: Sequence[Detector], sample: Sample, found: Sequence[Detection]) -> np.ndarray:
     """The map is that of the best detection's class, at its scale and angle."""
-    zoom, view, found = _SIDE / max(sample.shape), View(sample), found[:_MOST_DRAWN]
+    zoom, view, found = _SIDE / max(sample.shape), EdgePyramid(sample), found[:_MOST_DRAWN]
     scene = _scene(sample)
     picture = in_colour(cv2.convertScaleAbs(resize(scene, _SIDE / max(scene.shape)), alpha=0.7))
     by_label, matched = {detector.label: detector for detector in detectors}, picture // 2

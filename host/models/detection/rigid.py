@@ -9,7 +9,7 @@ from occam.shared.contours.chains import unit_vectors
 
 # How far off an edge may be in each round, in the model's pixels.
 _TOLERANCES = np.array([12.0, 10.0, 8.0, 6.0, 4.0, 3.0, 2.0, 2.0])
-_ANY_SIZE = icp.Slack(scale=1.0, shear=1e-5, perspective=1e-5)
+_ANY_SIZE = icp.WarpPrior(scale=1.0, shear=1e-5, perspective=1e-5)
 _TRIED_TURNS, _CLEARLY_BETTER = 24, 0.1
 _OUTLINE_POINTS = 96
 

@@ -27,7 +27,7 @@ _MOST_POLISHED = 3
 _MEMBERS_SPREAD = 1.15
 
 
-class View:
+class EdgePyramid:
     """One sample, with the work on it that scales and models share."""
 
     def __init__(self, sample: Sample) -> None:
@@ -47,7 +47,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Range:
+class PoseRange:
     """The ways that an object may lie. Scales are relative to the trained size, and angles are degrees."""
 
     scales: tuple[float, float] = (1, 1)
@@ -69,7 +69,7 @@ def usual_scales(*, sided: bool, rigid: bool, any_way_up: bool) -> tuple[float, 
 
 
 @lru_cache(maxsize=256)
-def _lies_by_level(within: Range, matcher: Matcher, zoom: float) -> dict[float, np.ndarray]:
+def _lies_by_level(within: PoseRange, matcher: Matcher, zoom: float) -> dict[float, np.ndarray]:
     """Poses at the origin, in the pixels of each level's field, from the smallest to the largest."""
     (low, high), (first, last) = within.scales, within.angles
     scales = np.geomspace(low, high, math.ceil(math.log(high / low, SCALE_STEP) - 1e-9) + 1)
@@ -82,7 +82,7 @@ def _lies_by_level(within: Range, matcher: Matcher, zoom: float) -> dict[float, 
 
 
 @dataclass(frozen=True, eq=False)
-class Searcher:
+class PoseSearcher:
     """`zoom` brings an object of the trained size to the model's. `box` is the object's there, about its centroid."""
 
     ensemble: Ensemble
@@ -92,28 +92,28 @@ class Searcher:
     box: Box
     template: Template | None = None
 
-    def field_for(self, view: View, pose: np.ndarray) -> tuple[Any, float]:
+    def field_for(self, pyramid: EdgePyramid, pose: np.ndarray) -> tuple[Any, float]:
         """The field in which an object at this pose is matched, and its zoom."""
         level = self.matcher.level(1 / pose[poses.SCALE])
-        return view.field(self.matcher, level, self.settings.observe.canny), level
+        return pyramid.field(self.matcher, level, self.settings.observe.canny), level
 
-    def peaks(self, view: View, within: Range, step: int, smoothing: float) -> np.ndarray:
+    def peaks(self, pyramid: EdgePyramid, within: PoseRange, step: int, smoothing: float) -> np.ndarray:
         """A row for each: the pose that takes the model to the sample, and then the height."""
         found = []
         for level, lies in _lies_by_level(within, self.matcher, self.zoom).items():
-            field = view.field(self.matcher, level, self.settings.observe.canny)
+            field = pyramid.field(self.matcher, level, self.settings.observe.canny)
             found.append(self.matcher.peaks(field, self.ensemble, lies, step, smoothing))
             if level != 1:
                 found[-1][:, :HEIGHT] = poses.zoomed(found[-1][:, :HEIGHT], 1 / level)
         return np.concatenate(found)
 
-    def objects(self, view: View, within: Range, most: int, sure: float = math.inf) -> np.ndarray:
+    def objects(self, pyramid: EdgePyramid, within: PoseRange, most: int, sure: float = math.inf) -> np.ndarray:
         """Those peaks that no higher one overlaps, highest first. The first few, and all above `sure`, are polished."""
-        found = self.peaks(view, within, self.settings.grid, self.settings.smoothing)
+        found = self.peaks(pyramid, within, self.settings.grid, self.settings.smoothing)
         found = found[suppress(found, self.box, self.settings.overlap, most)]
         polished = max(_MOST_POLISHED, int(np.count_nonzero(found[:, HEIGHT] > sure)))
         for rank, peak in enumerate(found if self.template else found[:polished]):
-            field, level = self.field_for(view, peak)
+            field, level = self.field_for(pyramid, peak)
             if level != 1:
                 peak[:HEIGHT] = poses.zoomed(peak[:HEIGHT], level)
             if rank < polished:

@@ -14,10 +14,10 @@ from occam import OccamError
 from occam.device.bringup.calibrate import located, write_rings
 from occam.device.bringup.check import check_rig
 from occam.device.capture.rig import Rig
-from occam.device.capture.sequencer import Tray
+from occam.device.capture.sequencer import FrameBuffer
 from occam.device.config import example_text, read_config
 from occam.device.settings import CaptureSettings
-from occam.device.simulator.hardware import Bench, view_of
+from occam.device.simulator.hardware import SimulatedHardware, renderer_of
 from occam.device.simulator.scenes import make_scene
 
 RINGS = [ring(4, 12), ring(4, 30)]
@@ -26,12 +26,12 @@ SIMULATED = example_text().replace('backend = "aravis"', 'backend = "simulated"'
 
 def scene(*kinds, seed=0):
     random = np.random.default_rng(seed)
-    return view_of(make_scene(kinds, random).stage, random)
+    return renderer_of(make_scene(kinds, random).layered, random)
 
 
 def calibrated(config, view, truth):
     """The rig is configured one way, and soldered as `truth`."""
-    stack = Rig(config, Bench(wired("counter", truth), view)).capture(CaptureSettings(), Tray())
+    stack = Rig(config, SimulatedHardware(wired("counter", truth), view)).capture(CaptureSettings(), FrameBuffer())
     return located(stack, config)
 
 
@@ -50,8 +50,8 @@ def test_calibration_undoes_any_swap_and_rotation_of_the_wiring(seed, kind, coun
     write_rings(path, found)
     assert read_config(path).rings == found
     assert "# GPIO numbers" in path.read_text()
-    mended = Rig(wired("counter", found), Bench(wired("counter", truth), scene(kind)))
-    assert len(mended.capture(CaptureSettings(), Tray(lambda _: False)).frames) in (count, 2 * count)
+    mended = Rig(wired("counter", found), SimulatedHardware(wired("counter", truth), scene(kind)))
+    assert len(mended.capture(CaptureSettings(), FrameBuffer(lambda _: False)).frames) in (count, 2 * count)
 
 
 def test_calibration_refuses_a_bare_wall():
@@ -61,7 +61,11 @@ def test_calibration_refuses_a_bare_wall():
 
 def failures(view, config=None, **options):
     config = config or wired("counter", RINGS)
-    return {each.subject: each.fix for each in check_rig(Rig(config, Bench(config, view)), **options) if each.fix}
+    return {
+        each.subject: each.fix
+        for each in check_rig(Rig(config, SimulatedHardware(config, view)), **options)
+        if each.fix
+    }
 
 
 def test_check_names_a_dead_led_a_dim_one_daylight_and_a_loose_select_line():

@@ -12,11 +12,11 @@ import occam
 from occam.device.capture.baseline import needs_wider_ring
 from occam.device.capture.camera import CameraError, CaptureError
 from occam.device.capture.rig import Rig
-from occam.device.capture.sequencer import Tray
+from occam.device.capture.sequencer import FrameBuffer
 from occam.device.settings import CaptureSettings
 from occam.device.simulator.circuit import SimulatedCircuit
-from occam.device.simulator.hardware import Bench
-from occam.shared.contours.photometry import survey
+from occam.device.simulator.hardware import SimulatedHardware
+from occam.shared.contours.photometry import measure_photometry
 from occam.shared.contours.quality import judge
 from occam.shared.observation.settings import OBSERVE_PRESETS
 
@@ -27,7 +27,7 @@ FIXED = CaptureSettings(exposure_us=4000)
 WIRINGS = ["counter", "two-wire", "direct"]
 
 
-class Faulty(Bench):
+class Faulty(SimulatedHardware):
     """`fault(bench, camera, frame)` replaces each frame that is read, and `pulses()` is how many each clock gives."""
 
     def __init__(self, config, count=0):
@@ -58,7 +58,7 @@ def is_right(stack, dead=None):
 
 
 def quality(stack):
-    return judge(stack, survey(stack), 0)
+    return judge(stack, measure_photometry(stack), 0)
 
 
 @pytest.mark.parametrize("wiring", WIRINGS)
@@ -69,7 +69,7 @@ def test_each_frame_was_exposed_under_its_own_led(wiring, trigger, stale):
     rig.open()
     for _ in range(stale):
         bench.latest.fire()
-    stack = rig.capture(FIXED, Tray())
+    stack = rig.capture(FIXED, FrameBuffer())
     assert list(stack.flashes) == [*RINGS[0], *RINGS[1]]
     assert is_right(stack)
     assert (bench.circuit.lit, rig.discarded) == (None, {})
@@ -91,25 +91,25 @@ def test_a_fault_costs_one_stack_is_counted_and_leaves_the_leds_off(kind, number
     rig, bench = rig_of("direct")
     bench.fault = lambda *read: FAULTS[kind](*read) if read[2].number == number else read[2]
     with pytest.raises(CaptureError):
-        rig.capture(FIXED, Tray())
+        rig.capture(FIXED, FrameBuffer())
     assert (bench.circuit.lit, rig.discarded) == (None, {kind: 1})
-    assert is_right(rig.capture(FIXED, Tray()))
+    assert is_right(rig.capture(FIXED, FrameBuffer()))
 
 
 @pytest.mark.parametrize("count", range(16))
 def test_two_wires_find_their_parking_place_from_any_count(count):
     rig, bench = rig_of("two-wire", count)
-    rig.put_out()
+    rig.switch_off_leds()
     assert (bench.circuit.lit, bench.circuit.count) == (None, 15)
 
 
 @pytest.mark.parametrize("wiring", WIRINGS)
 def test_an_led_that_a_crash_left_on_is_put_out(wiring):
     crashed, bench = rig_of(wiring)
-    crashed.put_out()
+    crashed.switch_off_leds()
     crashed.open().flashes.wiring.light(1, 1)
     assert bench.circuit.lit == RINGS[1][1]
-    Rig(crashed.config, bench).put_out()
+    Rig(crashed.config, bench).switch_off_leds()
     assert bench.circuit.lit is None
 
 
@@ -117,16 +117,16 @@ def test_two_wires_do_not_guess_which_end_of_their_only_ring_is_dead():
     rig, bench = rig_of("two-wire", 7, RINGS[:1])
     bench.dead = RINGS[0][0]
     with pytest.raises(CaptureError, match="replace any dead LED"):
-        rig.capture(FIXED, Tray())
+        rig.capture(FIXED, FrameBuffer())
 
 
 @pytest.mark.parametrize("wiring", WIRINGS)
 @pytest.mark.parametrize("dead", [*RINGS[0], *RINGS[1]], ids=str)
 def test_with_a_dead_led_the_rig_carries_on_marked_as_degraded(wiring, dead):
     rig, bench = rig_of(wiring)
-    rig.capture(FIXED, Tray())
+    rig.capture(FIXED, FrameBuffer())
     bench.dead = dead
-    stack = rig.capture(FIXED, Tray())
+    stack = rig.capture(FIXED, FrameBuffer())
     assert is_right(stack, dead)
     assert str(dead) in quality(stack)["dead_led"]
 
@@ -154,7 +154,7 @@ def test_under_random_faults_no_wrong_stack_is_called_good_and_no_led_stays_on(w
             bench.unplugged = random.random() < (0.6 if bench.unplugged else 0.01)
             rig.retry_now()
             try:
-                stack = rig.capture(FIXED, Tray())
+                stack = rig.capture(FIXED, FrameBuffer())
             except occam.OccamError:
                 outcomes["refused"] += 1
                 # Two wires and a lost pulse need a frame to know that they are dark.
@@ -166,7 +166,7 @@ def test_under_random_faults_no_wrong_stack_is_called_good_and_no_led_stays_on(w
             assert bench.circuit.lit in (None, bench.dead)
         bench.unplugged, bench.fault, bench.pulses = False, lambda _, __, frame: frame, lambda: 1
         rig.retry_now()
-        rig.put_out()
+        rig.switch_off_leds()
     assert bench.circuit.lit is None
     assert outcomes["right"] > 0.8 * stacks > outcomes["refused"] > 0.03 * stacks
     assert outcomes["wrong, but flagged"] <= 0.001 * stacks
@@ -179,22 +179,22 @@ def test_an_absent_camera_is_tried_less_and_less_often():
     for _ in range(3):
         rig.retry_now()
         with pytest.raises(CameraError):
-            rig.capture(FIXED, Tray())
+            rig.capture(FIXED, FrameBuffer())
         ready.append(rig.ready_at)
     bench.unplugged = False
     with pytest.raises(occam.OccamError, match="no camera is found"):
-        rig.capture(FIXED, Tray())
+        rig.capture(FIXED, FrameBuffer())
     assert ready[0] + 0.5 <= ready[1] <= ready[2] - 1
 
 
 @pytest.mark.parametrize("brightness", [0.1, 1, 12])
 def test_automatic_exposure_is_right_from_the_first_stack(brightness):
     config = wired("counter", RINGS)
-    bench = Bench(
+    bench = SimulatedHardware(
         config,
         lambda flash, more: np.clip(PICTURES.get(flash, TRUE.ambient) * (more * brightness), 0, 255).astype("u1"),
     )
-    stack = Rig(config, bench).capture(CaptureSettings(max_exposure_us=100_000), Tray())
+    stack = Rig(config, bench).capture(CaptureSettings(max_exposure_us=100_000), FrameBuffer())
     assert 150 < np.percentile(stack.frames.max(axis=0), 98) < 235
 
 
@@ -207,7 +207,7 @@ def test_the_visible_pair_is_recorded_and_shows_motion(moves, tmp_path):
         if moves and camera is bench.latest and frame.number > 3
         else frame
     )
-    stack = rig.capture(FIXED, Tray())
+    stack = rig.capture(FIXED, FrameBuffer())
     occam.write_stack(stack, tmp_path / "stack")
     saved = occam.read_stack(tmp_path / "stack")
     assert np.array_equal(saved.visible, stack.visible)
@@ -216,14 +216,14 @@ def test_the_visible_pair_is_recorded_and_shows_motion(moves, tmp_path):
 
 
 def test_a_trays_memory_is_used_again():
-    rig, tray = rig_of()[0], Tray()
-    assert np.shares_memory(rig.capture(FIXED, tray).frames, rig.capture(FIXED, tray).frames)
+    rig, buffer = rig_of()[0], FrameBuffer()
+    assert np.shares_memory(rig.capture(FIXED, buffer).frames, rig.capture(FIXED, buffer).frames)
 
 
 @pytest.mark.parametrize(
     ("preset", "depth_mm", "frames"), [("default", 500, 4), ("default", 880, 12), ("paper", 500, 4)]
 )
 def test_wider_rings_are_fired_only_for_shallow_steps(preset, depth_mm, frames):
-    tray = Tray(partial(needs_wider_ring, OBSERVE_PRESETS[preset]))
-    stack = photograph(disc(), [ring(4, 12), ring(4, 30), ring(4, 75)], depth_mm=depth_mm, tray=tray)
+    buffer = FrameBuffer(partial(needs_wider_ring, OBSERVE_PRESETS[preset]))
+    stack = photograph(disc(), [ring(4, 12), ring(4, 30), ring(4, 75)], depth_mm=depth_mm, buffer=buffer)
     assert len(stack.frames) == frames

@@ -19,7 +19,7 @@ from occam.shared.link.keys import HOST_KEY, KeyPair
 def rig(tmp_path):
     """With one result, and remembered by the host in `tmp_path`, which it does not yet allow."""
     with serving(tmp_path / "rig", 1, WITH_KEYS) as rig:
-        rigs.pair(tmp_path, "shed", rig.endpoint, rig.gate.keys.public)
+        rigs.pair(tmp_path, "shed", rig.endpoint, rig.authorized_keys.keys.public)
         rig.host_key = KeyPair.at(tmp_path / HOST_KEY).public
         rig.status = lambda: occam.Remote("shed", state=tmp_path).status()
         yield rig
@@ -46,29 +46,29 @@ def test_an_unknown_key_gets_nothing_and_learns_the_command_that_lets_it_in(rig,
         rig.status()
     with occam.subscribe("shed", state=tmp_path, timeout=3.5) as results, pytest.raises(TimeoutError, match="refuses"):
         next(results)
-    rig.gate.allow(rig.host_key)
+    rig.authorized_keys.allow(rig.host_key)
     assert seqs(agent_answers(tmp_path, 1, "shed")) == [1]
 
 
 def test_a_plain_text_client_gets_nothing(rig, tmp_path):
-    rig.gate.allow(rig.host_key)
+    rig.authorized_keys.allow(rig.host_key)
     with pytest.raises(occam.OccamError, match="only paired hosts"):
         occam.Remote(rig.endpoint, state=tmp_path / "stranger").status()
 
 
 def test_a_changed_rig_key_has_its_own_message(rig, tmp_path):
-    rig.gate.allow(rig.host_key)
+    rig.authorized_keys.allow(rig.host_key)
     rigs.pair(tmp_path, "shed", rig.endpoint, KeyPair().public)
     with pytest.raises(occam.OccamError, match="its key has changed"):
         rig.status()
 
 
 def test_revoking_stops_a_request_that_is_already_waiting_and_the_spooling(rig, tmp_path):
-    rig.gate.allow(rig.host_key)
+    rig.authorized_keys.allow(rig.host_key)
     agent_answers(tmp_path, 1, "shed")
     with occam.subscribe("shed", state=tmp_path, timeout=4) as results:
         next(results)
-        later = threading.Timer(0.3, lambda: (rig.gate.revoke(rig.host_key), fill(rig.spool, 1)))
+        later = threading.Timer(0.3, lambda: (rig.authorized_keys.revoke(rig.host_key), fill(rig.spool, 1)))
         later.start()
         with pytest.raises(TimeoutError, match=r"revoked|refuses"):
             next(results)
@@ -77,9 +77,9 @@ def test_revoking_stops_a_request_that_is_already_waiting_and_the_spooling(rig, 
 
 @pytest.mark.parametrize("failure", ["unreadable", "raises"])
 def test_when_the_check_itself_fails_nobody_gets_in_and_the_rig_recovers(rig, tmp_path, monkeypatch, failure):
-    rig.gate.allow(rig.host_key)
+    rig.authorized_keys.allow(rig.host_key)
     if failure == "raises":
-        monkeypatch.setattr(rig.gate, "admits", lambda _: 1 / 0)
+        monkeypatch.setattr(rig.authorized_keys, "admits", lambda _: 1 / 0)
     else:
         (tmp_path / "rig/allowed_keys").write_bytes(b"\xff" + rig.host_key.encode())
     for remote in (occam.Remote("shed", state=tmp_path), occam.Remote(rig.endpoint, state=tmp_path / "stranger")):

@@ -103,7 +103,7 @@ def test_a_damaged_file_costs_only_its_results_and_never_silently(path, start):
         assert unclean or accounted == 7
         again.acknowledge("agent", after)
         fill(again, 1).keep()
-        assert (again.trouble, on_disk(path)[-1]) == ("", 2)
+        assert (again.disk_error, on_disk(path)[-1]) == ("", 2)
 
 
 def test_a_newer_releases_spool_is_left_whole(path):
@@ -112,6 +112,6 @@ def test_a_newer_releases_spool_is_left_whole(path):
     with closing(sqlite3.connect(path)) as database:
         database.execute("PRAGMA user_version = 99")
     with closing(fill(followed(path), 1)) as older:
-        assert "newer" in older.trouble
+        assert "newer" in older.disk_error
         assert drained(older, None) == [(1, 1, 0, False)]
     assert on_disk(path) == [1, 2]

@@ -14,15 +14,15 @@ from helpers import disc, photograph, ring
 from machine import until
 
 import occam
-from occam.device.capture.sequencer import Tray
+from occam.device.capture.sequencer import FrameBuffer
 from occam.device.config import SpoolConfig
 from occam.device.flash_controller.rpi_gpio_pins import RpiGpioInput
 from occam.device.link.spool import Spool
 from occam.device.runtime.recorder import Recorder
 from occam.device.runtime.runner import Runner
 from occam.device.runtime.sources import Replay
-from occam.device.runtime.triggers import Edge, Order, debounced
-from occam.device.settings import Adjusted, CaptureSettings, RigSettings
+from occam.device.runtime.triggers import Edge, PendingCommand, debounced
+from occam.device.settings import CaptureSettings, RigSettings, SettingsOverrides
 from occam.shared.link.protocol import Change, Fetch
 
 
@@ -39,10 +39,10 @@ class Discs:
         self._radius = next(self._radii)
         return str(self._radius)
 
-    def capture(self, settings, tray):
+    def capture(self, settings, buffer):
         if self._radius == 50 or settings.gain_db > 40:
             raise occam.OccamError("no frame")
-        return photograph(disc(radius=self._radius), tray=tray)
+        return photograph(disc(radius=self._radius), buffer=buffer)
 
 
 @pytest.fixture
@@ -54,8 +54,10 @@ def spool(tmp_path):
 @pytest.fixture
 def runner_for(spool, tmp_path):
     def make(source, *changes):
-        adjusted = Adjusted.load(tmp_path / "changes", RigSettings(), lambda _: None, ["capture.rate=0", *changes])
-        return Runner(source, adjusted, spool, Recorder(tmp_path / "recordings"))
+        overrides = SettingsOverrides.load(
+            tmp_path / "changes", RigSettings(), lambda _: None, ["capture.rate=0", *changes]
+        )
+        return Runner(source, overrides, spool, Recorder(tmp_path / "recordings"))
 
     return make
 
@@ -103,11 +105,11 @@ def test_presses_on_an_active_low_pin_become_results(runner_for, spool, monkeypa
     monkeypatch.setitem(sys.modules, "RPi.GPIO", gpio := RpiGpio())
     runner, stop = runner_for(Discs([20, 30, 40]), "capture.mode=input", "capture.late_ms=60000"), threading.Event()
     with closing(RpiGpioInput(4, pull_up=True)) as pin, ThreadPoolExecutor(1) as pool:
-        watching = pool.submit(runner.triggers.watch, pin, False, lambda: runner.adjusted.current.capture, stop)
+        watching = pool.submit(runner.triggers.watch, pin, False, lambda: runner.overrides.current.capture, stop)
         for high in (False, True) * 2:
             gpio.drive(4, high)
             time.sleep(0.05)
-        until(lambda: runner.step() or runner.tally.results == 2)
+        until(lambda: runner.step() or runner.stats.results == 2)
         stop.set()
         watching.result()
     assert [entry.source for entry in results(runner, spool, 1)] == ["20", "30"]
@@ -131,19 +133,19 @@ def test_recordings_stay_under_their_cap_and_the_newest_replay(runner_for, spool
 def test_a_change_lasts_unless_capture_then_fails_and_makes_no_result(runner_for, spool):
     runner, outcomes = runner_for(Discs([]), "capture.mode=command"), [Future() for _ in range(3)]
     for outcome, change in zip(outcomes, ["preview=64", "capture.gain_db=45", "previw=1"], strict=True):
-        runner.triggers.put(Order(Change(1, change, (change,)), outcome))
+        runner.triggers.put(PendingCommand(Change(1, change, (change,)), outcome))
     assert results(runner, spool, 3) == []
     assert outcomes[0].result() is None
     assert "undone" in str(outcomes[1].exception())
     assert "did you mean preview" in str(outcomes[2].exception())
-    assert runner_for(None).adjusted.changes == runner.adjusted.changes == ["preview=64"]
-    assert runner_for(None, "preview=32").adjusted.current.preview == 32
+    assert runner_for(None).overrides.changes == runner.overrides.changes == ["preview=64"]
+    assert runner_for(None, "preview=32").overrides.current.preview == 32
 
 
 def test_replay_gives_every_frame_as_saved(tmp_path):
     saved = photograph(disc(), [ring(3, 30, 200), ring(5, 12)])
     occam.write_stack(saved, tmp_path / "stack")
-    replayed = Replay(tmp_path).capture(CaptureSettings(), Tray())
+    replayed = Replay(tmp_path).capture(CaptureSettings(), FrameBuffer())
     assert replayed.flashes == saved.flashes
     assert np.array_equal(replayed.frames, saved.frames)
     assert np.array_equal(replayed.ambient, saved.ambient)

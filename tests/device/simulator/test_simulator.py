@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from occam.device.simulator.hardware import capture_objects
-from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.optics import Layer, LayeredScene
 from occam.shared.stack import Flash
 
 
@@ -11,7 +11,7 @@ from occam.shared.stack import Flash
 def test_a_shadow_falls_away_from_its_flash_and_is_as_wide_as_geometry_says(angle, turns, baseline, depth):
     white, square = np.ones((300, 300), np.float32), np.zeros((300, 300), np.float32)
     square[100:200, 100:200] = 1
-    stage = Stage([Layer(white, white, 900), Layer(square, white * 0.3, depth)], ambient_level=0)
+    stage = LayeredScene([Layer(white, white, 900), Layer(square, white * 0.3, depth)], ambient_level=0)
     frame = stage.expose(Flash(angle, baseline), np.random.default_rng(0))
     row = np.rot90(frame, turns)[140:160].mean(axis=0)
     assert (row[200:] < row[250] / 2).sum() == pytest.approx(300 * baseline * (900 - depth) / (900 * depth), abs=1)

@@ -61,7 +61,7 @@ def test_a_changed_model_is_picked_up_and_a_torn_or_failing_one_stops_nothing(sh
     ):
 
         def next_answer():
-            agent.library.refresh()
+            agent.registry.refresh()
             fill(rig.spool, 1, mug)
             return next(agent.answers(1))
 

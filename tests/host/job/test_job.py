@@ -11,8 +11,8 @@ from helpers import agreement, altered, overlap, rim
 from plates import SHAPE, cover, drops, seen, stack_of
 
 import occam
-from occam.device.simulator.hardware import capture_objects, capture_stage
-from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.hardware import capture_objects, capture_scene
+from occam.device.simulator.optics import Layer, LayeredScene
 from occam.host.models.file import model_bytes, model_from
 
 
@@ -90,7 +90,7 @@ def test_the_border_cuts_what_is_visible(job):
 
 def test_a_printed_picture_is_nothing(job):
     wall = Layer(np.ones(SHAPE, np.float32), 0.8 - 0.6 * cover("nut", 200, 150, 0), 900.0)
-    answer = job.run(capture_stage(Stage([wall], 15), np.random.default_rng(0)))
+    answer = job.run(capture_scene(LayeredScene([wall], 15), np.random.default_rng(0)))
     assert (answer.label, answer.objects, answer.passed) == ("empty", [], False)
 
 

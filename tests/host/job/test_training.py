@@ -5,8 +5,8 @@ import pytest
 from plates import SHAPE, cover, drops, seen
 
 import occam
-from occam.device.simulator.hardware import capture_stage
-from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.hardware import capture_scene
+from occam.device.simulator.optics import Layer, LayeredScene
 from occam.device.simulator.scenes import make_scene
 from occam.host.models.file import model_bytes
 from occam.shared.compute.workers import in_parallel
@@ -105,7 +105,9 @@ def member(kind, seed):
         np.float32
     )
     white = np.ones(SHAPE, np.float32)
-    return occam.observe(capture_stage(Stage([Layer(white, white / 2, 900), Layer(bent, white, 600)], 10), random))
+    return occam.observe(
+        capture_scene(LayeredScene([Layer(white, white / 2, 900), Layer(bent, white, 600)], 10), random)
+    )
 
 
 def test_objects_that_vary_are_named_by_words(tmp_path):

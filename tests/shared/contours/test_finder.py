@@ -4,11 +4,11 @@ import pytest
 from helpers import agreement, altered, disc, photograph, printed, rim, ring
 
 import occam
-from occam.device.simulator.hardware import capture_stage
-from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.hardware import capture_scene
+from occam.device.simulator.optics import Layer, LayeredScene
 from occam.shared.contours.chains import unit_vectors
 from occam.shared.contours.cleanup import clean_up
-from occam.shared.contours.photometry import Survey, survey
+from occam.shared.contours.photometry import Photometry, measure_photometry
 from occam.shared.contours.shadows import find_shadows
 from occam.shared.observation.settings import OBSERVE_PRESETS
 from occam.shared.settings import choose
@@ -67,7 +67,7 @@ def test_the_tiled_fixed_point_kernel_equals_the_method_written_plainly(preset, 
     frames = (random.integers(60, 256, (len(flashes), *shape)) * stretch).astype(kind)
     stack = occam.Stack(frames, flashes, (random.integers(0, 80, shape) * stretch).astype(kind))
     gains = random.uniform(0.8, 1.2, len(flashes))
-    found = Survey(gains, Survey.assumed(stack).rings, (2.0 * stretch**2, 0.05 * stretch), [])
+    found = Photometry(gains, Photometry.assumed(stack).rings, (2.0 * stretch**2, 0.05 * stretch), [])
 
     confidence = find_shadows(stack, found, settings)
 
@@ -79,7 +79,7 @@ def test_the_tiled_fixed_point_kernel_equals_the_method_written_plainly(preset, 
 
 def test_the_survey_measures_the_sensors_noise_and_the_leds():
     stack = altered(photograph(disc(), [ring()], ambient=0), lambda frame, index: frame // (2 if index == 3 else 1))
-    found = survey(stack)
+    found = measure_photometry(stack)
     assert found.noise[0] + 60 * found.noise[1] == pytest.approx(0.6**2 + 60 / 40, rel=0.25)
     assert found.gains == pytest.approx([1, 1, 1, 2], rel=0.05)
 
@@ -122,7 +122,7 @@ def test_all_rings_keep_the_shallow_step_and_leave_out_the_wires_detached_shadow
     white, wire = np.ones((240, 320), np.float32), np.zeros((240, 320), bool)
     wire[:, 40:49] = True
     layers = [Layer(white, white, 900), Layer(disc() * white, white, 820), Layer(wire * white, white * 0.3, 500)]
-    stack = capture_stage(Stage(layers, 10), np.random.default_rng(0), [ring(4, 6), ring(4, 24), ring(4, 90)])
+    stack = capture_scene(LayeredScene(layers, 10), np.random.default_rng(0), [ring(4, 6), ring(4, 24), ring(4, 90)])
     true = rim(disc()) | rim(wire)
     together, *alone = (
         agreement(occam.find_contours(stack, choose(OBSERVE_PRESETS, "default", [f"contours.ring={n}"])).mask, true)
@@ -153,7 +153,7 @@ def metal_plate(mask):
         x, y = (160, 120) + 0.47 * flash.baseline_mm * unit_vectors(np.array(flash.angle))
         gloss = 0.04 + 0.22 / (1 + ((columns - x) ** 2 + (rows - y) ** 2) / 120**2) ** 2
         plate = Layer(mask.astype(np.float32), gloss.astype(np.float32), 337.0)
-        frames.append(Stage([table, plate], 0).expose(flash, random))
+        frames.append(LayeredScene([table, plate], 0).expose(flash, random))
     return occam.Stack(np.stack(frames), flashes)
 
 

@@ -4,7 +4,7 @@ import pytest
 from helpers import disc, photograph, rim
 
 import occam
-from occam.device.simulator.hardware import capture_stage
+from occam.device.simulator.hardware import capture_scene
 from occam.device.simulator.scenes import make_scene
 from occam.shared.contours.finder import drawn_contours
 from occam.shared.contours.masks import object_mask
@@ -52,7 +52,7 @@ def test_a_mask_keeps_holes_open():
 def test_an_object_that_stands_on_a_table_gets_its_mask(kind):
     random = np.random.default_rng(3)
     scene = make_scene([kind], random, table=True)
-    contours = split_objects(occam.find_contours(capture_stage(scene.stage, random)))[0]
+    contours = split_objects(occam.find_contours(capture_scene(scene.layered, random)))[0]
     assert contours.points[:, 1].max() < np.flatnonzero(scene.masks[0].any(axis=1)).max() + 2
     assert shared_share(object_mask(contours), scene.masks[0]) > 0.8
 

@@ -4,8 +4,8 @@ import pytest
 from helpers import agreement, altered, disc, photograph, rim, ring
 
 import occam
-from occam.device.simulator.hardware import capture_stage
-from occam.device.simulator.optics import Layer, Stage
+from occam.device.simulator.hardware import capture_scene
+from occam.device.simulator.optics import Layer, LayeredScene
 from occam.shared.contours.finder import find_stages
 from occam.shared.contours.settings import ContourSettings
 
@@ -38,8 +38,8 @@ def test_a_bump_to_one_frame_leaves_the_others_in_place():
 @pytest.mark.parametrize("count", [3, 4, 8])
 def test_a_black_parts_shadows_are_not_taken_for_shake(count):
     white = np.ones((240, 320), np.float32)
-    stage = Stage([Layer(white, white, 900), Layer(disc() * white, white * 0.03, 560)], 2)
-    stack = capture_stage(stage, np.random.default_rng(0), [ring(count)])
+    stage = LayeredScene([Layer(white, white, 900), Layer(disc() * white, white * 0.03, 560)], 2)
+    stack = capture_scene(stage, np.random.default_rng(0), [ring(count)])
     assert find_stages(stack, ContourSettings()).stack is stack
 
 

@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from occam.host.models.detection.matching.planes import BIN_DEGREES, CELL
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 
 EDGELS = 16
 """In every fragment; those with fewer repeat some."""
@@ -20,7 +20,7 @@ _SIDE = 2 * WINDOW + 1
 _LOWEST = np.float32(-1e30)
 
 
-class Stages(NamedTuple):
+class PackedEnsemble(NamedTuple):
     """An ensemble, as float32 with a row for each fragment.
 
     `ramps` is slope, start, a and b, for a vote of `a * clip(slope * response + start) + b`.
@@ -77,28 +77,28 @@ def penalties_for(sigmas: np.ndarray) -> np.ndarray:
     return np.asarray(np.minimum(np.rint(prices), 255), np.uint8)
 
 
-@loose_kernel
+@fastmath_kernel
 def _aim(
-    edgels: np.ndarray, normals: np.ndarray, lie: np.ndarray, shape: tuple[int, int, int], out: np.ndarray
+    edgels: np.ndarray, normals: np.ndarray, pose: np.ndarray, shape: tuple[int, int, int], out: np.ndarray
 ) -> None:
     """Where one fragment's edgels fall in the planes, from a centroid."""
-    scale, angle, flip = lie[2] / CELL, math.radians(lie[3]), 1 - 2 * lie[4]
+    scale, angle, flip = pose[2] / CELL, math.radians(pose[3]), 1 - 2 * pose[4]
     cos, sin = (scale * math.cos(angle), scale * math.sin(angle)) if angle else (scale, 0.0)
     for at in range(EDGELS):
         x, y = flip * edgels[at, 0], edgels[at, 1]
-        direction = np.int64(np.rint((90 + flip * (normals[at] - 90) + lie[3]) / BIN_DEGREES)) & (shape[0] - 1)
+        direction = np.int64(np.rint((90 + flip * (normals[at] - 90) + pose[3]) / BIN_DEGREES)) & (shape[0] - 1)
         row, column = np.int64(np.rint(cos * y - sin * x)), np.int64(np.rint(cos * x + sin * y))
         out[at] = (direction * shape[1] + row - WINDOW) * shape[2] + column - WINDOW
 
 
-@loose_kernel
+@fastmath_kernel
 def _cell_of(place: np.ndarray, costs: np.ndarray, margin: int) -> int:
     x = min(max(round(place[0] / CELL), 0), costs.shape[2] - 2 * margin - 1)
     y = min(max(round(place[1] / CELL), 0), costs.shape[1] - 2 * margin - 1)
     return int((y + margin) * costs.shape[2] + x + margin)
 
 
-@loose_kernel
+@fastmath_kernel
 def respond(
     costs: np.ndarray, margin: int, poses: np.ndarray, edgels: np.ndarray, normals: np.ndarray, penalties: np.ndarray
 ) -> np.ndarray:
@@ -114,14 +114,16 @@ def respond(
     return out
 
 
-@loose_kernel
-def _run(costs: np.ndarray, stages: Stages, lie: np.ndarray, cells: np.ndarray, sums: np.ndarray, cut: bool) -> int:
+@fastmath_kernel
+def _run(
+    costs: np.ndarray, packed: PackedEnsemble, pose: np.ndarray, cells: np.ndarray, sums: np.ndarray, cut: bool
+) -> int:
     """Sum the votes for `cells`. Those that last are moved to the front, with their sums; returns how many."""
-    offsets, alive, stride, penalties = np.empty(EDGELS, np.int64), len(cells), costs.shape[2], stages.penalties
+    offsets, alive, stride, penalties = np.empty(EDGELS, np.int64), len(cells), costs.shape[2], packed.penalties
     sums[:alive] = 0
-    for fragment in range(len(stages.floors)):
-        _aim(stages.edgels[fragment], stages.normals[fragment], lie, costs.shape, offsets)
-        ramp, floor, kept = stages.ramps[fragment], stages.floors[fragment] if cut else _LOWEST, np.uint64(0)
+    for fragment in range(len(packed.floors)):
+        _aim(packed.edgels[fragment], packed.normals[fragment], pose, costs.shape, offsets)
+        ramp, floor, kept = packed.ramps[fragment], packed.floors[fragment] if cut else _LOWEST, np.uint64(0)
         slope, start, a, b = ramp[0], ramp[1], ramp[2], ramp[3]
         for index in range(alive):
             response = np.float32(_match(costs, offsets, penalties, cells[index], stride, fragment))
@@ -134,13 +136,13 @@ def _run(costs: np.ndarray, stages: Stages, lie: np.ndarray, cells: np.ndarray, 
     return alive
 
 
-@loose_kernel
-def grid(tally: np.ndarray, margin: int, stride: int, step: int, reach: int, least: float) -> np.ndarray:
+@fastmath_kernel
+def grid(integral_image: np.ndarray, margin: int, stride: int, step: int, reach: int, least: float) -> np.ndarray:
     """The cells, `step` apart, that have at least `least` edge points within `reach` cells."""
-    height, width = tally.shape[0] - 1, tally.shape[1] - 1
+    height, width = integral_image.shape[0] - 1, integral_image.shape[1] - 1
     cells, count = np.empty((height // step + 1) * (width // step + 1), np.int64), 0
     for y in range(0, height, step):
-        above, below = tally[max(y - reach, 0)], tally[min(y + reach + 1, height)]
+        above, below = integral_image[max(y - reach, 0)], integral_image[min(y + reach + 1, height)]
         for x in range(0, width, step):
             left, right = max(x - reach, 0), min(x + reach + 1, width)
             cells[count] = (margin + y) * stride + margin + x
@@ -148,23 +150,25 @@ def grid(tally: np.ndarray, margin: int, stride: int, step: int, reach: int, lea
     return cells[:count]
 
 
-@loose_kernel
-def heights(costs: np.ndarray, stages: Stages, lie: np.ndarray, cells: np.ndarray) -> np.ndarray:
+@fastmath_kernel
+def scores(costs: np.ndarray, packed: PackedEnsemble, pose: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """The whole sum at each cell, with none given up."""
     sums = np.empty(len(cells), np.float32)
-    _run(costs, stages, lie, cells, sums, False)
+    _run(costs, packed, pose, cells, sums, False)
     return sums
 
 
-@loose_kernel
-def peaks(costs: np.ndarray, margin: int, stages: Stages, lies: np.ndarray, cells: np.ndarray, step: int) -> np.ndarray:
+@fastmath_kernel
+def peaks(
+    costs: np.ndarray, margin: int, packed: PackedEnsemble, lies: np.ndarray, cells: np.ndarray, step: int
+) -> np.ndarray:
     """For each lie, the local maxima on a grid of `cells`: a row for each, with its pose and height."""
     stride, found = costs.shape[2], [np.empty(6) for _ in range(0)]
     alive, sums = np.empty_like(cells), np.empty(len(cells), np.float32)
-    for lie in lies:
+    for pose in lies:
         for index in range(len(cells)):
             alive[index] = cells[index]
-        count = _run(costs, stages, lie, alive, sums, True)
+        count = _run(costs, packed, pose, alive, sums, True)
         for index in range(count):
             # Cells stay in order, so each row's neighbours are found by bisection.
             for middle in (alive[index] - step * stride, alive[index], alive[index] + step * stride):
@@ -176,19 +180,19 @@ def peaks(costs: np.ndarray, margin: int, stages: Stages, lies: np.ndarray, cell
                     break
             else:
                 x, y = (alive[index] % stride - margin) * CELL, (alive[index] // stride - margin) * CELL
-                found.append(np.array([x, y, lie[2], lie[3], lie[4], sums[index]]))
+                found.append(np.array([x, y, pose[2], pose[3], pose[4], sums[index]]))
     out = np.empty((len(found), 6))
     for index, peak in enumerate(found):
         out[index] = peak
     return out
 
 
-@loose_kernel
-def polish(costs: np.ndarray, margin: int, stages: Stages, peak: np.ndarray) -> None:
+@fastmath_kernel
+def refine_peak(costs: np.ndarray, margin: int, packed: PackedEnsemble, peak: np.ndarray) -> None:
     """Look at the four corners about a peak, and move it to the middle of the high ground, at that ground's height."""
     stride, at, sums = costs.shape[2], _cell_of(peak, costs, margin), np.empty(4, np.float32)
     corners = np.array([at - stride - 1, at - stride + 1, at + stride - 1, at + stride + 1])
-    _run(costs, stages, peak, corners, sums, False)
+    _run(costs, packed, peak, corners, sums, False)
     shares = np.exp((sums - sums.max()) / (sums.std() + 1e-3))
     shares /= shares.sum()
     peak[0] += CELL * (2 * (shares[1] + shares[3]) - 1)

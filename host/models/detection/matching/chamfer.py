@@ -37,14 +37,14 @@ def to_orientation(degrees: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class DistanceField:
     """For each pixel, as uint8: the distance to the nearest edge, with 255 for `tau` or more, and its orientation."""
 
     distance: np.ndarray
     orientation: np.ndarray
     tau: float
 
-    def padded(self, margin_x: int, margin_y: int) -> "Field":
+    def padded(self, margin_x: int, margin_y: int) -> "DistanceField":
         """With no edges outside the picture, so that what cannot be seen is never taken as evidence."""
         border = margin_y, margin_y, margin_x, margin_x, cv2.BORDER_REPLICATE
         distance, orientation = (cv2.copyMakeBorder(plane, *border) for plane in (self.distance, self.orientation))
@@ -53,7 +53,7 @@ class Field:
             for size, margin in zip(self.distance.shape[::-1], (margin_x, margin_y), strict=True)
         )
         squared = np.square(distance, dtype=np.float32) + beyond_x + beyond_y[:, None]
-        return Field(cv2.convertScaleAbs(np.sqrt(squared)), orientation, self.tau)
+        return DistanceField(cv2.convertScaleAbs(np.sqrt(squared)), orientation, self.tau)
 
 
 def _sum_run_ir(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -182,7 +182,7 @@ def margins(fragments: Fragments) -> tuple[int, int]:
 
 
 def _run(
-    field: Field,
+    field: DistanceField,
     origin: tuple[int, int],
     step: int,
     grid: tuple[int, int],
@@ -198,7 +198,7 @@ def _run(
 
 
 def respond_on_grid(
-    field: Field, step: int, fragments: Fragments, lambdas: np.ndarray, sigmas: np.ndarray
+    field: DistanceField, step: int, fragments: Fragments, lambdas: np.ndarray, sigmas: np.ndarray
 ) -> np.ndarray:
     """Responses, each with its own lambda and sigma, to centroids `step` apart: fragments x rows x columns."""
     height, width = field.distance.shape
@@ -209,7 +209,9 @@ def respond_on_grid(
     return _run(field.padded(*origin), origin, step, grid, fragments, lambdas[:, None], sigmas[:, None])[:, 0, 0]
 
 
-def respond_on_patches(patches: Field, fragments: Fragments, lambdas: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
+def respond_on_patches(
+    patches: DistanceField, fragments: Fragments, lambdas: np.ndarray, sigmas: np.ndarray
+) -> np.ndarray:
     """Responses to the centres of height x width x `LANES` patches: fragments x lambdas x sigmas x `LANES`."""
     height, width, depth = patches.distance.shape
     origin = width // 2, height // 2

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from occam.host.models.detection.matching import poses
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 from occam.shared.contours.finder import canny
 from occam.shared.contours.settings import CannySettings
 from occam.shared.image import check_grey, resize, scaled_shape
@@ -17,7 +17,7 @@ from occam.shared.observation.observer import Sample
 _HALF_STRENGTH, _BUSY, _SURROUND = np.float32(20), np.float32(1.3), 21
 
 
-@loose_kernel
+@fastmath_kernel
 def _gathered(mask: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each edge pixel's place, its gradient as rows of up and right, and its strength."""
     height, width = mask.shape

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 
 SPACING = 2.0
 """The distance between neighbouring points of a chain."""
@@ -61,7 +61,7 @@ class Outlines(NamedTuple):
         )
 
 
-class Slack(NamedTuple):
+class WarpPrior(NamedTuple):
     """How far a warp may stray from a turn for the cost of one point that is a tolerance off. All are shares."""
 
     scale: float
@@ -69,7 +69,7 @@ class Slack(NamedTuple):
     perspective: float
 
 
-@loose_kernel
+@fastmath_kernel
 def _index_edges(points: np.ndarray, chain: np.ndarray, nearest: np.ndarray) -> None:
     rows, columns = nearest.shape[:2]
     turns = np.arange(_DIRECTIONS) * (2 * np.pi / _DIRECTIONS)
@@ -102,7 +102,7 @@ def edge_map(points: np.ndarray, chain: np.ndarray, shape: tuple[int, int]) -> E
     return EdgeMap(points, chain, nearest)
 
 
-@loose_kernel
+@fastmath_kernel
 def _place(points: np.ndarray, first: int, count: int, warp: np.ndarray, placed: np.ndarray, to: int) -> None:
     """Warp `count` columns of oriented `points` from `first` on, into those of `placed` from `to` on."""
     a, b, c, d, e, f = warp[0, 0], warp[0, 1], warp[0, 2], warp[1, 0], warp[1, 1], warp[1, 2]
@@ -121,7 +121,7 @@ def _place(points: np.ndarray, first: int, count: int, warp: np.ndarray, placed:
         placed[2, target], placed[3, target] = x * length, y * length
 
 
-@loose_kernel
+@fastmath_kernel
 def _pair(
     points: np.ndarray,
     chain: np.ndarray,
@@ -178,7 +178,7 @@ def _pair(
         partners[at] = np.int32(near) | np.int32(faces & beside) - 1
 
 
-@loose_kernel
+@fastmath_kernel
 def _solve(system: np.ndarray, size: int, step: np.ndarray) -> None:
     """`system` is the upper triangle of positive definite equations, and its last column is their right side."""
     for pivot in range(size):
@@ -195,7 +195,7 @@ def _solve(system: np.ndarray, size: int, step: np.ndarray) -> None:
         step[row] *= rest
 
 
-@loose_kernel
+@fastmath_kernel
 def _compose(pose: np.ndarray, radius: float, warp: np.ndarray) -> tuple[np.float32, np.float32]:
     """`pose` is x, y, turn, growth, two shears, and the slopes of depth along x and y in the outline's frame.
 
@@ -210,14 +210,14 @@ def _compose(pose: np.ndarray, radius: float, warp: np.ndarray) -> tuple[np.floa
     return np.float32(cos), np.float32(sin)
 
 
-@loose_kernel
+@fastmath_kernel
 def fit(
     outlines: Outlines,
     which: np.ndarray,
     poses: np.ndarray,
     edges: EdgeMap,
     tolerances: np.ndarray,
-    slack: Slack,
+    prior: WarpPrior,
     rough: bool,
 ) -> np.ndarray:
     """Improve the `poses` of the outlines `which` in place, one round for each tolerance. Gives each one's support.
@@ -235,11 +235,11 @@ def fit(
         1e-3,
         1e-3,
         1.0,
-        slack.scale**-2,
-        slack.shear**-2,
-        slack.shear**-2,
-        slack.perspective**-2,
-        slack.perspective**-2,
+        prior.scale**-2,
+        prior.shear**-2,
+        prior.shear**-2,
+        prior.perspective**-2,
+        prior.perspective**-2,
     )
     for index in range(len(which) if len(chain) else 0):
         probes, radius, pose = outlines.probes[which[index]], outlines.radii[which[index]], poses[index]
@@ -306,7 +306,7 @@ class Pairs(NamedTuple):
     gaps: np.ndarray
 
 
-@loose_kernel
+@fastmath_kernel
 def pair_up(outlines: Outlines, which: np.ndarray, poses: np.ndarray, edges: EdgeMap) -> Pairs:
     """Where every point of the outlines `which` lies at these poses, and on which edge."""
     starts = np.zeros(len(which) + 1, np.int64)

@@ -12,7 +12,7 @@ from occam.host.models.detection.matching.fragments import Fragments
 
 
 @dataclass(frozen=True, eq=False)
-class Sites:
+class LabelledPoses:
     """Poses in one picture's field, and for each whether an object is there."""
 
     field: Any
@@ -20,7 +20,7 @@ class Sites:
     positive: np.ndarray
 
     @classmethod
-    def of(cls, field: Any, objects: np.ndarray, others: np.ndarray) -> "Sites":
+    def of(cls, field: Any, objects: np.ndarray, others: np.ndarray) -> "LabelledPoses":
         return cls(field, np.vstack([objects, others]), np.arange(len(objects) + len(others)) < len(objects))
 
 
@@ -37,13 +37,13 @@ class Matcher(Hashable, Protocol):
     def field(self, edges: Edges) -> Any:
         """Whatever is worked out once for a picture."""
 
-    def responder(self, pictures: Sequence[Sites], dictionary: Fragments) -> Responder: ...
+    def responder(self, pictures: Sequence[LabelledPoses], dictionary: Fragments) -> Responder: ...
 
     def votes(self, field: Any, ensemble: Ensemble, poses: np.ndarray) -> np.ndarray:
         """Fragments x poses."""
 
-    def classification_map(self, field: Any, ensemble: Ensemble, lie: np.ndarray, step: int) -> np.ndarray:
-        """Equation 8, for centroids `step` px apart from the top left corner. `lie` is a pose at the origin."""
+    def classification_map(self, field: Any, ensemble: Ensemble, pose: np.ndarray, step: int) -> np.ndarray:
+        """Equation 8, for centroids `step` px apart from the top left corner. `pose` is a pose at the origin."""
 
     def peaks(self, field: Any, ensemble: Ensemble, lies: np.ndarray, step: int, smoothing: float) -> np.ndarray:
         """The local maxima of those maps: a row for each, with its pose and then its height."""

@@ -9,7 +9,7 @@ import numpy as np
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.chamfer import (
     LANES,
-    Field,
+    DistanceField,
     margins,
     respond_on_grid,
     respond_on_patches,
@@ -18,7 +18,7 @@ from occam.host.models.detection.matching.chamfer import (
 from occam.host.models.detection.matching.edges import Edges
 from occam.host.models.detection.matching.ensemble import Ensemble
 from occam.host.models.detection.matching.fragments import Fragments
-from occam.host.models.detection.matching.matcher import Responder, Sites
+from occam.host.models.detection.matching.matcher import LabelledPoses, Responder
 from occam.host.models.detection.matching.peaks import find_peaks
 from occam.shared.compute.workers import in_parallel
 from occam.shared.contours.distance import distance_transform
@@ -26,7 +26,7 @@ from occam.shared.contours.distance import distance_transform
 _MOST_RESPONSES_AT_ONCE = 4_000_000
 
 
-def _patches(pictures: Sequence[Sites], dictionary: Fragments) -> list[Field]:
+def _patches(pictures: Sequence[LabelledPoses], dictionary: Fragments) -> list[DistanceField]:
     """The surroundings of every site, upright, and interleaved `LANES` at a time as the chamfer kernel wants them."""
     reach = np.array(margins(dictionary))
     size, sites = (2 * reach + 1).tolist(), [(each.field, pose) for each in pictures for pose in each.poses]
@@ -41,7 +41,7 @@ def _patches(pictures: Sequence[Sites], dictionary: Fragments) -> list[Field]:
         )
         orientation = orientation - to_orientation(pose[poses.ANGLE : poses.ANGLE + 1])
         planes[:, index // LANES, ..., index % LANES] = distance, -orientation if pose[poses.MIRRORED] else orientation
-    return [Field(far, turn, pictures[0].field.tau) for far, turn in zip(*planes, strict=True)]
+    return [DistanceField(far, turn, pictures[0].field.tau) for far, turn in zip(*planes, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,15 @@ class NearestMatcher:
     def level(self, zoom: float) -> float:
         return round(zoom, 6)
 
-    def field(self, edges: Edges) -> Field:
+    def field(self, edges: Edges) -> DistanceField:
         mask, orientation = np.zeros(edges.shape, bool), np.zeros(edges.shape, np.uint8)
         x, y = np.clip(np.rint(edges.points), 0, np.array(edges.shape[::-1]) - 1).astype(int).T
         mask[y, x], orientation[y, x] = True, to_orientation(edges.normals)
         distance, nearest = distance_transform(mask)
         capped = cv2.convertScaleAbs(np.minimum(distance, self.tau), alpha=255 / self.tau)
-        return Field(capped, orientation.ravel().take(nearest), self.tau)
+        return DistanceField(capped, orientation.ravel().take(nearest), self.tau)
 
-    def responder(self, pictures: Sequence[Sites], dictionary: Fragments) -> Responder:
+    def responder(self, pictures: Sequence[LabelledPoses], dictionary: Fragments) -> Responder:
         blocks, count = _patches(pictures, dictionary), sum(len(sites.poses) for sites in pictures)
 
         def respond(fragments: Fragments, lambdas: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
@@ -71,16 +71,16 @@ class NearestMatcher:
 
         return respond
 
-    def votes(self, field: Field, ensemble: Ensemble, poses: np.ndarray) -> np.ndarray:
-        respond = self.responder([Sites(field, poses, np.ones(len(poses), bool))], ensemble.fragments)
+    def votes(self, field: DistanceField, ensemble: Ensemble, poses: np.ndarray) -> np.ndarray:
+        respond = self.responder([LabelledPoses(field, poses, np.ones(len(poses), bool))], ensemble.fragments)
         each = (np.s_[index : index + 1] for index in range(len(ensemble.fragments)))
         found = [
             respond(ensemble.fragments.select([one.start]), ensemble.lambdas[one], ensemble.sigmas[one]) for one in each
         ]
         return ensemble.votes(np.vstack(found))
 
-    def classification_map(self, field: Field, ensemble: Ensemble, lie: np.ndarray, step: int) -> np.ndarray:
-        fragments = ensemble.fragments.placed(lie)
+    def classification_map(self, field: DistanceField, ensemble: Ensemble, pose: np.ndarray, step: int) -> np.ndarray:
+        fragments = ensemble.fragments.placed(pose)
         at_once, total = max(_MOST_RESPONSES_AT_ONCE * step**2 // field.distance.size, 1), np.zeros(())
         for first in range(0, len(fragments), at_once):
             some = slice(first, first + at_once)
@@ -90,12 +90,14 @@ class NearestMatcher:
             total = total + votes.sum(axis=0).reshape(responses.shape[1:])
         return total
 
-    def peaks(self, field: Field, ensemble: Ensemble, lies: np.ndarray, step: int, smoothing: float) -> np.ndarray:
+    def peaks(
+        self, field: DistanceField, ensemble: Ensemble, lies: np.ndarray, step: int, smoothing: float
+    ) -> np.ndarray:
         found = []
-        for lie in lies:
-            places, heights = find_peaks(self.classification_map(field, ensemble, lie, step), step, smoothing)
-            found.append(np.column_stack([places, np.tile(lie[2:], (len(places), 1)), heights]))
+        for pose in lies:
+            places, heights = find_peaks(self.classification_map(field, ensemble, pose, step), step, smoothing)
+            found.append(np.column_stack([places, np.tile(pose[2:], (len(places), 1)), heights]))
         return np.concatenate(found)
 
-    def polished(self, field: Field, ensemble: Ensemble, peak: np.ndarray) -> np.ndarray:
+    def polished(self, field: DistanceField, ensemble: Ensemble, peak: np.ndarray) -> np.ndarray:
         return peak

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from occam.shared.box import Box
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 
 _GRID = 8
 
@@ -26,7 +26,7 @@ def find_peaks(confidence: np.ndarray, step: int, smoothing: float) -> tuple[np.
     return step * (np.column_stack([columns, rows]) + between), heights
 
 
-@loose_kernel
+@fastmath_kernel
 def _covered(peak: np.ndarray, other: np.ndarray, box: Box) -> float:
     """The share of one pose's box that lies in another's, by a grid of points."""
     left, top, width, height = box
@@ -42,7 +42,7 @@ def _covered(peak: np.ndarray, other: np.ndarray, box: Box) -> float:
     return count / _GRID**2
 
 
-@loose_kernel
+@fastmath_kernel
 def _suppress(peaks: np.ndarray, order: np.ndarray, box: Box, overlap: float, most: int) -> np.ndarray:
     kept, count, reach = np.empty(most, np.int64), 0, box[2] + box[3]
     for index in order:

@@ -25,15 +25,15 @@ _COST_OF_THE_UNSEEN = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Planes:
+class CostPlanes:
     """`costs` is directions x rows x columns, uint8, with `margin` cells beyond the picture on every side.
 
-    `tally[y, x]` counts the edge points in the picture's cells above and left of (x, y).
+    `integral_image[y, x]` counts the edge points in the picture's cells above and left of (x, y).
     """
 
     costs: np.ndarray
     margin: int
-    tally: np.ndarray
+    integral_image: np.ndarray
 
 
 @kernel
@@ -88,11 +88,11 @@ def _fill(
                 target[x] = source[x]
 
 
-def planes_of(edges: Edges, margin: int, *, sided: bool) -> Planes:
+def planes_of(edges: Edges, margin: int, *, sided: bool) -> CostPlanes:
     """With `sided` there are 16 directions to a full turn, and otherwise 8 to half of one."""
     rows, columns = (size // CELL + 1 + 2 * margin for size in edges.shape)
     costs = np.empty((16 if sided else 8, rows, columns), np.uint8)
     prices = _COST_PER_BIN, _COST_OF_FAINTNESS, _COST_OF_THE_UNSEEN, _COST_OF_DISTANCE
     counts = np.zeros((rows - 2 * margin, columns - 2 * margin), np.uint8)
     _fill(costs, margin, counts, edges.points, edges.normals, edges.strengths, sided and not edges.sided, prices)
-    return Planes(costs, margin, cv2.integral(counts))
+    return CostPlanes(costs, margin, cv2.integral(counts))

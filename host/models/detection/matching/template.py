@@ -9,15 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occam.host.models.detection.matching.matcher import Sites
-from occam.host.models.detection.matching.planes import BIN_DEGREES, CELL, MOST_COST, Planes
+from occam.host.models.detection.matching.matcher import LabelledPoses
+from occam.host.models.detection.matching.planes import BIN_DEGREES, CELL, MOST_COST, CostPlanes
 from occam.shared.box import Box
-from occam.shared.compute.jit import loose_kernel
+from occam.shared.compute.jit import fastmath_kernel
 
 _STEP_PX, _RIDGE = 7, 2.0
 
 
-@loose_kernel
+@fastmath_kernel
 def _closeness(costs: np.ndarray, margin: int, poses: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Poses x points x directions: how well an edgel there is matched."""
     directions, rows, columns = costs.shape
@@ -45,7 +45,7 @@ def _closeness(costs: np.ndarray, margin: int, poses: np.ndarray, points: np.nda
     return out
 
 
-def _features(field: Planes, poses: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _features(field: CostPlanes, poses: np.ndarray, points: np.ndarray) -> np.ndarray:
     return _closeness(field.costs, field.margin, poses, points).reshape(len(poses), -1)
 
 
@@ -63,7 +63,7 @@ class Template:
             raise ValueError("the template is not one")
 
     @classmethod
-    def fit(cls, sites: Sequence[Sites], heights: np.ndarray, box: Box, weight: float) -> "Template":
+    def fit(cls, sites: Sequence[LabelledPoses], heights: np.ndarray, box: Box, weight: float) -> "Template":
         """By ridge regression, scaled so that it parts objects from the rest `weight` times as far as `heights` do."""
         left, top, width, height = box
         x, y = (
@@ -80,5 +80,5 @@ class Template:
         weights *= weight * theirs / max(own, 1e-9)
         return cls(points, weights.reshape(len(points), -1), -float(usual @ weights))
 
-    def height(self, field: Planes, pose: np.ndarray) -> float:
+    def height(self, field: CostPlanes, pose: np.ndarray) -> float:
         return float(_features(field, pose[None], self.points)[0] @ self.weights.ravel()) + self.bias

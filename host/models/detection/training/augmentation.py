@@ -9,8 +9,8 @@ import numpy as np
 
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.edges import Edges, rim_of
-from occam.host.models.detection.search import View
-from occam.host.models.detection.training.dictionary import Drawing
+from occam.host.models.detection.search import EdgePyramid
+from occam.host.models.detection.training.dictionary import ObjectEdges
 from occam.shared.contours.settings import CannySettings
 
 
@@ -41,7 +41,7 @@ def on_shape(edges: Edges, pose: np.ndarray, shape: np.ndarray) -> np.ndarray:
     return edges.placed(poses.inverse(pose)).placed(poses.pose(middle, middle)).within(shape)
 
 
-def jumble(drawings: Sequence[Drawing], size: float, random: np.random.Generator) -> Edges:
+def synthetic_clutter(drawings: Sequence[ObjectEdges], size: float, random: np.random.Generator) -> Edges:
     """Made-up things among pieces of the object itself, each out of its place. `size` is the object's."""
     side = round(2.5 * size)
     scene = replace(drawings[0].edges.select(np.arange(0)), shape=(side, side))
@@ -57,13 +57,13 @@ def jumble(drawings: Sequence[Drawing], size: float, random: np.random.Generator
     return scene
 
 
-def reflection(drawing: Drawing, size: float, random: np.random.Generator) -> Edges:
+def reflection(drawing: ObjectEdges, size: float, random: np.random.Generator) -> Edges:
     """The object's mirror image, at some turn."""
     side = round(2 * size)
     return replace(drawing.edges.placed(poses.pose(size, size, 1, random.uniform(0, 360), True)), shape=(side, side))
 
 
-class MadeUp(View):
+class SyntheticBackground(EdgePyramid):
     """A background that exists only as edges. `zoom` is the one that they are at."""
 
     def __init__(self, edges: Edges, zoom: float) -> None:

@@ -10,7 +10,7 @@ from occam.shared.box import Box
 from occam.shared.compute.workers import in_parallel
 from occam.shared.contours.masks import object_mask
 from occam.shared.contours.objects import split_objects
-from occam.shared.errors import OccamError, about
+from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import printable, visible_entries
 from occam.shared.io.pictures import is_picture, read_marks
 from occam.shared.io.samples import check_same_size, read_sample, samples_under
@@ -23,7 +23,7 @@ _OF_EACH_OTHER_CLASS = 13
 
 
 @dataclass(frozen=True, eq=False)
-class Shown:
+class TrainingObject:
     """A sample with one object in it, and that object's bool mask if it is known. If `boxed`, it is only a box."""
 
     sample: Sample
@@ -31,7 +31,7 @@ class Shown:
     boxed: bool = False
 
     @classmethod
-    def outlined(cls, sample: Sample) -> "Shown":
+    def outlined(cls, sample: Sample) -> "TrainingObject":
         """With the mask that the sample's own contours enclose, if they do."""
         if not isinstance(sample, Observation) or sample.contours.source == "canny":
             return cls(sample)
@@ -74,18 +74,18 @@ def _boxes_by_image(truth: Truth, images: list[Path], source: Path) -> dict[Path
     return boxes
 
 
-def _boxed(path: Path, sample: Sample, box: Box) -> Shown:
+def _boxed(path: Path, sample: Sample, box: Box) -> TrainingObject:
     left, top, right, bottom = (max(round(edge), 0) for edge in (*box[:2], box[0] + box[2], box[1] + box[3]))
     mask = np.zeros(sample.shape, bool)
     mask[top:bottom, left:right] = True
     if not mask.any():
         raise OccamError(f"{path}: its box {list(box)} covers none of it; boxes are x, y, width and height in pixels")
-    return Shown(sample, mask, boxed=True)
+    return TrainingObject(sample, mask, boxed=True)
 
 
 def read_detector_data(
     folder: Path, settings: ObserveSettings, *, boxes: Path | None = None, label: str = ""
-) -> tuple[list[Shown], list[Sample]]:
+) -> tuple[list[TrainingObject], list[Sample]]:
     """The objects in `images/`, with their `boxes` from a COCO file or else their masks; and `backgrounds/`.
 
     In a classifier's data folder, the objects are the label's, and every other folder holds backgrounds.
@@ -101,18 +101,18 @@ def read_detector_data(
         masks = {} if boxes else _mask_files(folder / "masks", images)
     boxed = _boxes_by_image(read_truth(boxes, label), images, boxes) if boxes else {}
 
-    def read_shown(path: Path) -> list[Shown]:
+    def read_shown(path: Path) -> list[TrainingObject]:
         sample = read_sample(path, settings)
         if boxes:
-            return [_boxed(path, sample, box) for box in boxed.get(path, [])] or [Shown(sample)]
+            return [_boxed(path, sample, box) for box in boxed.get(path, [])] or [TrainingObject(sample)]
         if path not in masks:
-            with about(path):
-                return [Shown.outlined(sample)]
+            with error_context(path):
+                return [TrainingObject.outlined(sample)]
         mask = read_marks(masks[path])
         check_same_size(masks[path], mask, sample.shape)
         if np.count_nonzero(mask) < _SMALLEST_MASK:
             raise OccamError(f"{masks[path]}: is empty, or nearly; paint the whole object white on black")
-        return [Shown(sample, mask)]
+        return [TrainingObject(sample, mask)]
 
     objects = [shown for own in in_parallel(read_shown, images) for shown in own]
     return objects, list(in_parallel(lambda path: read_sample(path, settings), backgrounds))

@@ -17,7 +17,7 @@ _TRIES_PER_FRAGMENT = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Drawing:
+class ObjectEdges:
     """One object's edges about its centroid, upright and at the model's size. `outer` is true on its outline."""
 
     edges: Edges
@@ -48,7 +48,9 @@ class Drawing:
         return (points[kept] - centre) @ warp + offset, np.degrees(np.arctan2(-along_y, along_x))
 
 
-def build_dictionary(drawings: Sequence[Drawing], settings: DetectorSettings, random: np.random.Generator) -> Fragments:
+def build_dictionary(
+    drawings: Sequence[ObjectEdges], settings: DetectorSettings, random: np.random.Generator
+) -> Fragments:
     """Fragments from each drawing in turn."""
     usable = [drawings[index] for index in random.permutation(len(drawings)) if len(drawings[index].outer)]
     pieces = []

@@ -8,12 +8,12 @@ import numpy as np
 
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.edges import Edges, rim_of
-from occam.host.models.detection.matching.matcher import Matcher, Sites
-from occam.host.models.detection.search import ANGLE_STEP, SCALE_STEP, View
+from occam.host.models.detection.matching.matcher import LabelledPoses, Matcher
+from occam.host.models.detection.search import ANGLE_STEP, SCALE_STEP, EdgePyramid
 from occam.host.models.detection.settings import DetectorSettings
 from occam.host.models.detection.training import augmentation
 from occam.host.models.detection.training.alignment import Alignment
-from occam.host.models.detection.training.dictionary import Drawing
+from occam.host.models.detection.training.dictionary import ObjectEdges
 from occam.shared.image import resize
 
 _CORNERS = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)])
@@ -24,10 +24,10 @@ _VARIANTS, _SWAPPED, _HIDDEN = 8, 0.5, 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class PosedObject:
     """An object in a sample, and its mask if that is known."""
 
-    view: View
+    pyramid: EdgePyramid
     pose: np.ndarray
     mask: np.ndarray | None = None
 
@@ -41,24 +41,24 @@ class Examples:
     alignment: Alignment
     random: np.random.Generator
 
-    def _at_its_level(self, found: Placed) -> tuple[float, Edges, np.ndarray]:
+    def _at_its_level(self, found: PosedObject) -> tuple[float, Edges, np.ndarray]:
         level = self.matcher.level(1 / found.pose[poses.SCALE])
-        return level, found.view.edges(level, self.settings.observe.canny), poses.zoomed(found.pose, level)
+        return level, found.pyramid.edges(level, self.settings.observe.canny), poses.zoomed(found.pose, level)
 
     def _usual_shape(self, grown: int) -> np.ndarray:
         return cv2.dilate((self.alignment.shape > 0.25).view(np.uint8), np.ones((grown, grown), np.uint8)) > 0
 
-    def drawing(self, found: Placed) -> Drawing:
+    def drawing(self, found: PosedObject) -> ObjectEdges:
         """A mask's rim and the edges within it; or with no mask, the edges within the usual shape."""
         level, edges, pose = self._at_its_level(found)
         if found.mask is None:
             own = edges.select(augmentation.on_shape(edges, pose, self._usual_shape(5)))
-            return Drawing(own.placed(poses.inverse(pose)), np.ones(len(own.points), bool))
+            return ObjectEdges(own.placed(poses.inverse(pose)), np.ones(len(own.points), bool))
         mask = resize(found.mask * np.uint8(255), level) > 127
         # The picture's own copy of the outline lies within a pixel or two of the rim, and would count it twice.
         rim, inner = rim_of(mask), edges.select(edges.within(cv2.erode(mask.view(np.uint8), np.ones((5, 5))) > 0))
         both = rim.joined(inner).placed(poses.inverse(pose))
-        return Drawing(both, np.arange(len(both.points)) < len(rim.points))
+        return ObjectEdges(both, np.arange(len(both.points)) < len(rim.points))
 
     def _pattern(self, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Five centroids close by, for a flat peak, and eight further out, for a steep fall."""
@@ -102,21 +102,21 @@ class Examples:
         moved = replace(edges, shape=(height, width), points=edges.points - corner.astype(np.float32))
         return moved, pose - np.pad(corner, (0, 3))
 
-    def on_objects(self, objects: Sequence[Placed], scenery: Sequence[Edges]) -> list[Sites]:
+    def on_objects(self, objects: Sequence[PosedObject], scenery: Sequence[Edges]) -> list[LabelledPoses]:
         wanted, sites = self.settings.positives, []
         variants = min(_VARIANTS, wanted // (3 * len(objects)))
         each = max(wanted // (len(objects) * (1 + variants)), 2)
         for found in objects:
             level, edges, pose = self._at_its_level(found)
-            field = found.view.field(self.matcher, level, self.settings.observe.canny)
+            field = found.pyramid.field(self.matcher, level, self.settings.observe.canny)
             right, wrong = (self._jittered(pose, each), self._misplaced(pose)) if wanted else self._pattern(pose)
-            sites.append(Sites.of(field, right, wrong))
+            sites.append(LabelledPoses.of(field, right, wrong))
             for _ in range(variants):
                 variant, moved = self._variant(edges, pose, scenery[int(self.random.integers(len(scenery)))])
-                sites.append(Sites.of(self.matcher.field(variant), self._jittered(moved, each), wrong[:0]))
+                sites.append(LabelledPoses.of(self.matcher.field(variant), self._jittered(moved, each), wrong[:0]))
         return sites
 
-    def anywhere(self, background: View, count: int = PATTERN_SIZE) -> Sites:
+    def anywhere(self, background: EdgePyramid, count: int = PATTERN_SIZE) -> LabelledPoses:
         """For before there is a classifier to find the hard places."""
         level, canny = self.matcher.level(self.alignment.zoom), self.settings.observe.canny
         size = np.array(background.edges(level, canny).shape[::-1])
@@ -124,4 +124,4 @@ class Examples:
         if self.settings.positives:
             places = np.tile(places[0], (count, 1))
             places[:, :2] = self.random.random((count, 2)) * size
-        return Sites.of(background.field(self.matcher, level, canny), places[:0], places)
+        return LabelledPoses.of(background.field(self.matcher, level, canny), places[:0], places)

@@ -29,7 +29,7 @@ def _order(wanted: np.ndarray, ordinary: np.ndarray) -> list[int]:
     return order + left
 
 
-def with_cascade(
+def soft_cascade(
     ensemble: Ensemble, objects: np.ndarray, clutter: np.ndarray, ordinary: np.ndarray, share: float
 ) -> Ensemble:
     """From the fragments' votes on objects, on the worst clutter, and on ordinary places.

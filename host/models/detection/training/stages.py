@@ -10,20 +10,20 @@ import numpy as np
 from occam.host.models.detection.detector import Detector, matcher_for
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.fragments import Fragments
-from occam.host.models.detection.matching.matcher import Sites
+from occam.host.models.detection.matching.matcher import LabelledPoses
 from occam.host.models.detection.matching.plane_matcher import PlaneMatcher
 from occam.host.models.detection.matching.template import Template
 from occam.host.models.detection.rigid import fit_pose, outline_of
-from occam.host.models.detection.search import HEIGHT, SCALE_RANGE, Range, Searcher, View, usual_scales
+from occam.host.models.detection.search import HEIGHT, SCALE_RANGE, EdgePyramid, PoseRange, PoseSearcher, usual_scales
 from occam.host.models.detection.settings import DetectorSettings
 from occam.host.models.detection.training.alignment import align
-from occam.host.models.detection.training.augmentation import MadeUp, jumble, reflection
+from occam.host.models.detection.training.augmentation import SyntheticBackground, reflection, synthetic_clutter
 from occam.host.models.detection.training.boosting import boost
-from occam.host.models.detection.training.data import Shown
+from occam.host.models.detection.training.data import TrainingObject
 from occam.host.models.detection.training.dictionary import build_dictionary
-from occam.host.models.detection.training.examples import PATTERN_SIZE, Examples, Placed
-from occam.host.models.detection.training.mining import locate, mistakes
-from occam.host.models.detection.training.soft_cascade import with_cascade
+from occam.host.models.detection.training.examples import PATTERN_SIZE, Examples, PosedObject
+from occam.host.models.detection.training.mining import locate, mine_hard_negatives
+from occam.host.models.detection.training.soft_cascade import soft_cascade
 from occam.shared.compute.workers import Progress, in_parallel, silent
 from occam.shared.errors import OccamError
 from occam.shared.observation.observation import Observation
@@ -38,49 +38,59 @@ _CAUTION = 0.2
 
 
 def _fitted(
-    examples: Examples, sites: Sequence[Sites], empty: Sequence[View], dictionary: Fragments, *, last: bool
-) -> Searcher:
+    examples: Examples,
+    sites: Sequence[LabelledPoses],
+    empty: Sequence[EdgePyramid],
+    dictionary: Fragments,
+    *,
+    last: bool,
+) -> PoseSearcher:
     settings, matcher, positive = examples.settings, examples.matcher, np.concatenate([each.positive for each in sites])
     rounds = settings.rounds if last else math.ceil(settings.rounds * settings.early_rounds)
     ensemble = boost(matcher.responder(sites, dictionary), positive, dictionary, settings, rounds, examples.random)
     if settings.cascade:
-        ordinary = [examples.anywhere(view, _ORDINARY_PLACES // len(empty) + 1) for view in empty]
+        ordinary = [examples.anywhere(pyramid, _ORDINARY_PLACES // len(empty) + 1) for pyramid in empty]
         votes, usual = (
             np.hstack([matcher.votes(e.field, ensemble, e.poses) for e in some]) for some in (sites, ordinary)
         )
         share = settings.cascade if last else _TRAINING_CASCADE
-        ensemble = with_cascade(ensemble, votes[:, positive], votes[:, ~positive], usual, share)
-    return Searcher(ensemble, matcher, settings, examples.alignment.zoom, examples.alignment.box)
+        ensemble = soft_cascade(ensemble, votes[:, positive], votes[:, ~positive], usual, share)
+    return PoseSearcher(ensemble, matcher, settings, examples.alignment.zoom, examples.alignment.box)
 
 
-def _scales_to_try(view: View, known: Sequence[Placed], examples: Examples) -> tuple[float, float]:
+def _scales_to_try(pyramid: EdgePyramid, known: Sequence[PosedObject], examples: Examples) -> tuple[float, float]:
     """For an unsegmented picture: the masks' scales, and theirs were their pictures of this one's size."""
     if not examples.settings.normalise:
         return 1, 1
     sizes = np.array([found.pose[poses.SCALE] * examples.alignment.zoom for found in known])
-    framed = np.median(sizes / [max(found.view.sample.shape) for found in known]) * max(view.sample.shape)
+    framed = np.median(sizes / [max(found.pyramid.sample.shape) for found in known]) * max(pyramid.sample.shape)
     spread = examples.settings.other_scales
     low, high = min(sizes.min(), 1 / spread, framed * 1.1), max(sizes.max(), spread, framed / 1.1)
     return max(float(low), SCALE_RANGE[0]), min(float(high), SCALE_RANGE[1])
 
 
-def _locate_afresh(searcher: Searcher, view: View, within: Range) -> np.ndarray:
+def _locate_afresh(searcher: PoseSearcher, pyramid: EdgePyramid, within: PoseRange) -> np.ndarray:
     """In a view of its own, so that the fields of the scales that were wrong are not kept."""
-    return locate(searcher, View(view.sample), within)
+    return locate(searcher, EdgePyramid(pyramid.sample), within)
 
 
 def _stages(
-    examples: Examples, known: list[Placed], unsegmented: list[View], empty: list[View], lies: Range, progress: Progress
-) -> tuple[Searcher, list[Placed]]:
+    examples: Examples,
+    known: list[PosedObject],
+    unsegmented: list[EdgePyramid],
+    empty: list[EdgePyramid],
+    lies: PoseRange,
+    progress: Progress,
+) -> tuple[PoseSearcher, list[PosedObject]]:
     """The last stage's classifier, and every object's pose. Made-up scenes are added to `empty`."""
     settings, random, alignment = examples.settings, examples.random, examples.alignment
     drawings = list(map(examples.drawing, known))
     dictionary = build_dictionary(drawings, settings, random)
     size = max(alignment.box[2:])
-    scenes = [jumble(drawings, size, random) for _ in range(settings.made_up)]
+    scenes = [synthetic_clutter(drawings, size, random) for _ in range(settings.made_up)]
     scenes += [reflection(each, size, random) for each in drawings[: settings.made_up // 2 * alignment.handed]]
-    empty += [MadeUp(scene, alignment.zoom) for scene in scenes]
-    scenery = [view.edges(examples.matcher.level(alignment.zoom), settings.observe.canny) for view in empty]
+    empty += [SyntheticBackground(scene, alignment.zoom) for scene in scenes]
+    scenery = [pyramid.edges(examples.matcher.level(alignment.zoom), settings.observe.canny) for pyramid in empty]
     # A background is as good at other scales, mirrored and upside down.
     varied = replace(lies, scales=(1 / settings.other_scales, settings.other_scales), mirror=not alignment.handed)
     ranges = [varied] if alignment.any_way_up else [varied, replace(varied, angles=(180, 180))]
@@ -98,14 +108,14 @@ def _stages(
                 partial(_locate_afresh, searcher, v, replace(lies, scales=_scales_to_try(v, known, examples)))
                 for v in unsegmented
             ]
-            located = list(map(Placed, unsegmented, in_parallel(lambda job: job(), jobs)))
+            located = list(map(PosedObject, unsegmented, in_parallel(lambda job: job(), jobs)))
             objects = known + located
             shown = examples.on_objects(objects, scenery)
             if settings.recut:
                 both = drawings * math.ceil(len(located) / len(known)) + list(map(examples.drawing, located))
                 dictionary = build_dictionary(both, settings, random)
         if settings.clutter:
-            found = in_parallel(partial(mistakes, searcher, ranges=ranges, count=each), empty)
+            found = in_parallel(partial(mine_hard_negatives, searcher, ranges=ranges, count=each), empty)
             bare += [sites for own in found for sites in own]
         progress(f"stage {stage}: learning from every picture")
         searcher = _fitted(examples, shown + bare, empty, dictionary, last=stage == 1 + settings.bootstraps)
@@ -119,14 +129,14 @@ def _stages(
     return searcher, objects
 
 
-def _height(searcher: Searcher, lies: Range, view: View, scale: float = 1) -> float:
+def _height(searcher: PoseSearcher, lies: PoseRange, pyramid: EdgePyramid, scale: float = 1) -> float:
     low, high = np.clip(np.multiply(scale, lies.scales), *SCALE_RANGE).tolist()
-    heights = searcher.objects(view, replace(lies, scales=(low, high)), 1)[:, HEIGHT]
+    heights = searcher.objects(pyramid, replace(lies, scales=(low, high)), 1)[:, HEIGHT]
     return float(heights.max(initial=searcher.ensemble.floors[-1]))
 
 
 def train_detector(
-    objects: Sequence[Shown],
+    objects: Sequence[TrainingObject],
     backgrounds: Sequence[Sample],
     settings: DetectorSettings,
     *,
@@ -152,23 +162,28 @@ def train_detector(
     progress("aligning the objects")
     alignment = align(masks, settings, mirror=mirror, rotation=rotation, boxed=masked[0].boxed)
     known = [
-        Placed(View(e.sample), pose, None if e.boxed else e.mask)
+        PosedObject(EdgePyramid(e.sample), pose, None if e.boxed else e.mask)
         for e, pose in zip(masked, alignment.poses, strict=True)
     ]
     outline, rigid = outline_of(masks[0], known[0].pose), False
     if settings.normalise and not masked[0].boxed and len(known) > 1:
-        fits = [fit_pose(outline, e.view.edges(1, settings.observe.canny), e.pose, sided=sided) for e in known]
+        fits = [fit_pose(outline, e.pyramid.edges(1, settings.observe.canny), e.pose, sided=sided) for e in known]
         if rigid := bool(np.median([support for _, support in fits[1:]]) > _RIGID_SUPPORT):
             known = [replace(found, pose=pose) for found, (pose, _) in zip(known, fits, strict=True)]
     examples = Examples(settings, matcher_for(settings, sided=sided), alignment, np.random.default_rng(seed))
-    lies = Range(angles=(0, alignment.symmetry if alignment.any_way_up else 0), mirror=mirror)
-    unsegmented, empty = [View(each.sample) for each in objects if each.mask is None], list(map(View, backgrounds))
+    lies = PoseRange(angles=(0, alignment.symmetry if alignment.any_way_up else 0), mirror=mirror)
+    unsegmented, empty = (
+        [EdgePyramid(each.sample) for each in objects if each.mask is None],
+        list(map(EdgePyramid, backgrounds)),
+    )
     searcher, placed = _stages(examples, known, unsegmented, empty, lies, progress)
 
     progress("setting the threshold")
     scales = usual_scales(sided=sided, rigid=rigid, any_way_up=alignment.any_way_up)
     height = partial(_height, searcher, replace(lies, scales=scales))
-    shown = np.array(list(in_parallel(lambda each: height(each.view, each.pose[poses.SCALE] * alignment.zoom), placed)))
+    shown = np.array(
+        list(in_parallel(lambda each: height(each.pyramid, each.pose[poses.SCALE] * alignment.zoom), placed))
+    )
     bare = np.array(list(in_parallel(height, empty)))
     typical, worst = float(np.median(shown)), float(np.percentile(bare, 95))
     level = worst + _CAUTION * (typical - worst)

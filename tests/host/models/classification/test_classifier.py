@@ -8,9 +8,9 @@ from sklearn.svm import SVC
 import occam
 from occam.device.simulator.hardware import capture_objects
 from occam.host.models.classification.bow import filtered
-from occam.host.models.classification.data import Labelled, Listed
+from occam.host.models.classification.data import LabelledSample, SamplePath
 from occam.host.models.classification.evaluation import halves
-from occam.host.models.classification.features import bags_of
+from occam.host.models.classification.features import object_features
 from occam.host.models.classification.settings import CLASSIFIER_PRESETS, unfiltered
 from occam.host.models.classification.svm import fit_svm
 from occam.host.models.classification.training import train_classifier
@@ -33,7 +33,7 @@ def test_the_stored_svm_predicts_as_libsvm_does(count):
 def test_the_papers_filter_keeps_the_features_within_tau_and_plain_bow_keeps_all():
     stack = photograph(disc())
     everything = occam.observe(stack, unfiltered(PAPER).observe)
-    (bag,), distances = bags_of(everything, PAPER), everything.features.distances
+    (bag,), distances = object_features(everything, PAPER), everything.features.distances
     assert len(filtered(bag, PAPER.tau)) == (distances <= 5).sum() > 0
     assert len(filtered(bag, unfiltered(PAPER).tau)) == len(distances) > 3 * (distances <= 5).sum()
 
@@ -41,7 +41,7 @@ def test_the_papers_filter_keeps_the_features_within_tau_and_plain_bow_keeps_all
 def test_tau_is_widened_where_it_would_leave_too_few_features():
     observations = [occam.observe(photograph(disc(radius=25 + seed), seed=seed), "paper") for seed in range(6)]
     settings = choose(CLASSIFIER_PRESETS, "paper", ["tau=0.1"])
-    samples = [Labelled(bags_of(o, settings)[0], str(i % 2), str(i)) for i, o in enumerate(observations)]
+    samples = [LabelledSample(object_features(o, settings)[0], str(i % 2), str(i)) for i, o in enumerate(observations)]
     tau = train_classifier(samples, settings).settings.tau
     assert max(len(filtered(each.bag, 0.1)) for each in samples) < 16
     assert min(len(filtered(each.bag, tau)) for each in samples) >= 16
@@ -50,7 +50,7 @@ def test_tau_is_widened_where_it_would_leave_too_few_features():
 def test_a_missing_channel_names_the_rig_setting():
     lean = occam.observe(photograph(disc()), choose(OBSERVE_PRESETS, "default", ["features.count=0"]))
     with pytest.raises(occam.OccamError, match=r"--set features\.count"):
-        bags_of(lean, PAPER)
+        object_features(lean, PAPER)
 
 
 def test_each_object_in_a_scene_gets_its_own_label(shown):
@@ -60,7 +60,7 @@ def test_each_object_in_a_scene_gets_its_own_label(shown):
 
 @pytest.mark.parametrize("by_object", [True, False])
 def test_splits_halve_each_class_and_can_keep_objects_whole(by_object):
-    listed = [Listed(Path(f"{a}/{b}/{c}"), str(a), str(b)) for a, b, c in np.ndindex(3, 6, 4)]
+    listed = [SamplePath(Path(f"{a}/{b}/{c}"), str(a), str(b)) for a, b, c in np.ndindex(3, 6, 4)]
     tests = np.array(halves(listed, by_object=by_object, splits=8, seed=0)).reshape(8, 3, 6, 4)
     assert (tests.sum(axis=(2, 3)) == 12).all()
     assert (tests.all(axis=3) == tests.any(axis=3)).all() == by_object

@@ -5,10 +5,10 @@ from helpers import photograph, ring
 
 import occam
 from occam.device.simulator.shapes import KINDS, SIDE, silhouette
-from occam.host.models.classification.data import Labelled
-from occam.host.models.classification.features import bags_of
+from occam.host.models.classification.data import LabelledSample
+from occam.host.models.classification.features import object_features
 from occam.host.models.classification.kernel_map import KernelMap, LeastSquares, Projection
-from occam.host.models.classification.scores import Calibration, Verdict
+from occam.host.models.classification.scores import Prediction, ScoreModel
 from occam.host.models.classification.settings import ClassifierSettings
 from occam.host.models.classification.training import train_classifier
 
@@ -34,7 +34,11 @@ def seen(kind, seed, *, side=130, turn=0, mirrored=False):
 
 def trained(kinds, count=5, **changes):
     settings = ClassifierSettings(**changes)
-    samples = [Labelled(bags_of(seen(k, seed), settings)[0], k, str(seed)) for k in kinds for seed in range(count)]
+    samples = [
+        LabelledSample(object_features(seen(k, seed), settings)[0], k, str(seed))
+        for k in kinds
+        for seed in range(count)
+    ]
     return train_classifier(samples, settings)
 
 
@@ -90,8 +94,8 @@ def test_with_every_point_a_landmark_the_machine_is_kernel_ridge_regression_and_
 def test_calibration_recovers_the_true_chance_of_being_right():
     random = np.random.default_rng(0)
     margins = random.uniform(0, 1, 5000)
-    calibration = Calibration.fit(
-        [Verdict(0, m) for m in margins], random.random(5000) < 1 / (1 + np.exp(-4 * margins))
+    calibration = ScoreModel.fit(
+        [Prediction(0, m) for m in margins], random.random(5000) < 1 / (1 + np.exp(-4 * margins))
     )
     for margin in (0.1, 0.4, 0.9):
-        assert calibration.probability(Verdict(0, margin)) == pytest.approx(1 / (1 + np.exp(-4 * margin)), abs=0.03)
+        assert calibration.probability(Prediction(0, margin)) == pytest.approx(1 / (1 + np.exp(-4 * margin)), abs=0.03)

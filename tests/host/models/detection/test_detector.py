@@ -9,12 +9,12 @@ from occam.device.simulator.shapes import silhouette
 from occam.host.models.coco import Truth
 from occam.host.models.detection.evaluation import score
 from occam.host.models.detection.matching.nearest_matcher import NearestMatcher
-from occam.host.models.detection.search import View
+from occam.host.models.detection.search import EdgePyramid
 from occam.host.models.detection.settings import DETECTOR_PRESETS
 from occam.host.models.detection.training.alignment import align
-from occam.host.models.detection.training.data import Shown
+from occam.host.models.detection.training.data import TrainingObject
 from occam.host.models.detection.training.dictionary import build_dictionary
-from occam.host.models.detection.training.examples import Examples, Placed
+from occam.host.models.detection.training.examples import Examples, PosedObject
 from occam.host.models.detection.training.stages import train_detector
 from occam.host.models.findings import Detection
 from occam.shared.settings import choose
@@ -42,7 +42,7 @@ def train(settings, seed=0):
     objects = []
     for index in range(24):
         picture, (mask,) = scene(index, [(10 + 3 * index, 5 + 2 * index)], flipped=index % 2 == 1)
-        objects.append(Shown(picture, mask if index < 8 else None))
+        objects.append(TrainingObject(picture, mask if index < 8 else None))
     backgrounds = [scene(100 + index, [])[0] for index in range(20)]
     return train_detector(objects, backgrounds, settings, label="horse", mirror=True, seed=seed)
 
@@ -102,7 +102,7 @@ def test_training_repeats_by_seed(detector):
 def test_training_without_a_mask_is_explained():
     picture, _ = scene(0, [(9, 9)])
     with pytest.raises(OccamError, match="add masks"):
-        train_detector([Shown(picture)], [picture], SETTINGS["paper"], label="horse")
+        train_detector([TrainingObject(picture)], [picture], SETTINGS["paper"], label="horse")
 
 
 def test_the_cascade_finds_what_the_exhaustive_search_does(detector):
@@ -116,7 +116,7 @@ def test_training_pictures_may_be_at_any_scale():
     objects = []
     for index, side in enumerate([110, 70, 200, 150, 90, 240] * 3):
         picture, (mask,) = scene(index, [(side // 5, side // 8)], side=side, shape=(side * 4 // 3, side * 3 // 2))
-        objects.append(Shown(picture, mask if index < 8 else None))
+        objects.append(TrainingObject(picture, mask if index < 8 else None))
     detector = train_detector(objects, [scene(100 + n, [])[0] for n in range(10)], SETTINGS["default"], label="horse")
     assert detector.training["objects found"] == 18
     picture, (mask,) = scene(400, [(50, 40)], side=170, shape=(260, 300))
@@ -131,7 +131,7 @@ def test_fragments_hold_outer_and_inner_contour_and_perturbing_moves_them_off_it
         settings, random = choose(DETECTOR_PRESETS, "paper", ["size=200", *changes]), np.random.default_rng(0)
         alignment = align([disc()], settings, mirror=False, rotation=False, boxed=False)
         drawing = Examples(settings, NearestMatcher(15), alignment, random).drawing(
-            Placed(View(picture), alignment.poses[0], disc())
+            PosedObject(EdgePyramid(picture), alignment.poses[0], disc())
         )
         dictionary = build_dictionary([drawing], settings, random)
         assert len(dictionary) == 1000

@@ -8,7 +8,7 @@ from helpers import photograph, ring
 import occam
 from occam.host.models.detection.detector import search_with
 from occam.host.models.detection.settings import DETECTOR_PRESETS
-from occam.host.models.detection.training.data import Shown
+from occam.host.models.detection.training.data import TrainingObject
 from occam.host.models.detection.training.stages import train_detector
 from occam.shared.settings import choose
 
@@ -37,7 +37,7 @@ def seen(*covers, **options):
 
 
 def taught(kind):
-    shown = [Shown.outlined(seen(part(kind, 150 + 9.3 * n, 140, 47 * n), seed=n)) for n in range(8)]
+    shown = [TrainingObject.outlined(seen(part(kind, 150 + 9.3 * n, 140, 47 * n), seed=n)) for n in range(8)]
     return train_detector(shown, [], QUICK, label=kind)
 
 

@@ -7,7 +7,7 @@ from helpers import random_edges, random_fragments
 
 from occam.host.models.detection.matching.chamfer import EPSILON, UNITS_PER_PIXEL, respond_on_grid, to_orientation
 from occam.host.models.detection.matching.fragments import Fragments
-from occam.host.models.detection.matching.matcher import Sites
+from occam.host.models.detection.matching.matcher import LabelledPoses
 from occam.host.models.detection.matching.nearest_matcher import NearestMatcher
 from occam.host.models.detection.matching.poses import pose
 
@@ -34,7 +34,7 @@ def test_responses_equal_brute_force_in_detection_and_in_training(seed):
     cells = random.integers(math.ceil(22 / step), (np.array(field.distance.shape[::-1]) - 22) // step, (3, 2))
 
     on_grid = respond_on_grid(field, step, fragments, lambdas, sigmas)
-    sites = Sites(field, np.array([pose(*cell) for cell in cells * step]), np.ones(3, bool))
+    sites = LabelledPoses(field, np.array([pose(*cell) for cell in cells * step]), np.ones(3, bool))
     on_patches = matcher.responder([sites], fragments)(fragments, lambdas, sigmas).reshape(3, 3, 3, -1)
 
     for index, (example, (x, y)) in itertools.product(range(3), enumerate(cells)):

@@ -4,7 +4,7 @@ from helpers import random_edges, random_fragments
 
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.ensemble import Ensemble
-from occam.host.models.detection.matching.matcher import Sites
+from occam.host.models.detection.matching.matcher import LabelledPoses
 from occam.host.models.detection.matching.plane_matcher import PlaneMatcher
 from occam.host.models.detection.matching.planes import planes_of
 
@@ -35,7 +35,7 @@ def test_responses_at_any_pose_equal_brute_force_and_the_map_is_their_sum(seed):
         moves = [(dx, dy, round(64 * (dx**2 + dy**2) / sigma**2)) for dx in range(-3, 4) for dy in range(-3, 4)]
         expected.append(min(int(field.costs[planes, y + dy, x + dx].sum()) + price for dx, dy, price in moves))
 
-    respond = matcher.responder([Sites(field, pose[None], np.ones(1, bool))], fragments)
+    respond = matcher.responder([LabelledPoses(field, pose[None], np.ones(1, bool))], fragments)
     assert respond(fragments, np.zeros(1), np.array([sigma]))[:, 0].tolist() == expected
 
     ensemble = Ensemble(fragments, *np.array([(0, sigma, 150, 200, a, 0.1, -np.inf) for a in (1, -2, 3)]).T.copy())

@@ -17,7 +17,7 @@ from worktops import SETS, job_of, observed
 
 from occam.host.job import search
 from occam.host.job.curves import curves_of
-from occam.host.job.explanation import CUES, Judge
+from occam.host.job.explanation import CUES, FitScorer
 from occam.host.job.job import Job
 from occam.host.job.scorer import FILE
 from occam.host.models.boxes import overlaps
@@ -82,13 +82,13 @@ def gathered(worktop: Path, random: np.random.Generator) -> Iterator[Row]:
             yield from rows_of(job, path, allowed)
 
 
-def fitted(rows: list[Row]) -> Judge:
+def fitted(rows: list[Row]) -> FitScorer:
     cues, right, weights = map(np.array, zip(*rows, strict=True))
     mean, spread = cues.mean(axis=0), cues.std(axis=0) + 1e-6
     network = MLPClassifier((NEURONS,), "tanh", solver="lbfgs", alpha=SMOOTHNESS, max_iter=2000, random_state=0)
     network.fit((cues - mean) / spread, right, sample_weight=weights)
     hidden = network.coefs_[0] / spread[:, None]
-    return Judge(
+    return FitScorer(
         np.vstack([hidden, network.intercepts_[0] - mean @ hidden]),
         np.append(network.coefs_[1], network.intercepts_[1]),
     )
@@ -97,7 +97,7 @@ def fitted(rows: list[Row]) -> Judge:
 if __name__ == "__main__":
     for seed in range(ROUNDS):
         rows = [row for name in sys.argv[1:] for row in gathered(Path(name), np.random.default_rng(seed))]
-        search.JUDGE = fitted(rows)
+        search.SCORER = fitted(rows)
         print(f"{len(rows)} fits, {sum(right for _, right, _ in rows)} of them right")
-    table = {**dict(zip([*CUES, "bias"], search.JUDGE.hidden, strict=True)), "output": search.JUDGE.output}
+    table = {**dict(zip([*CUES, "bias"], search.SCORER.hidden, strict=True)), "output": search.SCORER.output}
     FILE.write_text("{\n" + ",\n".join(f'  "{name}": {row.round(4).tolist()}' for name, row in table.items()) + "\n}\n")
