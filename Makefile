@@ -8,7 +8,7 @@ BIN := .venv/bin
 IMAGE := build/image
 FOR_THE_RIG := --only-binary :all: --python-version 3.13 $(foreach glibc,2014 _2_27 _2_28,--platform manylinux$(glibc)_aarch64)
 
-.PHONY: install demo test fault-test lint wheel image image-test bench clean
+.PHONY: install demo test test-slow fault-test lint wheel image image-test bench clean
 
 install: .venv/installed
 
@@ -28,13 +28,17 @@ demo: .venv/runnable
 	$(BIN)/occam demo $(ARGS)
 
 test: install
-	$(BIN)/pytest -n2 $(ARGS)
+	$(BIN)/pytest -n2 --dist worksteal -m 'not slow' $(ARGS)
 
-# The long form of a test that `make test` runs briefly.
+# The rest: a browser, virtual machines, network namespaces, a cluster, and the public data.
+test-slow: install
+	$(BIN)/pytest -n2 --dist worksteal -m slow $(ARGS)
+
+# The long form of a test that `make test-slow` runs briefly.
 fault-test: install
 	OCCAM_FAULT_RESULTS=20000 $(BIN)/pytest -s tests/test_isolated.py -k faults
 
-# mypy cannot follow the package-dir mapping, so it reads a tree of links laid out as the wheel is.
+# mypy and import-linter cannot follow the package-dir mapping, so they read a tree of links laid out as the wheel is.
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -43,6 +47,7 @@ lint: install
 	cp -rs "$(CURDIR)/occam" build/typing/
 	cp -rs "$(CURDIR)/device" "$(CURDIR)/host" "$(CURDIR)/shared" build/typing/occam/
 	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p occam
+	cd build/typing && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
 
 wheel: install
 	rm -rf dist/*.whl

@@ -10,12 +10,10 @@ import numpy as np
 from measure import milliseconds, table
 
 from occam import Observation
-from occam.host.models.classification.backbone import Backbone
 from occam.host.models.classification.data import LabelledSample, list_classifier_data, read_labelled
 from occam.host.models.classification.evaluation import accuracy_of, answer_split, halves
 from occam.host.models.classification.settings import CLASSIFIER_PRESETS, unfiltered
-from occam.host.models.classification.training import train_classifier, with_crops
-from occam.shared.io.samples import read_sample
+from occam.host.models.classification.training import fit_classifier, with_backbone
 
 DEFAULT, PAPER = CLASSIFIER_PRESETS["default"], CLASSIFIER_PRESETS["paper"]
 
@@ -29,12 +27,12 @@ def _unknowns(samples: Sequence[LabelledSample], tests: Sequence[np.ndarray]) ->
     labels, shares = np.array([each.label for each in samples]), []
     for split, is_test in enumerate(tests):
         left_out = np.isin(labels, np.unique(labels)[split % 5 :: 5])
-        model = train_classifier(_half(samples, ~is_test & ~left_out), DEFAULT)
+        model = fit_classifier(_half(samples, ~is_test & ~left_out), DEFAULT)
         known, novel = (
-            np.array([model.method.predict(each.bag).open_set_score for each in _half(samples, which)])
+            np.array([model.method.predict(each.features).open_set_score for each in _half(samples, which)])
             for which in (is_test & ~left_out, left_out)
         )
-        least = model.calibration.least_familiarity
+        least = model.scores.least_open_set_score
         shares.append([np.mean(novel < np.percentile(known, 5)), np.mean(known >= least), np.mean(novel < least)])
     at_95, kept, rejected = np.mean(shares, axis=0)
     return {
@@ -46,9 +44,9 @@ def _unknowns(samples: Sequence[LabelledSample], tests: Sequence[np.ndarray]) ->
 def _calibration_error(samples: Sequence[LabelledSample], tests: Sequence[np.ndarray]) -> str:
     answers = []
     for is_test in tests:
-        model = train_classifier(_half(samples, ~is_test), DEFAULT)
+        model = fit_classifier(_half(samples, ~is_test), DEFAULT)
         for each in _half(samples, is_test):
-            label, score = model.name(each.bag, closed=True)
+            label, score = model.name(each.features, closed=True)
             answers.append((score, label == each.label))
     scores, right = np.array(answers).T
     return f"{np.abs(np.bincount((10 * scores).astype(int), scores - right)).sum() / len(scores):.3f}"
@@ -59,21 +57,23 @@ def _measures(folder: Path) -> dict[str, str]:
     tests = halves(listed, by_object=True, splits=10, seed=0)
 
     def accuracy(samples: Sequence[LabelledSample], settings: object, examples: int | None = None) -> str:
-        found = accuracy_of(samples, [answer_split(samples, t, settings, i, examples) for i, t in enumerate(tests)])
+        found = accuracy_of(
+            samples, [answer_split(samples, t, settings, i, examples) for i, t in enumerate(tests)], "object"
+        )
         return f"{found.mean} ± {found.spread}"
 
     started = time.perf_counter()
     samples = read_labelled(listed, DEFAULT)
-    model = train_classifier(samples, DEFAULT)
+    model = fit_classifier(samples, DEFAULT)
     trained = time.perf_counter() - started
     rows = {name: accuracy(read_labelled(listed, s), s) for name, s in (("BOW", unfiltered(PAPER)), ("BOW+OC", PAPER))}
     rows["**Default**"] = accuracy(samples, DEFAULT)
     if path := os.environ.get("OCCAM_BACKBONE"):
-        cropped = with_crops(DEFAULT)
-        rows["With the backbone"] = accuracy(read_labelled(listed, cropped, Backbone.read(Path(path))), cropped)
+        cropped, network = with_backbone(DEFAULT, path)
+        rows["With the backbone"] = accuracy(read_labelled(listed, cropped, network), cropped)
     rows |= {f"Default, {count} examples a class": accuracy(samples, DEFAULT, count) for count in (2, 3, 5, 8)}
     rows |= _unknowns(samples, tests) | {"Expected calibration error": _calibration_error(samples, tests)}
-    wire = [read_sample(each.path, DEFAULT.observe).to_bytes() for each in listed]
+    wire = [each.read(DEFAULT.observe).to_bytes() for each in listed]
     (total,) = milliseconds(lambda: [model.classify(Observation.from_bytes(each)) for each in wire], repeats=3)
     return rows | {
         "Decoding and classifying": f"{total / len(wire):.1f} ms",
@@ -86,11 +86,11 @@ def _growth(samples: Sequence[LabelledSample]) -> Iterator[list[str]]:
     for classes, count in ((10, 1000), (30, 3000), (100, 10_000)):
         many = []
         for index in range(count):
-            bag = samples[index % len(samples)].bag
+            bag = samples[index % len(samples)].features
             turned = replace(bag, crop=bag.crop.posed(mirrored=False, turn=index / len(samples)))
             many.append(LabelledSample(turned, str(index % len(samples) % classes), str(index)))
         started = time.perf_counter()
-        model = train_classifier(many, DEFAULT)
+        model = fit_classifier(many, DEFAULT)
         trained = time.perf_counter() - started
         (judged,) = milliseconds(lambda model=model, bag=bag: model.name(bag, closed=False))
         yield [classes, count, f"{trained:.1f} s", f"{judged:.1f} ms"]
@@ -101,4 +101,4 @@ def run(data: Path) -> None:
     first, second = map(_measures, folders)
     table("Accuracy in %", ["", *(f"`{f.name}`" for f in folders)], ([key, first[key], second[key]] for key in first))
     samples = read_labelled(list_classifier_data(folders[1]), DEFAULT)
-    table("Growth", ["Classes", "Samples", "TrainingStatus", "Naming one object"], _growth(samples))
+    table("Growth", ["Classes", "Samples", "Training", "Naming one object"], _growth(samples))

@@ -20,13 +20,12 @@ from occam.host.models.detection.detector import Detector, search_with
 from occam.host.models.detection.evaluation import score
 from occam.host.models.detection.settings import DETECTOR_PRESETS
 from occam.host.models.detection.training.data import TrainingObject, read_detector_data
-from occam.host.models.detection.training.stages import train_detector
+from occam.host.models.detection.training.stages import fit_detector
 from occam.host.models.findings import Detection
 from occam.shared.compute.workers import in_parallel
 from occam.shared.image import resize
 from occam.shared.io.pictures import write_picture
-from occam.shared.io.samples import read_sample
-from occam.shared.observation.observer import Sample
+from occam.shared.io.samples import Sample, read_sample
 from occam.shared.settings import choose
 
 DEFAULT = DETECTOR_PRESETS["default"]
@@ -49,10 +48,10 @@ def trained(
     folder: Path, preset: str, seed: int, changes: tuple[str, ...] = (), masks: int = 99
 ) -> tuple[Detector, float]:
     started, settings = time.perf_counter(), choose(DETECTOR_PRESETS, preset, changes)
-    objects, backgrounds = read_detector_data(folder / "train", settings.observe)
+    _, objects, backgrounds = read_detector_data(folder / "train", settings.observe)
     kept = [each for each in objects if each.mask is not None][:masks]
     objects = [each if each in kept else TrainingObject(each.sample) for each in objects]
-    model = train_detector(objects, backgrounds, settings, label=folder.name, mirror=folder.name == "cars", seed=seed)
+    model = fit_detector(objects, backgrounds, settings, label=folder.name, mirror=folder.name == "cars", seed=seed)
     return model, time.perf_counter() - started
 
 
@@ -119,7 +118,7 @@ def _part_detector(kind: str) -> Detector:
     random = np.random.default_rng([0, *kind.encode()])
     shown = [TrainingObject.outlined(occam.observe(tray([kind], random, None if n else 0)[0])) for n in range(12)]
     others = [other for other in KINDS if other != kind]
-    return train_detector(
+    return fit_detector(
         shown, [occam.observe(tray(others[n : n + 2], random)[0]) for n in range(3)], DEFAULT, label=kind
     )
 
@@ -175,7 +174,7 @@ def _sharing(root: Path) -> list[str]:
 
 def run(data: Path) -> None:
     root = data / "detection"
-    heading = ["Set", "EER", "HOG's", "Gain if exhaustive", "Time a sample / HOG's", "TrainingStatus"]
+    heading = ["Set", "EER", "HOG's", "Gain if exhaustive", "Time a sample / HOG's", "Training"]
     table("The default", heading, _against_hog(root))
     table("Larger searches", ["Search", "Time"], [*_large_pictures(root), _sharing(root)])
     models = [_part_detector(kind) for kind in ("spanner", "mug", "horse")]

@@ -1,7 +1,7 @@
-"""Fits the job's judge, and writes host/job/judge.json: `python benchmarks/fit_judge.py WORKTOP...`
+"""Fits the job's scorer, and writes host/job/scorer.json: `python benchmarks/fit_scorer.py WORKTOP...`
 
 Never give it a worktop that figures are reported on. Each scene is searched with all classes, and again with a random
-few, so that the rest stand in for strangers. What the judge keeps changes what it is asked next, so this is repeated.
+few, so that the rest stand in for strangers. What the scorer keeps changes what it is asked next, so this is repeated.
 """
 
 import json

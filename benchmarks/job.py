@@ -23,7 +23,7 @@ from occam.host.job.evaluation import JobScores, score
 from occam.host.job.job import Job
 from occam.host.models.classification.data import list_classifier_data, read_labelled
 from occam.host.models.classification.evaluation import answer_split, halves
-from occam.host.models.classification.settings import ClassifierSettings
+from occam.host.models.classification.settings import VladSettings
 from occam.host.models.coco import read_objects
 from occam.shared.compute.processes import running
 from occam.shared.compute.workers import in_parallel
@@ -118,8 +118,8 @@ def _more_objects(worktop: Path) -> Iterator[list[object]]:
 
 
 def _categories(data: Path) -> Iterator[list[object]]:
-    listed, settings, accuracies = list_classifier_data(data / "classification/category5"), ClassifierSettings(), []
-    samples, seen = read_labelled(listed, settings), [occam.observe(occam.read_stack(each.path)) for each in listed]
+    listed, settings, accuracies = list_classifier_data(data / "classification/category5"), VladSettings(), []
+    samples, seen = read_labelled(listed, settings), [each.read(settings.observe) for each in listed]
     for split, is_test in enumerate(halves(listed, by_object=True, splits=10, seed=0)):
         shown = {each.label: [] for each in listed}
         for index in np.flatnonzero(~is_test):
@@ -143,6 +143,6 @@ def run(data: Path) -> None:
     whole = [each for each in worktops if (each / "alone").is_dir()]
     table("F1 (precision)", ["Worktop", *SETS, "Clear precision", "Clear recall"], map(_accuracy, whole))
     table("Contours", ["Worktop", "F", "With the rings that a rig chooses", "Its frames"], map(_contours, whole))
-    table("Speed", ["Worktop", "Size", "Time / linemod's", "TrainingStatus"], map(_speed, worktops))
+    table("Speed", ["Worktop", "Size", "Time / linemod's", "Training"], map(_speed, worktops))
     table("More classes", ["Classes", "Views", "Time", "F1 in heaps"], _more_classes(whole[0]))
     table("More objects", ["Objects", "Time", "Each"], _more_objects(whole[0]))

@@ -46,7 +46,7 @@ def run(data: Path) -> None:
 
     table(
         "The paper preset",
-        ["Class", "EER by seed", "ROC EER", "TrainingStatus", "Time a picture"],
+        ["Class", "EER by seed", "ROC EER", "Training", "Time a picture"],
         _classes(horses.parent),
     )
     rows = [[name, mean(changes)] for name, changes in ABLATIONS.items()]

@@ -23,7 +23,7 @@ from occam.device.runtime.health import RecentLog
 from occam.device.runtime.recorder import Recorder
 from occam.device.runtime.runner import Runner
 from occam.device.settings import SettingsOverrides
-from occam.device.simulator.hardware import SimulatedHardware, capture_objects
+from occam.device.simulator.hardware import SimulatedHardware, simulate
 from occam.device.simulator.rig import simulated_config
 from occam.host.link.rigs import pair
 from occam.shared.link.keys import HOST_KEY, KeyPair
@@ -31,7 +31,7 @@ from occam.shared.stack import Capture
 
 RATE = 10
 state, count = Path(sys.argv[1]), int(sys.argv[2])
-stacks = [capture_objects([kind], 77 + seed) for seed, kind in enumerate(["mug", "horse", "car", "mug", "bottle"])]
+stacks = [simulate(kind, seed=77 + seed) for seed, kind in enumerate(["mug", "horse", "car", "mug", "bottle"])]
 
 with ExitStack() as opened:
     spools = []

@@ -24,6 +24,8 @@ _FREE_RUNNING = ("v4l2", "picamera2")
 
 
 class FlashConfig(FlashSettings, frozen=True):
+    """The `[flash]` table: the circuit, and the pins that drive it."""
+
     backend: Literal["gpiod", "rpi-gpio", "camera"] = "gpiod"
     chip: str = ""
     pins: dict[str, Pin] = {}
@@ -31,12 +33,15 @@ class FlashConfig(FlashSettings, frozen=True):
 
 
 class RingConfig(Table, frozen=True):
+    """One `[[ring]]` table: its LEDs in the order of their outputs."""
+
     baseline_mm: float | list[float]
     angles: Annotated[list[float], Meta(min_length=1)]
     pins: list[Pin] = []
 
     @property
     def leds(self) -> list[Flash]:
+        """Each output's LED."""
         baselines = self.baseline_mm if isinstance(self.baseline_mm, list) else [self.baseline_mm] * len(self.angles)
         if len(baselines) != len(self.angles):
             raise OccamError("a ring's baseline_mm is one number, or one for each of its angles")
@@ -44,6 +49,8 @@ class RingConfig(Table, frozen=True):
 
 
 class CameraConfig(Table, frozen=True):
+    """The `[camera]` table, or one of `[[visible]]`."""
+
     backend: Literal["aravis", "pyspin", "v4l2", "picamera2", "simulated"] = "aravis"
     serial: str | int = ""
     trigger: Annotated[str, Meta(pattern=r"\A(software|Line\d+)\Z")] = "software"
@@ -54,11 +61,15 @@ class CameraConfig(Table, frozen=True):
 
 
 class SpoolConfig(Table, frozen=True):
+    """The `[spool]` table: how much is kept for an absent host, and for how long."""
+
     max_mb: Annotated[float, Meta(ge=1, le=1e7)] = 2000.0
     expiry_days: Annotated[float, Meta(gt=0, le=3650)] = 7.0
 
 
 class RigConfig(Table, frozen=True):
+    """A rig's whole configuration file."""
+
     name: Annotated[str, Meta(pattern=r"\A[\w .-]{0,63}\Z")] = ""
     listen: str = DEFAULT_ENDPOINT
     preset: str = "default"
@@ -83,16 +94,18 @@ class RigConfig(Table, frozen=True):
 
     @property
     def active_low(self) -> set[str]:
+        """The names of the lines that are active when low."""
         leds = self.pins.keys() - self.flash.pins.keys() if "leds" in self.flash.active_low else set()
         return {*self.flash.active_low, *leds}
 
     @property
     def settings(self) -> RigSettings:
+        """The preset, with the `[observe]` and `[capture]` tables applied."""
         base = RigSettings(**asdict(choose(OBSERVE_PRESETS, self.preset)))
         return changed(base, changes_in(self.observe | {"capture": self.capture}))
 
     def check_settings(self, settings: RigSettings) -> None:
-        """What is only wrong for this rig."""
+        """Refuse settings that are in range, but that this rig cannot follow."""
         capture = settings.capture
         if capture.mode == "input" and INPUT not in self.pins:
             raise OccamError(f"capture.mode is input, so flash.pins needs a pin for {INPUT}")
@@ -145,6 +158,7 @@ def _check_cameras(config: RigConfig) -> None:
 
 
 def check_config(config: RigConfig) -> RigConfig:
+    """Refuse a configuration whose tables contradict one another, and otherwise return it."""
     for check in (_check_rings, _check_pins, _check_cameras):
         check(config)
     endpoint_of(config.listen)
@@ -153,10 +167,12 @@ def check_config(config: RigConfig) -> RigConfig:
 
 
 def read_config(path: Path) -> RigConfig:
+    """Read and check a rig's configuration file."""
     config = read_toml(path, RigConfig)
     with error_context(path):
         return check_config(config)
 
 
 def example_text() -> str:
+    """The commented example configuration."""
     return files("occam.device").joinpath("rig.toml").read_text()

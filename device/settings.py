@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from occam.shared.errors import OccamError
 from occam.shared.io.files import read_text, write_durably
 from occam.shared.observation.settings import ObserveSettings
-from occam.shared.settings import changed
+from occam.shared.settings import changed, key_of
 
 log = logging.getLogger(__name__)
 type Milliseconds = Annotated[float, Meta(ge=0, le=60_000)]
@@ -20,7 +20,7 @@ TOUR = "tour"
 
 
 class CaptureSettings(Struct, frozen=True):
-    """docs/settings.md explains each."""
+    """When to capture, and with what exposure. docs/settings.md explains each."""
 
     mode: Literal["continuous", "input", "command", "change"] = "continuous"
     rate: Annotated[float, Meta(ge=0, le=1e6)] = 5.0
@@ -36,15 +36,14 @@ class CaptureSettings(Struct, frozen=True):
 
 
 class RigSettings(ObserveSettings, frozen=True):
+    """Every setting of a running rig: those for observing, and `capture`."""
+
     capture: CaptureSettings = CaptureSettings()
 
     @property
     def observe(self) -> ObserveSettings:
+        """The settings for observing, by themselves."""
         return ObserveSettings(**{key: value for key, value in asdict(self).items() if key != "capture"})
-
-
-def _key_of(change: str) -> str:
-    return change.partition("=")[0].strip()
 
 
 @dataclass(frozen=True)
@@ -61,21 +60,23 @@ class SettingsOverrides:
     def load(
         cls, path: Path, configured: RigSettings, check: Callable[[RigSettings], None], typed: Sequence[str] = ()
     ) -> "SettingsOverrides":
-        """What was `typed` for this run goes before what a host asked for in an earlier one."""
+        """Read hosts' earlier changes from `path`. What was `typed` for this run overrules them."""
         check(base := changed(configured, typed))
-        overrides, overruled = cls(path, base, check, base), set(map(_key_of, typed))
+        overrides, overruled = cls(path, base, check, base), set(map(key_of, typed))
         try:
             earlier = read_text(path).splitlines() if path.exists() else []
-            return overrides.plus([change for change in earlier if _key_of(change) not in overruled])
+            return overrides.plus([change for change in earlier if key_of(change) not in overruled])
         except OccamError as error:
             log.warning("%s is passed over: %s", path, error)
             return overrides
 
     def plus(self, changes: Sequence[str], *, reset: bool = False) -> "SettingsOverrides":
+        """With these `key=value` changes too, which are checked; with `reset`, in place of the earlier ones."""
         lines = [" ".join(change.split()) for change in (*(() if reset else self.changes), *changes)]
-        latest = list({_key_of(line): line for line in lines}.values())
+        latest = list({key_of(line): line for line in lines}.values())
         self.check(current := changed(self.base, latest))
         return replace(self, current=current, changes=latest)
 
     def save(self) -> None:
+        """Write the changes, so that they last across a power cut."""
         write_durably(self.path, "".join(f"{change}\n" for change in self.changes).encode())

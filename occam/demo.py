@@ -7,7 +7,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from occam.device.simulator.hardware import capture_objects
+from occam.device.simulator.hardware import simulate
 from occam.device.simulator.rig import TOUCHING
 from occam.device.simulator.shapes import KINDS
 from occam.host.job.job import Job
@@ -34,7 +34,7 @@ def _train(data: Path, progress: Progress) -> Job:
 
     def show(kinds: list[str], times: int) -> list[Observation]:
         seeds = [(_TRAINING_SEED, index, *"".join(kinds).encode()) for index in range(times)]
-        return list(in_parallel(lambda seed: observe(capture_objects(kinds, seed)), seeds))
+        return list(in_parallel(lambda seed: observe(simulate(*kinds, seed=seed)), seeds))
 
     progress(f"showing the simulated rig {_SHOWINGS} each of: {', '.join(KINDS)}")
     seen, bare = {kind: show([kind], _SHOWINGS) for kind in KINDS}, show([], 2)
@@ -45,6 +45,7 @@ def _train(data: Path, progress: Progress) -> Job:
 
 
 def run_demo(count: int | None, *, as_json: bool, web: str | None, progress: Progress) -> None:
+    """Train in a temporary folder, and run a device and an agent until `count` answers or Ctrl-C."""
     with tempfile.TemporaryDirectory(prefix="occam-demo-") as scratch:
         folder = Path(scratch)
         host_options = [*(["--count", str(count)] if count else []), *(["--json"] if as_json else [])]

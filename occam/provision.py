@@ -18,6 +18,7 @@ from occam.shared.link.keys import HOST_KEY, KeyPair
 def provision_card(
     partition: Path, name: str, config: Path | None, network: card.Network, state: Path, *, simulate: bool = False
 ) -> None:
+    """Write a configuration and new keys to a card's boot partition, and pair this host with that rig."""
     rigs.check_name(name)
     if not (partition / "config.txt").is_file():
         raise OccamError(

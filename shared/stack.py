@@ -1,16 +1,17 @@
 """A stack: one frame for each flash, all of the same scene."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
+from numbers import Real
 from typing import override
 
 import msgspec
 import numpy as np
 
-from occam.shared.errors import OccamError
-from occam.shared.image import check_size, to_8_bits, white_level
+from occam.shared.errors import OccamError, wrong_type
+from occam.shared.image import as_grey, check_size, inline_png, to_8_bits, white_level
 from occam.shared.limits import MAX_FLASHES
 
 
@@ -42,6 +43,7 @@ def rings_of(flashes: Sequence[Flash]) -> list[list[int]]:
 
 
 def check_flashes(flashes: Sequence[Flash]) -> None:
+    """Refuse a layout of LEDs with too few or too many, two in one place, or a ring of one."""
     if not 2 <= len(flashes) <= MAX_FLASHES:
         raise OccamError(f"a stack needs 2 to {MAX_FLASHES} flashes, not {len(flashes)}")
     seen = set()
@@ -58,36 +60,68 @@ def check_flashes(flashes: Sequence[Flash]) -> None:
             raise OccamError(f"only one flash has baseline_mm {baseline:g}; give all flashes of a ring the same value")
 
 
-@dataclass(frozen=True, eq=False)
-class Stack:
-    """`frames[i]` was lit by `flashes[i]`, and `ambient` by none. Frames are height x width, uint8 or uint16.
+def _as_flashes(flashes: object) -> tuple[Flash, ...]:
+    listed = tuple(flashes) if isinstance(flashes, Iterable) else ()
+    if not listed or not all(isinstance(each, Flash | Real) for each in listed):
+        raise OccamError("a stack needs a Flash or an angle for each frame, as in Stack(frames, [0, 90, 180, 270])")
+    return tuple(each if isinstance(each, Flash) else Flash(float(each)) for each in listed)
 
-    `visible` has the frames of each camera that fired along with these, but is blind to the flashes.
+
+def _as_frames(frames: object, count: int) -> np.ndarray:
+    if not isinstance(frames, Sequence | np.ndarray) or getattr(frames, "ndim", 3) < 3 or len(frames) != count:
+        raise wrong_type(f"{count} frames, one for each flash", frames)
+    if isinstance(frames, np.ndarray) and frames.ndim == 3 and frames.dtype in (np.uint8, np.uint16):
+        check_size(frames.shape[1:])
+        return frames
+    if len({(getattr(frame, "shape", None), getattr(frame, "dtype", None)) for frame in frames}) > 1:
+        raise OccamError("a stack's frames must all have the same size and type")
+    return np.stack([as_grey(frame) for frame in frames])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stack:
+    """The frames of one capture: one for each flash, and optionally one with none.
+
+    Parameters
+    ----------
+    frames : (N, H, W) uint8 or uint16
+        `frames[i]` was lit by `flashes[i]`. A list of pictures will do, also in colour or as floats.
+    flashes : N of Flash
+        Where each LED was. A number stands for a `Flash` at that angle.
+    ambient : (H, W), optional
+        The frame with no flash.
+    capture : Capture
+        Exposure and time.
+    visible : list of (N, h, w)
+        The frames of each camera that fired along with these, but is blind to the flashes.
     """
 
     frames: np.ndarray
-    flashes: Sequence[Flash]
+    flashes: Sequence[Flash] = ()
     ambient: np.ndarray | None = None
     capture: Capture = field(default_factory=Capture)
     visible: Sequence[np.ndarray] = ()
 
     def __post_init__(self) -> None:
+        set_field = partial(object.__setattr__, self)
+        set_field("flashes", _as_flashes(self.flashes))
         check_flashes(self.flashes)
-        frames, ambient = self.frames, self.ambient
-        if frames.ndim != 3 or len(frames) != len(self.flashes) or frames.dtype not in (np.uint8, np.uint16):
-            raise OccamError(f"frames must be {len(self.flashes)} x height x width, uint8 or uint16")
-        check_size(self.shape)
-        if ambient is not None and (ambient.shape != self.shape or ambient.dtype != frames.dtype):
-            raise OccamError("the ambient frame must have the size and bit depth of the others")
+        set_field("frames", frames := _as_frames(self.frames, len(self.flashes)))
+        if self.ambient is not None:
+            set_field("ambient", ambient := as_grey(self.ambient))
+            if (ambient.shape, ambient.dtype) != (self.shape, frames.dtype):
+                raise OccamError("the ambient frame must have the size and bit depth of the others")
         if any(own.ndim != 3 or len(own) != len(frames) for own in self.visible):
             raise OccamError("a visible-light camera needs one frame for each flash")
 
     @property
     def shape(self) -> tuple[int, int]:
+        """A frame's height and width."""
         return self.frames.shape[1], self.frames.shape[2]
 
     @cached_property
     def white(self) -> int:
+        """The value of a saturated pixel."""
         return white_level(self.frames)
 
     @cached_property
@@ -97,5 +131,13 @@ class Stack:
 
     @cached_property
     def picture(self) -> np.ndarray:
-        """The scene without shadows, as uint8: a place that one flash misses, another lights."""
+        """The scene without shadows, as (H, W) uint8: the maximum of the narrowest ring's frames."""
         return to_8_bits(reduce(np.maximum, (self.frames[index] for index in rings_of(self.flashes)[0])), self.white)
+
+    @override
+    def __repr__(self) -> str:
+        (height, width), ambient = self.shape, ", and ambient" * (self.ambient is not None)
+        return f"<Stack {width}x{height} {self.frames.dtype}, {len(self.flashes)} flashes{ambient}>"
+
+    def _repr_png_(self) -> bytes:
+        return inline_png(self.picture)

@@ -8,6 +8,8 @@ from occam.shared.errors import OccamError
 
 
 class Versioned(msgspec.Struct, frozen=True):
+    """A message that starts with the version of its format."""
+
     version: int
 
 
@@ -29,12 +31,15 @@ def _to_array(_: type, fields: Any) -> Any:
 
 
 def encode(message: object) -> bytes:
-    """The message may hold arrays."""
+    """Encode a message, which may hold NumPy arrays, as MessagePack."""
     return msgspec.msgpack.encode(message, enc_hook=_from_array)
 
 
 def decode[Message](content: bytes | msgspec.Raw, kind: type[Message], version: int, what: str) -> Message:
-    """Read the version first, so that a newer message is named as such."""
+    """Decode and check a message of this `kind` and `version`. Errors call it `what`.
+
+    The version is read first, so that a newer message is named as such.
+    """
     try:
         found = msgspec.msgpack.decode(content, type=Versioned).version
         if found != version:

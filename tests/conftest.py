@@ -1,14 +1,24 @@
+import itertools
 import os
 import re
+import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from filelock import FileLock, Timeout
 from helpers import OCCAM, occam
 from machine import until
 
 from occam.shared.compute.processes import running
+
+
+def pytest_configure():
+    # A shell's background jobs and nohup ignore these, and so would every child that a test means to stop.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,16 +38,22 @@ def data():
 
 @pytest.fixture(scope="session")
 def shown(tmp_path_factory):
-    """Simulated stacks and models of them, made by the commands that a user would type."""
-    folder = tmp_path_factory.mktemp("shown")
-    for kind in ("mug", "horse"):
-        occam("simulate", folder / "classes" / kind, kind, "--count", 8)
-    occam("simulate", folder / "mugs/backgrounds", "empty", "horse", "bottle", "car", "--count", 8)
-    occam("simulate", folder / "new", "mug", "horse", "empty", "--count", 3, "--seed", 9)
-    (folder / "mugs/images").symlink_to(folder / "classes/mug")
-    occam("train", "classifier", folder / "classes", "-o", folder / "classes.occam")
-    occam("train", "detector", folder / "mugs", "-o", folder / "mug.occam")
-    occam("train", "job", folder / "classes", "-o", folder / "job.occam")
+    """Simulated stacks and models of them, made by the commands that a user would type. Workers share them."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shown"
+    with FileLock(folder.with_suffix(".stacks")):
+        if not folder.exists():
+            for kind in ("mug", "horse"):
+                occam("simulate", folder / "classes" / kind, kind, "--count", 8)
+            occam("simulate", folder / "mugs/backgrounds", "empty", "horse", "bottle", "car", "--count", 8)
+            occam("simulate", folder / "new", "mug", "horse", "empty", "--count", 3, "--seed", 9)
+            (folder / "mugs/images").symlink_to(folder / "classes/mug")
+    models = {"job": ("classes", "job"), "classifier": ("classes", "classes"), "detector": ("mugs", "mug")}
+    # On a cold start each takes its own kernels to compile, so a worker first takes one that no other has begun.
+    for patience, (kind, (data, name)) in itertools.product((0, -1), models.items()):
+        with suppress(Timeout), FileLock(folder.with_suffix(f".{kind}"), patience):
+            if not (folder / f"{name}.occam").exists():
+                occam("train", kind, folder / data, "-o", folder / f"{name}.occam")
     return folder
 
 

@@ -11,6 +11,8 @@ import sys
 import pytest
 from machine import PRIVATE, ROOT, has_namespaces, needs, program
 
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+
 
 def pytest_on(name):
     return [sys.executable, "-m", "pytest", "-qs", "-p", "no:cacheprovider", f"{ROOT}/tests/isolated/{name}.py"]

@@ -1,42 +1,33 @@
-import os
 import re
-import signal
-import subprocess
-import sys
-from pathlib import Path
 
+import pytest
 from machine import ROOT
+from manual import blocks, run_script
 
+import occam
 from occam.host.agent.config import read_host_config
 
 
-def blocks(page, language):
-    return "".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
-
-
-def run_script(script, folder):
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "XDG_STATE_HOME": str(folder / "state")}
-    with (folder / "output").open("w") as output:
-        command = ["bash", "-ec", f"trap 'jobs -p | xargs -r kill' EXIT\n{script}"]
-        options = {"cwd": folder, "env": environment, "stdin": subprocess.DEVNULL, "stdout": output}
-        shell = subprocess.Popen(command, start_new_session=True, **options)
-        try:
-            assert shell.wait(600) == 0
-        finally:
-            if shell.poll() is None:
-                os.killpg(shell.pid, signal.SIGKILL)
-    return (folder / "output").read_text()
-
-
+@pytest.mark.slow
 def test_the_usage_page_runs_from_top_to_bottom(tmp_path):
     script = f"{blocks('docs/usage.md', 'sh')}python - <<'END'\n{blocks('docs/usage.md', 'python')}END\n"
     # Sockets of its own, so that a rig which is running on this machine is left alone.
     script = script.replace("device run", "device run --listen ipc://rig").replace("tcp://127.0.0.1:5570", "ipc://rig")
     output = run_script(script.replace("host run", "host run --web '127.0.0.1:*'"), tmp_path)
-    assert "key, in cross-validation: found in 1" in output
-    assert "\nTrue ['mug']\nmug\n[Detection(label='mug'" in output
-    assert output.endswith("(480, 640)\n")
+    assert re.search(r"key, in cross-validation: found in 1[0-2] of 12 poses", output)
+    seq, *_ = re.search(r"(?m)^(\d+) simulated/spanner unknown\nTrue\n\['\w+', '\w+', '\w+'\]\n\Z", output).groups()
+    assert int(seq) > 15
+
+
+@pytest.mark.slow
+def test_the_python_page_runs_and_names_all_that_is_public(tmp_path):
+    output = run_script(f"python - <<'END'\n{blocks('docs/python.md', 'python')}END\n", tmp_path).splitlines()
+    assert output[0] == "False ['horse', 'mug', 'unknown']"
+    assert output[1].endswith("from shadows> (480, 640) {}")
+    assert output[2:] == ["True", "horse", "100.0", "['mug']"]
+    assert (tmp_path / "heap.png").exists()
+    page = (ROOT / "docs/python.md").read_text()
+    assert [name for name in occam.__all__ if not re.search(rf"`(occam\.)?{name}\b", page)] == []
 
 
 def test_the_readme_and_the_bring_up_commands_run(tmp_path):
@@ -54,8 +45,13 @@ def test_the_example_host_file_is_valid(tmp_path):
     assert read_host_config(tmp_path / "host.toml").rig[0].model[0].file == str(tmp_path / "bracket.occam")
 
 
-def test_links_lead_to_files():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    targets = [page.parent / link for page in pages for link in re.findall(r"]\(([^)#]+)", page.read_text())]
-    assert targets
-    assert [target for target in targets if not target.exists()] == []
+def test_links_lead_to_files_and_headings():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    pages = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
+    links = [(page, *link) for page in pages for link in re.findall(r"]\(([^)#]*)#?([^)]*)\)", page.read_text())]
+    targets = [(page.parent / file if file else page, anchor) for page, file, anchor in links]
+    assert len(targets) > 50
+    assert [each for each in targets if not each[0].exists() or (each[1] and each[1] not in anchors(each[0]))] == []

@@ -184,7 +184,7 @@ def test_the_contour_tests_pass_on_aarch64():
     shutil.copytree(ROOT / "tests", inside / "tests")
     wheels = [shutil.copy(path, inside) for path in (WORK / "test-wheels").glob("*.whl")]
     path = ":".join(f"/tmp/source/{Path(each).name}" for each in wheels) + ":/tmp/source/tests/support"
-    names = "finder", "tracing", "distance", "registration", "objects"
+    names = "finder", "tracing", "registration", "objects"
     tests = [f"/tmp/source/tests/shared/contours/test_{name}.py" for name in names]
     command = [f"PYTHONPATH={path}", "/opt/occam/bin/python", "-m", "pytest", "-q", *tests]
     here = Path(__file__).parent

@@ -45,7 +45,7 @@ def _peak(surface: np.ndarray) -> np.ndarray:
 
 
 def shadow_moves(stack: Stack) -> np.ndarray:
-    """For each flash, how far its shadow lies from the object, in px along x and y."""
+    """Each flash's shadow's offset from the object, as (flashes, 2) px along x and y."""
     shadows = _shadows(stack)
     if (shadows > 0.25).sum(axis=(1, 2)).min() < _LEAST_SHADOW_PIXELS:
         raise OccamError(f"there are hardly any shadows; {_SCENE}")
@@ -67,8 +67,8 @@ def _tidied(angles: np.ndarray) -> np.ndarray:
     return np.asarray(angles.round() % 360)
 
 
-def located(stack: Stack, config: RigConfig) -> list[list[Flash]]:
-    """Where the LED on each output really is. The configuration need only have the right baselines, in any order."""
+def locate_leds(stack: Stack, config: RigConfig) -> list[list[Flash]]:
+    """Where the LED on each output really is, by ring. The configuration need only have the right baselines."""
     moves = shadow_moves(stack)
     lengths, angles = np.hypot(*moves.T), np.degrees(np.arctan2(moves[:, 1], -moves[:, 0])) % 360
     if lengths.min() < _LEAST_MOVE_PX:
@@ -87,7 +87,7 @@ def located(stack: Stack, config: RigConfig) -> list[list[Flash]]:
 
 
 def write_rings(path: Path, rings: list[list[Flash]]) -> None:
-    """The rest of the file, with its comments, stays as it is."""
+    """Put the LEDs' angles and baselines into a configuration file, keeping the rest and its comments."""
     document = tomlkit.parse(read_text(path))
     tables: Any = document["ring"]
     for table, leds in zip(tables, rings, strict=True):

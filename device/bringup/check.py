@@ -24,7 +24,7 @@ _AGAINST_DAYLIGHT = "shade the scene, move the rig closer, or fit the camera wit
 
 @dataclass(frozen=True)
 class CheckResult:
-    """`fix` is empty if all is well."""
+    """What one check of a `subject` has `found`, and the `fix`, which is empty if all is well."""
 
     subject: str
     found: str
@@ -105,7 +105,7 @@ def _rate(rig: Rig, buffer: FrameBuffer) -> CheckResult:
 
 
 def check_rig(rig: Rig, modules: Path = Path("/sys/module")) -> Iterator[CheckResult]:
-    """It stops at a failure that the later steps would only repeat."""
+    """Try the system, the lines, the cameras and each LED. Stops at a failure that later checks would repeat."""
     config, buffer = rig.config, FrameBuffer()
     warm_up(config.settings.observe, config.camera.bits)
     if config.camera.backend != "simulated":

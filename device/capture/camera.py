@@ -10,7 +10,7 @@ from occam.shared.errors import OccamError
 
 
 class CaptureError(OccamError):
-    """A stack was not whole, and was thrown away. The next may well succeed. Faults are counted by their `kind`."""
+    """A stack was incomplete, and was discarded. The next may well succeed. Faults are counted by `kind`."""
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
@@ -23,7 +23,7 @@ class CameraError(OccamError):
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Pixels that belong to the caller, and what the camera said about them. `number` counts frames one by one."""
+    """One picture with its metadata. The (H, W) `pixels` belong to the caller, and `number` counts frames."""
 
     pixels: np.ndarray
     number: int
@@ -33,12 +33,15 @@ class Frame:
 
     @classmethod
     def broken(cls, number: int) -> "Frame":
+        """A frame that arrived incomplete."""
         return cls(np.zeros((0, 0), np.uint8), number, complete=False)
 
 
 class Camera(Protocol):
+    """A camera that takes one frame for each trigger."""
+
     def expose(self, exposure_us: float, gain_db: float) -> None:
-        """For every frame triggered from now on, as nearly as the camera can."""
+        """Set the exposure and gain of every frame triggered from now on, as nearly as the camera can."""
 
     def trigger(self) -> None:
         """Start one exposure. A camera that is triggered by wire does nothing here."""
@@ -47,11 +50,11 @@ class Camera(Protocol):
         """The oldest frame not yet read, or None if none arrives in time."""
 
     def close(self) -> None:
-        """May be called twice, and after the camera was unplugged."""
+        """Release the camera. It may be called twice, and after the camera was unplugged."""
 
 
 def chosen(serials: Sequence[str], wanted: str | int) -> int:
-    """The place of the camera with that serial, or with none given, of the only camera."""
+    """The index of the camera with the wanted serial number; or with none given, of the only camera."""
     if wanted == "" and len(serials) == 1:
         return 0
     if str(wanted) in serials:

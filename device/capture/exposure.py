@@ -11,7 +11,10 @@ _MOST_STEP = 8
 
 
 def better_exposure(stack: Stack, asked_us: float, longest_us: float) -> float:
-    """Pixels are taken to fill their type, as cameras' 8 and 16 bit formats do."""
+    """The next exposure in microseconds, given a stack that was taken at `asked_us`.
+
+    Pixels are taken to fill their type, as cameras' 8 and 16 bit formats do.
+    """
     step = max(min(stack.shape) // 64, 1)
     bright = np.percentile(stack.frames[:, ::step, ::step].max(axis=0), _PERCENTILE) / np.iinfo(stack.frames.dtype).max
     # A clipped picture does not say by how much it is too bright.

@@ -12,7 +12,10 @@ def _settings(frame: Frame) -> tuple[object, ...]:
 
 
 class FrameGrabber:
-    """The first camera is the one that sees the flashes. `by_wire` pulses the trigger line, if there is one."""
+    """Triggers all cameras together and checks their frames.
+
+    The first camera is the one that sees the flashes. `by_wire` pulses the trigger line, if there is one.
+    """
 
     def __init__(self, cameras: Sequence[Camera], by_wire: Callable[[], None], timeout_s: float) -> None:
         self._cameras, self._by_wire, self._timeout_s = cameras, by_wire, timeout_s
@@ -31,6 +34,7 @@ class FrameGrabber:
         self._owed = False
 
     def take(self, what: str) -> list[Frame]:
+        """Trigger, and give one frame from each camera. Errors call it `what`."""
         for camera in self._cameras:
             camera.trigger()
         self._by_wire()
@@ -55,6 +59,6 @@ class FrameGrabber:
         return frame
 
     def end(self) -> None:
-        """A frame from an earlier trigger, arriving late, shifts every picture by one flash and leaves one over."""
+        """End a run, and refuse it if a frame is left over: a late one has then shifted every picture by a flash."""
         if any(camera.read(0) is not None for camera in self._cameras):
             raise CaptureError("stale", "the camera sent more frames than it was triggered for")

@@ -18,19 +18,26 @@ from occam.device.flash_controller.rpi_gpio_pins import RpiGpioInput, RpiGpioPin
 
 
 class Hardware(Protocol):
-    def camera(self, config: CameraConfig) -> Camera: ...
+    """Opens a rig's cameras and pins, real or simulated."""
+
+    def camera(self, config: CameraConfig) -> Camera:
+        """Open one camera."""
 
     def pins(self, levels: Mapping[int, bool], cameras: Sequence[Camera]) -> Pins:
-        """`cameras` are open already only if the pins are the first one's."""
+        """Claim the output pins at these levels. `cameras` are open already only if the pins are the first one's."""
 
-    def input(self) -> InputPin: ...
+    def input(self) -> InputPin:
+        """Claim the input pin."""
 
 
 class RealHardware:
+    """The `Hardware` that a configuration's back ends name."""
+
     def __init__(self, config: RigConfig) -> None:
         self._config = config
 
     def camera(self, config: CameraConfig) -> Camera:
+        """Open a GenICam camera, a webcam or a Pi camera."""
         if config.backend in ("aravis", "pyspin"):
             return GenICamCamera(
                 (AravisDriver if config.backend == "aravis" else SpinnakerDriver)(config.serial), config
@@ -38,6 +45,7 @@ class RealHardware:
         return FreeRunningCamera((V4l2Stream if config.backend == "v4l2" else PicameraStream)(config), config)
 
     def pins(self, levels: Mapping[int, bool], cameras: Sequence[Camera]) -> Pins:
+        """Claim the output pins through gpiod, RPi.GPIO or the first camera's port."""
         flash = self._config.flash
         if flash.backend == "camera":
             assert isinstance(cameras[0], GenICamCamera)
@@ -45,6 +53,7 @@ class RealHardware:
         return GpiodPins(flash.chip, levels) if flash.backend == "gpiod" else RpiGpioPins(levels)
 
     def input(self) -> InputPin:
+        """Claim the input pin, pulled towards its inactive level."""
         flash, pull_up = self._config.flash, INPUT in self._config.active_low
         if flash.backend == "gpiod":
             return GpiodInput(flash.chip, flash.pins[INPUT], pull_up=pull_up)

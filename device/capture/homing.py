@@ -31,7 +31,10 @@ def home_counter(
     *,
     tracked: bool,
 ) -> None:
-    """Correct the wiring's count. `dead` has each ring's dead LEDs; if `tracked`, the count was right not long ago."""
+    """Find the counter's state from a frame of every output, and correct the wiring's count.
+
+    `dead` has each ring's dead LEDs. If `tracked`, the count was right not long ago.
+    """
     with flashes.burst():
         grabber.begin()
         levels, whites = zip(*(_levels(flashes, wiring, grabber, ring) for ring in range(len(dead))), strict=True)

@@ -16,28 +16,28 @@ _SHADOW_DEPTH, _LEAST_SHADOW_PIXELS, _TWIN_SHARE = 0.3, 16, 1 / 8
 
 
 class LedPattern(NamedTuple):
-    """The outputs that gave no light, and those whose shadows are the previous one's. A sound ring has neither."""
+    """The outputs of a ring that were `dark`, and the `twins` that repeat the one before. A sound ring has none."""
 
     dark: frozenset[int] = frozenset()
     twins: frozenset[int] = frozenset()
 
 
 def sample_lines(frames: np.ndarray) -> np.ndarray:
-    """A few rows of each frame, and a few columns, which cross shadows that run either way."""
+    """About 24 rows and as many columns of each (..., H, W) frame, as (..., N). They cross any shadow."""
     step = max(min(frames.shape[-2:]) // 24, 1)
     parts = frames[..., step // 2 :: step, :], frames[..., step // 2 :: step]
     return np.concatenate([part.reshape(*frames.shape[:-2], -1) for part in parts], axis=-1)
 
 
 def lit_leds(light: np.ndarray, white: int) -> np.ndarray:
-    """Which of these mean levels above the ambient are an LED's."""
+    """Which frames an LED lit, given their (N,) mean levels above the ambient."""
     least = _LEAST_LIGHT * white
     usual = np.median(light[light > least]) if (light > least).any() else np.inf
     return np.asarray(light > max(_DARK_SHARE * usual, least))
 
 
 def led_pattern(frames: np.ndarray, dark_frame: np.ndarray) -> LedPattern:
-    """`dark_frame` was taken on the unconnected output that follows the ring's LEDs."""
+    """The pattern of one ring's (N, H, W) frames. `dark_frame` was taken on the unconnected output after them."""
     samples, dark = sample_lines(frames), sample_lines(dark_frame)
     white, levels = white_level(samples), samples.mean(axis=1, dtype=np.float32)
     light = levels - dark.mean(dtype=np.float32)
@@ -57,7 +57,7 @@ def led_pattern(frames: np.ndarray, dark_frame: np.ndarray) -> LedPattern:
 
 
 class MiscountFilter:
-    """Believes a ring's pattern if it is the usual one, and a new one only when it has come several times running."""
+    """Tells a counter's slip from a lasting fault, by whether the same pattern comes several times running."""
 
     REPEATS = 3
 
@@ -66,6 +66,7 @@ class MiscountFilter:
         self._times = 0
 
     def accepts(self, pattern: LedPattern) -> bool:
+        """Record a pattern, and say whether it is the usual one. After `REPEATS` in a row, it becomes so."""
         self._times, self._latest = self._times + 1 if pattern == self._latest else 1, pattern
         if self._times >= self.REPEATS or (pattern.dark == self.usual.dark and not pattern.twins):
             self.usual = pattern

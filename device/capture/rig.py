@@ -38,13 +38,15 @@ class Rig:
 
     @property
     def ready_at(self) -> float:
+        """When the LEDs have rested and a failed camera may be tried again, on the monotonic clock."""
         return max(self._reopen_at, self._sequencer.flashes.rested_at if self._sequencer else 0)
 
     def advance(self, settings: CaptureSettings) -> str:
+        """The name of a live scene, which changes by itself."""
         return "camera"
 
     def claim_lines(self) -> Sequencer:
-        """Every line is inactive afterwards."""
+        """Claim the output lines if need be, and leave them all inactive."""
         config = self.config
         if config.flash.backend == "camera":
             self.open_cameras()
@@ -57,10 +59,12 @@ class Rig:
         return self._sequencer
 
     def open_cameras(self) -> None:
+        """Open those that are not open."""
         for camera in [self.config.camera, *self.config.visible][len(self._cameras) :]:
             self._cameras.append(self.hardware.camera(camera))
 
     def open(self, exposure_us: float = FIRST_GUESS_US, gain_db: float = 0) -> Sequencer:
+        """Get the lines and cameras ready, at this exposure and gain."""
         sequencer = self.claim_lines()
         self.open_cameras()
         if self._exposed != (exposure_us, gain_db):
@@ -71,7 +75,7 @@ class Rig:
         return sequencer
 
     def switch_off_leds(self) -> None:
-        """From any state that a crash may have left."""
+        """Put every LED out, from any state that a crash may have left."""
         self.claim_lines()
         if self.config.flash.wiring == "two-wire":
             self.open().home()
@@ -89,6 +93,7 @@ class Rig:
         return stack
 
     def capture(self, settings: CaptureSettings, buffer: FrameBuffer) -> Stack:
+        """Take one stack. After a failure of the hardware, it is opened again at growing intervals."""
         if time.monotonic() < self._reopen_at:
             raise OccamError(self._failure)
         try:
@@ -106,7 +111,7 @@ class Rig:
         return stack
 
     def retry_now(self) -> None:
-        """After a change of settings, which may have been the cause."""
+        """End the wait after a failure, since a change of settings may have removed its cause."""
         self._reopen_at = 0
 
     def _drop(self, error: OccamError) -> None:
@@ -129,6 +134,7 @@ class Rig:
             self._cameras.pop().close()
 
     def close(self) -> None:
+        """Put the LEDs out, and release the lines and cameras."""
         try:
             if self._sequencer and self._exposed and self.config.flash.wiring == "two-wire":
                 self._sequencer.home()

@@ -23,12 +23,13 @@ _MOST_TAKES = 2 * MiscountFilter.REPEATS
 
 @dataclass(eq=False)
 class FrameBuffer:
-    """Memory for one stack after another, each overwriting the last. `wants_more` is asked before each further ring."""
+    """Reusable memory for a stack's frames. `wants_more` is asked, with the stack so far, before each further ring."""
 
     wants_more: Callable[[Stack], bool] = lambda _: True
     _frames: dict[int, np.ndarray] = field(default_factory=dict)
 
     def frames_for(self, camera: int, count: int, like: np.ndarray) -> np.ndarray:
+        """One camera's array for `count` frames `like` this one. It overwrites the last stack's."""
         kept = self._frames.get(camera)
         if kept is None or (kept.shape, kept.dtype) != ((count, *like.shape), like.dtype):
             kept = self._frames[camera] = np.empty((count, *like.shape), like.dtype)
@@ -45,7 +46,10 @@ def _pulses_checked() -> Iterator[None]:
 
 
 class Sequencer:
-    """The first camera makes the stack, and any others are blind to the flashes. `discarded` counts faults by kind."""
+    """Fires each LED and takes its frame.
+
+    The first camera makes the stack, and any others are blind to the flashes. `discarded` counts faults by kind.
+    """
 
     def __init__(
         self, flashes: FlashController, cameras: Sequence[Camera], discarded: Counter[str], timeout_s: float = 1
@@ -61,7 +65,7 @@ class Sequencer:
         )
 
     def home(self) -> None:
-        """Make sure that no LED is on. Only a two-wire circuit can be in doubt."""
+        """Make sure that the counter rests where no LED is on. Only a two-wire circuit can be in doubt."""
         if isinstance(wiring := self.flashes.wiring, TwoWireWiring) and not self._homed:
             dead = [miscount_filter.usual.dark for miscount_filter in self._miscount_filters]
             with _pulses_checked():

@@ -41,7 +41,7 @@ def _wiring(lines: Lines, sizes: Sequence[int], config: FlashSettings) -> Wiring
 
 
 class FlashController:
-    """`rested_at` is when the next burst may start, on the monotonic clock."""
+    """Switches LEDs within the safety limits. `rested_at` is when the next burst may start, on the monotonic clock."""
 
     def __init__(self, lines: Lines, rings: Rings, config: FlashSettings) -> None:
         self.rings, self.wiring = rings, _wiring(lines, [len(ring) for ring in rings], config)
@@ -69,6 +69,7 @@ class FlashController:
             self.darken()
 
     def darken(self) -> None:
+        """Put the LED out, and get ready to start a ring."""
         with self._lock:
             self.wiring.darken()
             self._count_pulse()
@@ -92,6 +93,7 @@ class FlashController:
 
     @contextmanager
     def pulse(self, switch_on: Callable[[], None]) -> Iterator[None]:
+        """Call `switch_on`, and keep its LED lit for the block. Raises `OverlongPulseError` if that is too long."""
         if not self._bursting:
             raise RuntimeError("LEDs light only inside a burst")
         with self._lock:
@@ -119,6 +121,7 @@ class FlashController:
             yield
 
     def trigger_cameras(self) -> None:
+        """Pulse the trigger line, if there is one."""
         if TRIGGER in self._lines.names:
             with self._lock:
                 self._lines.set(TRIGGER, True)

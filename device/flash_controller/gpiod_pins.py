@@ -39,11 +39,14 @@ class _Claim:
     _request: Any
 
     def close(self) -> None:
+        """Release the lines."""
         if self._request:
             self._request.release()
 
 
 class GpiodPins(_Claim):
+    """`Pins` on the chip with this label, or on a Raspberry Pi's own."""
+
     def __init__(self, chip: str, levels: Mapping[int, bool]) -> None:
         gpiod = _gpiod()
         self._values = gpiod.line.Value.INACTIVE, gpiod.line.Value.ACTIVE
@@ -51,6 +54,7 @@ class GpiodPins(_Claim):
         self._request = _request(chip, {pin: outputs[high] for pin, high in levels.items()})
 
     def write(self, pin: int, high: bool) -> None:
+        """Set a pin's level."""
         try:
             self._request.set_value(pin, self._values[high])
         except OSError as error:
@@ -58,6 +62,8 @@ class GpiodPins(_Claim):
 
 
 class GpiodInput(_Claim):
+    """An `InputPin` whose edges the kernel timestamps and queues."""
+
     def __init__(self, chip: str, pin: int, *, pull_up: bool) -> None:
         gpiod = _gpiod()
         bias = gpiod.line.Bias.PULL_UP if pull_up else gpiod.line.Bias.PULL_DOWN
@@ -66,6 +72,7 @@ class GpiodInput(_Claim):
         )
 
     def next_change(self, timeout_s: float) -> tuple[float, bool] | None:
+        """The next edge's time and new level, or None if none comes in time."""
         if not self._request.wait_edge_events(timeout_s):
             return None
         (event,) = self._request.read_edge_events(1)

@@ -27,29 +27,35 @@ def ring_select(ring_count: int) -> list[str]:
 
 
 def led_line(ring: int, led: int) -> str:
+    """The name of one LED's line under direct wiring. Both indices count from 0."""
     return f"ring {ring + 1} LED {led + 1}"
 
 
 class Pins(Protocol):
-    """Outputs. A back end claims them at the levels that it is given, without passing through the others."""
+    """A back end's output pins. It claims them at the levels that it is given, without passing through the others."""
 
     def write(self, pin: int, high: bool) -> None:
-        """Return once the pin has that level."""
+        """Set a pin's level, and return once it has it."""
 
     def close(self) -> None:
-        """May be called twice."""
+        """Release the pins. It may be called twice."""
 
 
 class InputPin(Protocol):
+    """A back end's input pin."""
+
     def next_change(self, timeout_s: float) -> tuple[float, bool] | None:
-        """When the level next changed, on the monotonic clock, and whether to high. Changes wait their turn."""
+        """When the level next changed, on the monotonic clock, and whether to high; None after the timeout.
+
+        Changes are queued, so none is missed.
+        """
 
     def close(self) -> None:
-        """May be called twice."""
+        """Release the pin. It may be called twice."""
 
 
 class Lines:
-    """Every line is inactive at the start and after `close`."""
+    """Output pins by name, and by active or inactive. Every line is inactive at the start and after `close`."""
 
     def __init__(
         self, claim: Callable[[dict[int, bool]], Pins], pins: Mapping[str, int], active_low: Collection[str]
@@ -59,13 +65,16 @@ class Lines:
         self._back_end = claim({pins[line]: line in active_low for line in self.names})
 
     def set(self, line: str, active: bool) -> None:
+        """Make a line active or inactive."""
         self._back_end.write(self._pins[line], active != (line in self._active_low))
 
     def pulse(self, line: str) -> None:
+        """Make a line active, and inactive again at once."""
         self.set(line, True)
         self.set(line, False)
 
     def close(self) -> None:
+        """Make every line inactive, and release the pins."""
         try:
             # Enable first: the decoder passes through other outputs as its inputs change.
             for line in sorted(self.names, key=lambda line: line != ENABLE):

@@ -25,12 +25,15 @@ class _Claim:
     _pins: list[int]
 
     def close(self) -> None:
+        """Release the pins."""
         if self._pins:
             self._gpio.cleanup(self._pins)
         self._pins = []
 
 
 class RpiGpioPins(_Claim):
+    """`Pins` by their Broadcom numbers."""
+
     def __init__(self, levels: Mapping[int, bool]) -> None:
         with _claiming() as self._gpio:
             for pin, high in levels.items():
@@ -38,10 +41,13 @@ class RpiGpioPins(_Claim):
         self._pins = list(levels)
 
     def write(self, pin: int, high: bool) -> None:
+        """Set a pin's level."""
         self._gpio.output(pin, int(high))
 
 
 class RpiGpioInput(_Claim):
+    """An `InputPin` whose edges are timestamped by RPi.GPIO's callback."""
+
     def __init__(self, pin: int, *, pull_up: bool) -> None:
         self._changes: queue.SimpleQueue[tuple[float, bool]] = queue.SimpleQueue()
         with _claiming() as gpio:
@@ -52,6 +58,7 @@ class RpiGpioInput(_Claim):
         self._gpio, self._pins = gpio, [pin]
 
     def next_change(self, timeout_s: float) -> tuple[float, bool] | None:
+        """The next edge's time and new level, or None if none comes in time."""
         try:
             return self._changes.get(timeout=timeout_s)
         except queue.Empty:

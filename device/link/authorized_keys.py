@@ -8,17 +8,19 @@ from occam.shared.link.keys import ALLOWED_KEYS, DEVICE_KEY, KeyPair, checked_ke
 
 
 class AuthorizedKeys:
+    """The rig's own `keys`, and the list of hosts that may connect, both in its state folder."""
+
     def __init__(self, state: Path) -> None:
         self.keys = KeyPair.at(state / DEVICE_KEY)
         self._path, self._own = state / ALLOWED_KEYS, self.keys.public
 
     def hosts(self) -> dict[str, str]:
-        """Each allowed key's name. A line is a key, a space, and a name."""
+        """Each allowed host's name, by its key. A line of the file is a key, a space, and a name."""
         lines = map(str.split, read_text(self._path).splitlines()) if self._path.exists() else ()
         return {words[0].lower(): " ".join(words[1:]) for words in lines if words and not words[0].startswith("#")}
 
     def admits(self, key: str) -> bool:
-        """The rig's own key is for commands on the rig itself. A file that cannot be read admits no host."""
+        """Whether a public key may connect: the rig's own, or a listed one. An unreadable file admits no host."""
         try:
             return key == self._own or key in self.hosts()
         except (OccamError, OSError):
@@ -28,9 +30,11 @@ class AuthorizedKeys:
         write_durably(self._path, "".join(f"{key} {name}\n" for key, name in hosts.items()).encode(), mode=0o600)
 
     def allow(self, key: str, name: str = "") -> None:
+        """Add a host's public key to the list."""
         self._save(self.hosts() | {checked_key(key): " ".join(name.split())})
 
     def revoke(self, key_or_name: str) -> None:
+        """Remove every host with this key or name from the list."""
         hosts = self.hosts()
         kept = {key: name for key, name in hosts.items() if key_or_name.lower() != key and key_or_name != name}
         if kept == hosts or not key_or_name:

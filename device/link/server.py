@@ -29,7 +29,10 @@ _ZAP = "inproc://zeromq.zap.01"
 
 
 class Commands(Protocol):
-    def answer(self, command: Command) -> Reply | None: ...
+    """What carries out the requests that are not fetches."""
+
+    def answer(self, command: Command) -> Reply | None:
+        """The reply to a command, or None while it is still being carried out."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class Server:
         os.close(self._wake_write)
 
     def check(self) -> None:
-        """A rig that captures for nobody should end, and be started again."""
+        """Raise if the server's thread has died: a rig that captures for nobody should be restarted."""
         if not self._thread.is_alive():
             raise RuntimeError("the server has stopped")
 

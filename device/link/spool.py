@@ -47,9 +47,10 @@ def _batch(entries: Iterable[Entry], room: int) -> list[Entry]:
 
 
 class Spool:
-    """`append` may be called from any thread, and calls `on_append`; the rest belongs to the server's.
+    """Numbers the results, and keeps them until every agent has fetched them.
 
-    `disk_error` says why the file cannot be used, and `dropped` counts results that went before an agent had them.
+    `append` may be called from any thread, and calls `on_append`; the rest belongs to the server's. `disk_error` says
+    why the file cannot be used, and `dropped` counts results that went before an agent had them.
     """
 
     def __init__(self, path: Path, config: SpoolConfig) -> None:
@@ -72,6 +73,7 @@ class Spool:
     def append(
         self, source: str, when: Capture, *, observation: bytes | None = None, error: str | None = None
     ) -> Entry:
+        """Add the next result: an encoded observation, or else an error."""
         times = max(when.utc_ns or 0, 0), when.monotonic_ns or 0, clock_is_synced()
         with self._lock:
             entry = Entry(
@@ -111,6 +113,7 @@ class Spool:
         yield from ((epoch, 0) for epoch in epochs)
 
     def backlog(self, after: Cursor) -> int:
+        """How many results follow a cursor."""
         return sum(max(epoch.last_seq - seen, 0) for epoch, seen in self._from(after))
 
     def read(self, request: Fetch) -> Reply:
@@ -133,12 +136,13 @@ class Spool:
         return replace(reply, lost=lost, unclean=unclean) if after else reply
 
     def reply(self, entries: list[Entry], epoch: Epoch | None = None) -> Reply:
+        """A reply with these entries, of this run or an earlier one."""
         epoch = epoch or self._current
         now = time.monotonic_ns() if epoch.boot == self._current.boot else None
         return Reply(VERSION, "", epoch.name, entries, None, monotonic_ns=now)
 
     def acknowledge(self, agent: str, cursor: Cursor | None) -> None:
-        """The agent has stored everything up to its cursor, and wants the rest kept."""
+        """Record that an agent has stored everything up to its cursor, and wants the rest kept."""
         if agent in self._consumers:
             self._consumers[agent] = Consumer(cursor or self._consumers[agent].cursor)
         elif len(self._consumers) < _MOST_CONSUMERS:
@@ -149,15 +153,18 @@ class Spool:
             self.keep()
 
     def backlogs(self) -> dict[str, int]:
+        """How many results wait for each agent."""
         return {agent: self.backlog(consumer.cursor) for agent, consumer in self._consumers.items()}
 
     def dismiss(self, agent: str) -> None:
+        """Stop keeping results for an agent."""
         log.info("results are no longer kept for the agent %.8s", agent)
         del self._consumers[agent]
         self._unsaved = True
 
     @property
     def disk_bytes(self) -> int:
+        """The space that the file's contents take."""
         with self._on_disk():
             return self._file.used_bytes if self._file else 0
         return 0
@@ -202,7 +209,10 @@ class Spool:
         return min(cursors, key=lambda cursor: (order.get(cursor.epoch, -1), cursor.seq), default=nobody)
 
     def keep(self, *, at_once: bool = False) -> None:
-        """Call every second or so. It writes the results that an agent has left waiting, or `at_once` all it lacks."""
+        """Write to disk the results that an agent has left waiting, or `at_once` all that it lacks.
+
+        Call it every second or so. It also drops what all agents have, and agents that have long been away.
+        """
         now = time.monotonic()
         for agent, consumer in list(self._consumers.items()):
             consumer.absent_s += now - self._kept_at
@@ -232,6 +242,7 @@ class Spool:
         return bool(due)
 
     def close(self) -> None:
+        """Write what is unfetched, and record that this run ended cleanly."""
         self.keep(at_once=True)
         self._current.clean = True
         if self._file:

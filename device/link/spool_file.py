@@ -41,14 +41,17 @@ class Epoch:
 
 @dataclass
 class Consumer:
-    """An agent that is spooled for. `absent_s` counts the rig's running time, since its clock cannot be trusted."""
+    """An agent that results are kept for. `absent_s` counts the rig's running time, as its clock may be wrong."""
 
     cursor: Cursor
     absent_s: float = 0
 
 
 class SpoolFile:
-    """Raises `sqlite3.OperationalError` if the disk fails, and any other `sqlite3.Error` if the file is damaged."""
+    """The spool's SQLite file.
+
+    Methods raise `sqlite3.OperationalError` if the disk fails, and any other `sqlite3.Error` if the file is damaged.
+    """
 
     def __init__(self, path: Path, current: Epoch, max_bytes: float) -> None:
         self._path, self._current, self._max_bytes = path, current, max_bytes
@@ -85,6 +88,7 @@ class SpoolFile:
             ballast.write_bytes(bytes(_BALLAST_BYTES))
 
     def close(self) -> None:
+        """Close the database."""
         self._database.close()
 
     def _record_epoch(self) -> None:
@@ -101,9 +105,11 @@ class SpoolFile:
 
     @property
     def used_bytes(self) -> int:
+        """The size of the pages that are in use."""
         return self._pages_in_bytes("page_count") - self._pages_in_bytes("freelist_count")
 
     def save(self, consumers: Mapping[str, Consumer]) -> None:
+        """Record the current run and each agent's cursor."""
         with self._database as database:
             self._record_epoch()
             database.execute("DELETE FROM followers")
@@ -128,11 +134,12 @@ class SpoolFile:
         return dropped
 
     def forget(self, through: Cursor) -> None:
+        """Delete every result up to and including a cursor."""
         with self._database as database:
             database.execute(f"DELETE FROM results WHERE (epoch, seq) <= ({_NUMBER}, ?)", (through.epoch, through.seq))
 
     def following(self, after: Cursor) -> Iterator[Entry]:
-        """Within the cursor's epoch."""
+        """The results after a cursor, within its epoch. A damaged one becomes an error in its place."""
         query = f"SELECT seq, checksum, entry FROM results WHERE epoch = {_NUMBER} AND seq > ? ORDER BY seq"
         with closing(self._database.execute(query, (after.epoch, after.seq))) as rows:
             for seq, checksum, content in rows:

@@ -84,7 +84,10 @@ def _complain(path: Path, complaints: list[str]) -> None:
 
 
 def prepare(partition: Path, system: Path, runtime: Path, state: Path) -> None:
-    """`system` is root's lasting folder, and `runtime` gets the files that the network and SSH are set up from."""
+    """Take in a provisioned card's secrets, check its configuration, and write the network's files.
+
+    `system` is root's lasting folder, and `runtime` gets the files that the network and SSH are set up from.
+    """
     complaints, name = [], ""
     try:
         if (partition / card.SECRETS).exists():

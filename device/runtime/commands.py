@@ -24,7 +24,10 @@ _STARTING = "the rig is starting"
 
 
 class CommandHandler:
-    """Belongs to the server's thread. Until there is a `runner`, `idle_because` says why there is none."""
+    """Answers status requests, and queues triggers and changes for the runner.
+
+    It belongs to the server's thread. Until there is a `runner`, `idle_because` says why there is none.
+    """
 
     def __init__(self, spool: Spool, recent: health.RecentLog, state: Path, rings: int) -> None:
         self.runner: Runner | None = None
@@ -39,7 +42,7 @@ class CommandHandler:
         }
 
     def answer(self, command: Command) -> Reply | None:
-        """None until it has been carried out. Asking again with the same id starts nothing new."""
+        """The reply to a command, or None until it is done. Asking again with the same id starts nothing new."""
         reply = self._spool.reply([])
         if isinstance(command, AskStatus):
             return replace(reply, status=self._status())

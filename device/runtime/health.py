@@ -24,12 +24,16 @@ def _reading(path: Path, base: int = 10) -> int | None:
 
 
 def temperature_c() -> float | None:
+    """The processor's temperature, or None if the board does not give it."""
     thousandths = _reading(_THERMOMETER)
     return None if thousandths is None else thousandths / 1000
 
 
 def is_throttled() -> bool | None:
-    """Raspberry Pi's own kernel has the firmware's flags; Debian's has only the under-voltage alarm."""
+    """Whether the board is short of power or slowed by heat, or None if it does not say.
+
+    Raspberry Pi's own kernel has the firmware's flags; Debian's has only the under-voltage alarm.
+    """
     if (flags := _reading(_THROTTLED, 16)) is not None:
         return bool(flags & _THROTTLED_NOW)
     alarms = [_reading(path) for path in Path("/sys/class/hwmon").glob("*/in0_lcrit_alarm")]
@@ -37,7 +41,10 @@ def is_throttled() -> bool | None:
 
 
 class CaptureStats:
-    """Written by the courier and read by the server. `failure` is why the latest capture failed, if it did."""
+    """Counts of this run's results. `failure` is why the latest capture failed, if it did.
+
+    One thread writes them while the server's reads.
+    """
 
     def __init__(self) -> None:
         self.results = self.failed = 0
@@ -47,15 +54,19 @@ class CaptureStats:
         self.rate = Rate()
 
     def count_failure(self, reason: str) -> None:
+        """Record a result that has no observation."""
         self.results, self.failed, self.failure = self.results + 1, self.failed + 1, reason
 
     def count(self, observation: Observation) -> None:
+        """Record a result, with its quality flags and exposure."""
         self.results, self.failure = self.results + 1, ""
         self.quality, self.exposure_us = observation.quality, observation.capture.exposure_us
         self.rate.count()
 
 
 class RecentLog(logging.Handler):
+    """A logging handler that keeps the last 200 `lines`, for `occam rig logs`."""
+
     def __init__(self) -> None:
         super().__init__()
         self.lines: deque[str] = deque(maxlen=_MOST_LOG_LINES)
@@ -65,4 +76,5 @@ class RecentLog(logging.Handler):
 
     @override
     def emit(self, record: logging.LogRecord) -> None:
+        """Keep a record's text, cut to length and as valid Unicode."""
         self.lines.append(self.format(record)[-_LONGEST_LOG_LINE:].encode(errors="backslashreplace").decode())

@@ -19,7 +19,7 @@ def _size(folder: Path) -> int:
 
 
 class Recorder:
-    """Only folders named as it names them are ever deleted. Safe to share between threads."""
+    """Saves stacks in numbered folders, and deletes no others. It is safe to share between threads."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, threading.Lock()
@@ -30,10 +30,12 @@ class Recorder:
         self._last = int(self._kept[-1][0].name) if self._kept else 0
 
     def next_path(self) -> Path:
+        """Reserve the next number's folder."""
         self._last += 1
         return self._folder / f"{self._last:09}"
 
     def save(self, stack: Stack, path: Path, max_bytes: float) -> None:
+        """Write a stack, and delete the oldest until all fit in `max_bytes`."""
         self._folder.mkdir(parents=True, exist_ok=True)
         if shutil.disk_usage(self._folder).free < _LEAST_FREE_BYTES + stack.frames.nbytes:
             raise OccamError("the disk is nearly full, so stacks are not recorded; lower capture.record_mb")

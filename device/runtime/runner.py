@@ -74,7 +74,7 @@ class Runner:
                 self._shoot(trigger)
 
     def finish(self) -> None:
-        """Deliver what was captured."""
+        """Wait until everything that was captured is in the spool."""
         self._observers.shutdown()
         self._publisher.shutdown()
 

@@ -83,7 +83,7 @@ def _prepare(rig: Rig, runner: Runner, stack: ExitStack) -> None:
 def serve(
     config: RigConfig, source: Source, overrides: SettingsOverrides, state: Path, count: float, *, compile_first: bool
 ) -> NoReturn:
-    """Capture `count` stacks unasked, and then only on command."""
+    """Run the device until it is stopped. It captures `count` stacks unasked, and then only on command."""
     with _serving(config, state) as (server, spool, commands), ExitStack() as stack:
         runner = Runner(source, overrides, spool, Recorder(state / "recordings"))
         runner.triggers.ticks = count
@@ -107,7 +107,7 @@ def serve(
 
 
 def serve_error(complaint: str, config: RigConfig, state: Path) -> NoReturn:
-    """For a rig that cannot capture: it touches no pin, delivers its spool, and tells hosts why."""
+    """Run a device that cannot capture: it touches no pin, delivers its spool, and tells hosts why."""
     with _serving(config, state) as (server, _, commands):
         log.error("%s", complaint)
         commands.idle_because = printable(complaint)

@@ -17,6 +17,8 @@ from occam.shared.stack import Capture, Stack
 
 
 class Source(Protocol):
+    """What gives the run loop its stacks. `discarded` counts faulty ones by kind."""
+
     discarded: Counter[str]
     scenes: list[str]
     """What `capture.scene` may be."""
@@ -28,15 +30,18 @@ class Source(Protocol):
     def advance(self, settings: CaptureSettings) -> str:
         """Move on to the next scene, and name it."""
 
-    def capture(self, settings: CaptureSettings, buffer: FrameBuffer) -> Stack: ...
+    def capture(self, settings: CaptureSettings, buffer: FrameBuffer) -> Stack:
+        """One stack of the current scene, in `buffer` where the source can use it."""
 
-    def retry_now(self) -> None: ...
+    def retry_now(self) -> None:
+        """End any wait after a failure."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release whatever it holds."""
 
 
 class Replay:
-    """Every stack under a folder, in sorted order, round and round."""
+    """A `Source` of every stack under a folder, in sorted order, round and round."""
 
     ready_at = 0.0
 
@@ -49,6 +54,7 @@ class Replay:
         self._folder, self._path, self._order = folder, self.paths[0], itertools.cycle(self.paths)
 
     def advance(self, settings: CaptureSettings) -> str:
+        """Move on to the next stack, and give its place in the folder."""
         self._path = next(self._order)
         return printable(self._path.relative_to(self._folder).as_posix())
 
@@ -58,7 +64,7 @@ class Replay:
         return replace(read_stack(self._path), capture=now)
 
     def retry_now(self) -> None:
-        """It never backs off."""
+        """Do nothing, since a replay never waits."""
 
     def close(self) -> None:
-        """It holds nothing open."""
+        """Do nothing, since a replay holds nothing open."""

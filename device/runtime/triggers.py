@@ -18,7 +18,7 @@ _LONGEST_WAIT_S = 0.5
 
 @dataclass(frozen=True)
 class Tick:
-    """The timer's."""
+    """A trigger from the timer."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def debounced(pin: InputPin, active_high: bool, steady_s: Callable[[], float]) -
 
 
 class Triggers:
-    """The timer ticks at most `ticks` times; orders and edges have no end."""
+    """A queue of edges and commands, and a timer that ticks at most `ticks` times."""
 
     def __init__(self, ticks: float = math.inf) -> None:
         self.ticks = ticks
@@ -63,6 +63,7 @@ class Triggers:
     def watch(
         self, pin: InputPin, active_high: bool, settings: Callable[[], CaptureSettings], stop: threading.Event
     ) -> None:
+        """Queue the input pin's debounced edges, while the mode is `input`, until `stop` is set."""
         for edge in debounced(pin, active_high, lambda: settings().debounce_ms / 1000):
             if stop.is_set():
                 return
@@ -70,7 +71,7 @@ class Triggers:
                 self.put(edge)
 
     def next(self, settings: CaptureSettings, ready_at: float) -> Tick | Edge | PendingCommand | None:
-        """None if nothing happens soon, so that the caller can show that it is alive."""
+        """Wait for the next trigger. None after half a second, so that the caller can show that it is alive."""
         period = 1 / settings.rate if settings.rate else 0
         timed = settings.mode in ("continuous", "change") and self.ticks > 0
         now = time.monotonic()

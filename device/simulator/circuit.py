@@ -26,6 +26,7 @@ class SimulatedCircuit:
 
     @property
     def lit(self) -> Flash | None:
+        """The LED that is on now, if any."""
         if self._flash.wiring == "direct":
             return next((self._leds[line] for line in self._active & self._leds.keys()), None)
         ring = sum((line in self._active) << bit for bit, line in enumerate(ring_select(len(self._rings))))
@@ -33,14 +34,17 @@ class SimulatedCircuit:
         return self._rings[ring][self.count] if ENABLE in self._active and connected else None
 
     def claim(self, levels: Mapping[int, bool]) -> Self:
+        """Drive the pins to these levels, as a back end does on opening."""
         for pin, high in levels.items():
             self.write(pin, high)
         return self
 
     def clock(self) -> None:
+        """Advance the counter, as a pulse or a glitch does."""
         self.count = (self.count + 1) % self._flash.counter_states
 
     def write(self, pin: int, high: bool) -> None:
+        """Set a pin, and let the counter, the decoder and the cameras react."""
         line, before = self._lines[pin], self.lit
         active = high != (line in self._active_low)
         rising = active and line not in self._active
@@ -55,4 +59,4 @@ class SimulatedCircuit:
             camera()
 
     def close(self) -> None:
-        """The lines keep their levels, as a Raspberry Pi's do."""
+        """Do nothing: the lines keep their levels, as a Raspberry Pi's do."""

@@ -16,7 +16,9 @@ from occam.device.flash_controller.lines import InputPin, Lines, Pins
 from occam.device.simulator.camera import SimulatedCamera
 from occam.device.simulator.circuit import SimulatedCircuit
 from occam.device.simulator.optics import LayeredScene
-from occam.device.simulator.scenes import make_scene
+from occam.device.simulator.scenes import MOST_OBJECTS, make_heap, make_scene
+from occam.device.simulator.shapes import KINDS, STRANGERS
+from occam.shared.errors import OccamError
 from occam.shared.stack import Flash, Stack
 
 RINGS = [[Flash(angle, baseline) for angle in (0.0, 90.0, 180.0, 270.0)] for baseline in (12.0, 30.0)]
@@ -26,20 +28,23 @@ type Renderer = Callable[[Flash | None, float], np.ndarray]
 
 class _IdleInput:
     def next_change(self, timeout_s: float) -> None:
+        """Wait, and report no change."""
         time.sleep(timeout_s)
 
     def close(self) -> None:
-        """It holds nothing."""
+        """Do nothing."""
 
 
 class SimulatedHardware:
-    """A back end for `Hardware`. Nothing is wired to its input."""
+    """`Hardware` whose cameras see what `renderer` draws under the simulated circuit's lit LED."""
 
     def __init__(self, config: RigConfig, renderer: Renderer) -> None:
         self.circuit, self.renderer = SimulatedCircuit(config), renderer
         self._main = config.camera
 
     def camera(self, config: CameraConfig) -> SimulatedCamera:
+        """A new camera. Only the configuration's first sees the flashes."""
+
         def picture(gathered: float) -> np.ndarray:
             pixels = self.renderer(self.circuit.lit if config == self._main else None, gathered)
             return pixels * np.uint16(257) if config.bits == 16 else pixels
@@ -50,18 +55,21 @@ class SimulatedHardware:
         return camera
 
     def pins(self, levels: Mapping[int, bool], cameras: Sequence[Camera]) -> Pins:
+        """The simulated circuit, at these levels."""
         return self.circuit.claim(levels)
 
     def input(self) -> InputPin:
+        """A pin that nothing is wired to."""
         return _IdleInput()
 
 
 def unlimited(flash: FlashConfig) -> FlashConfig:
-    """Drawing a frame can take longer than any real exposure, and heats no LED."""
+    """The same circuit with no limits on pulses: drawing a frame is slower than any exposure, and heats no LED."""
     return msgspec.structs.replace(flash, max_pulse_ms=1e9, max_duty=1)
 
 
 def renderer_of(layered: LayeredScene, random: np.random.Generator) -> Renderer:
+    """Draws a scene, with fresh noise in each frame."""
     return lambda flash, gathered: layered.expose(flash, random, gathered)
 
 
@@ -78,10 +86,26 @@ def _capture(renderer: Renderer, rings: Rings, buffer: FrameBuffer | None = None
 def capture_scene(
     layered: LayeredScene, random: np.random.Generator, rings: Rings = RINGS, buffer: FrameBuffer | None = None
 ) -> Stack:
+    """Capture a scene through the real sequencer, with LEDs at `rings`."""
     return _capture(renderer_of(layered, random), rings, buffer)
 
 
-def capture_objects(kinds: Sequence[str], seed: int | Sequence[int]) -> Stack:
-    """A stack of a new scene with objects of these kinds."""
+def simulate(*kinds: str, seed: int | Sequence[int] = 0, touching: bool = False) -> Stack:
+    """Capture a new scene on the simulated rig: 640x480, with two rings of four LEDs, before a printed wall.
+
+    Parameters
+    ----------
+    *kinds : str
+        Up to three of bottle, car, horse, key, mug and spanner; or four if they are `touching`. None is an empty scene.
+    seed : int
+        Each gives other members of the kinds, in other places.
+    touching : bool
+        Push the objects together, at any angle, so that they overlap.
+    """
+    known, most = sorted([*KINDS, *STRANGERS]), MOST_OBJECTS + touching
+    if unknown := [kind for kind in kinds if kind not in [*known, "empty"]]:
+        raise OccamError(f"the simulator has no {unknown[0]!r}; choose from {', '.join(known)} and empty")
+    if len(shown := [kind for kind in kinds if kind != "empty"]) > most:
+        raise OccamError(f"the simulator shows at most {most} objects at once")
     random = np.random.default_rng(seed)
-    return capture_scene(make_scene(kinds, random).layered, random)
+    return capture_scene((make_heap if touching else make_scene)(shown, random).layered, random)

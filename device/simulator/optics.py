@@ -36,6 +36,7 @@ class LayeredScene:
 
     @property
     def focal_px(self) -> float:
+        """The focal length, which is the picture's longer side."""
         return float(max(self.layers[0].cover.shape))
 
     @cached_property

@@ -31,7 +31,7 @@ def _tour() -> Iterator[list[str]]:
 
 
 class SimulatedRig(Rig):
-    """Every scene is new: other members of the kinds, in other places, before another wall."""
+    """A `Rig` whose every scene is new: other members of the kinds, in other places, before another wall."""
 
     def __init__(self, config: RigConfig, seed: int = 0) -> None:
         self._seed, self._shown, self._tour = seed, 0, _tour()
@@ -54,6 +54,7 @@ class SimulatedRig(Rig):
 
     @override
     def advance(self, settings: CaptureSettings) -> str:
+        """Make the next scene, and name what is in it."""
         self._looks += 1
         if settings.mode != "change" or self._looks % _LOOKS_AT_A_WATCHED_SCENE == 1 or not self._name:
             kinds = next(self._tour) if settings.scene == TOUR else self._kinds(settings.scene)
@@ -70,6 +71,7 @@ class SimulatedRig(Rig):
 
     @override
     def capture(self, settings: CaptureSettings, buffer: FrameBuffer) -> Stack:
+        """Check `capture.scene`, and capture as a real rig does."""
         self._kinds(settings.scene)
         return super().capture(settings, buffer)
 

@@ -21,12 +21,15 @@ class _Pen:
         return pixels
 
     def polygon(self, *corners: Point, ink: int = 255) -> None:
+        """Fill a polygon; with `ink=0`, cut it out."""
         cv2.fillPoly(self.canvas, [self._pixels(*corners)], ink)
 
     def stroke(self, width: float, *points: Point) -> None:
+        """Draw a thick line through the points."""
         cv2.polylines(self.canvas, [self._pixels(*points)], False, 255, round(width * SIDE / 2))
 
     def oval(self, centre: Point, half_width: float, half_height: float, ink: int = 255) -> None:
+        """Fill an ellipse; with `ink=0`, cut it out."""
         axes = round(half_width * SIDE / 2), round(half_height * SIDE / 2)
         cv2.ellipse(self.canvas, self._pixels(centre)[0].tolist(), axes, 0, 0, 360, ink, cv2.FILLED)
 
@@ -112,7 +115,7 @@ STRANGERS = ("key",)
 
 
 def silhouette(kind: str, random: np.random.Generator) -> np.ndarray:
-    """255 on the object and 0 around it, `SIDE` pixels square."""
+    """Draw a random member of a kind, as (`SIDE`, `SIDE`) uint8 with 255 on the object."""
     pen = _Pen(random)
     _DRAW[kind](pen)
     return pen.canvas

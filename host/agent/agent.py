@@ -28,7 +28,7 @@ type _Answered = tuple[RigStats, Result, Answer]
 
 
 class Agent:
-    """`stats` is by each rig's paired name or endpoint."""
+    """Fetches each rig's results, runs its models and stores the answers. `stats` is by paired name or endpoint."""
 
     def __init__(
         self, config: HostConfig, store: Store, registry: ModelRegistry, subscribers: list[Subscriber]
@@ -40,11 +40,13 @@ class Agent:
         self._housekeeping_at = 0.0
 
     def rig_stats(self, rig: str) -> RigStats:
+        """The figures of one followed rig."""
         if rig not in self.stats:
             raise OccamError(f"this agent follows no rig {rig!r}, only {', '.join(self.stats)}")
         return self.stats[rig]
 
     def remote(self, rig: str) -> Remote:
+        """For commands to one followed rig."""
         return Remote(self.rig_stats(rig).subscriber.address)
 
     def _housekeeping(self) -> None:
@@ -90,7 +92,10 @@ class Agent:
         return new
 
     def answers(self, count: int | None = None) -> Iterator[Answer]:
-        """Each once it is stored, from where this state folder's last agent stopped; so many, or without end."""
+        """Give each answer once it is stored, from where this state folder's last agent stopped.
+
+        It ends after `count` answers, or never.
+        """
         left = count
         while True:
             self._housekeeping()
@@ -106,6 +111,7 @@ class Agent:
 
 @contextmanager
 def open_agent(config: HostConfig, state: Path) -> Iterator[Agent]:
+    """Load the models, open the store and connect to the rigs, for the length of a block."""
     addresses = [address_of(rig.name, state) for rig in config.rig]
     configured: dict[str, dict[ModelConfig, None]] = {address.name: {} for address in addresses}
     for address, rig in zip(addresses, config.rig, strict=True):

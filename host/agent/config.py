@@ -7,28 +7,39 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
+from occam.host.models.model import FindOptions, Span
 from occam.host.outputs.sinks import MqttConfig
 from occam.shared.io.files import read_toml
 from occam.shared.settings import Table
 
-type Span = tuple[float, float]
 type Pixels = Annotated[float, Meta(ge=0, le=1e6)]
 
 
 class ModelConfig(Table, frozen=True):
+    """One `[[rig.model]]` table. `region` is x, y, width and height in px."""
+
     file: str
     threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
     scales: Span | None = None
     angles: Span | None = None
     region: tuple[Pixels, Pixels, Pixels, Pixels] | None = None
 
+    @property
+    def options(self) -> FindOptions:
+        """The part that the model itself applies."""
+        return FindOptions(self.threshold, self.scales, self.angles)
+
 
 class FollowedRig(Table, frozen=True):
+    """One `[[rig]]` table: a paired name or an endpoint, and its own models."""
+
     name: str
     model: list[ModelConfig] = []
 
 
 class HostConfig(Table, frozen=True):
+    """The host's whole configuration file."""
+
     rig: list[FollowedRig] = []
     observations_mb: Annotated[float, Meta(ge=0, le=1e9)] = 10_000.0
     answers_days: Annotated[float, Meta(ge=0, le=1e5)] = 0.0
@@ -39,7 +50,7 @@ class HostConfig(Table, frozen=True):
 
 
 def read_host_config(path: Path) -> HostConfig:
-    """Paths in the file are relative to it."""
+    """Read and check the host's configuration. Paths in it are relative to the file."""
 
     def beside(name: str) -> str:
         return name and str(path.parent / os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for a stranger)

@@ -1,23 +1,23 @@
 """The models that run on one rig's observations."""
 
+import hashlib
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
 from occam.host.agent.config import ModelConfig
 from occam.host.job.answer import Answer
-from occam.host.job.job import Job
 from occam.host.models.boxes import SAME_OBJECT_OVERLAP, overlaps
-from occam.host.models.classification.classifier import Classifier
-from occam.host.models.detection.detector import DEFAULT_THRESHOLD, Detector
-from occam.host.models.detection.search import EdgePyramid
-from occam.host.models.file import Model
+from occam.host.models.file import read_model
 from occam.host.models.findings import UNKNOWN, SceneObject, largest_label, passes
+from occam.host.models.model import Model, Role
 from occam.shared.errors import OccamError, error_context
+from occam.shared.io.files import printable
 from occam.shared.observation.observation import Observation
 from occam.shared.observation.settings import ObserveSettings
 from occam.shared.settings import flatten
@@ -27,43 +27,45 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class LoadedModel:
-    """`digest` is the start of the file's SHA-256."""
+    """A model with its file's name, and a `digest` that is the start of the file's SHA-256."""
 
     name: str
     model: Model
     digest: str
 
+    @classmethod
+    def read(cls, file: str | Path) -> "LoadedModel":
+        """Load a model, ready to answer."""
+        model, content = read_model(file)
+        model.prepare()
+        return cls(printable(Path(file).name), model, hashlib.sha256(content).hexdigest()[:16])
+
 
 @dataclass(frozen=True, eq=False)
 class ModelBinding:
+    """A model with the options that it runs with on one rig."""
+
     loaded: LoadedModel
-    options: ModelConfig
+    config: ModelConfig
 
     def __post_init__(self) -> None:
-        model, options = self.loaded.model, self.options
-        with error_context(options.file):
-            if isinstance(model, Detector):
-                model.within(options.scales, options.angles)
-            elif options.scales or options.angles:
-                raise OccamError("only a detector has scales or angles; leave them out")
+        with error_context(self.config.file):
+            self.loaded.model.check_options(self.config.options)
+
+    @property
+    def role(self) -> Role:
+        """The model's role."""
+        return self.loaded.model.role
 
     def _in_region(self, found: SceneObject) -> bool:
-        if self.options.region is None:
+        if self.config.region is None:
             return True
-        (left, top, width, height), (x, y, across, down) = self.options.region, found.box
+        (left, top, width, height), (x, y, across, down) = self.config.region, found.box
         return left <= x + across / 2 <= left + width and top <= y + down / 2 <= top + height
 
-    def find(self, observation: Observation, view: EdgePyramid) -> list[SceneObject]:
-        model, least = self.loaded.model, self.options.threshold
-        if isinstance(model, Job):
-            found = model.run(observation, threshold=least).objects
-        elif isinstance(model, Classifier):
-            named = map(SceneObject.of, model.classify(observation).objects)
-            found = [replace(each, label=UNKNOWN) if each.score < (least or 0) else each for each in named]
-        else:
-            within = model.within(self.options.scales, self.options.angles)
-            found = list(map(SceneObject.of, model.find(view, within, DEFAULT_THRESHOLD if least is None else least)))
-        return list(filter(self._in_region, found))
+    def find(self, observation: Observation) -> list[SceneObject]:
+        """The model's objects whose middles lie in the region."""
+        return list(filter(self._in_region, self.loaded.model.find_objects(observation, self.config.options)))
 
 
 def _one_each(by_model: Sequence[Sequence[SceneObject]]) -> list[SceneObject]:
@@ -91,22 +93,27 @@ class ModelSet:
     bindings: Sequence[ModelBinding]
 
     def __post_init__(self) -> None:
-        classifiers = [each.options.file for each in self.bindings if isinstance(each.loaded.model, Classifier)]
+        classifiers = [each.config.file for each in self.bindings if each.role == Role.CLASSIFY]
         if len(classifiers) > 1:
             raise OccamError(f"{classifiers[0]} and {classifiers[1]} are both classifiers; give at most one")
 
+    @classmethod
+    def read(cls, files: Iterable[str | Path]) -> "ModelSet":
+        """The models in these files, each with its default options."""
+        return cls([ModelBinding(LoadedModel.read(file), ModelConfig(str(file))) for file in files])
+
     def answer(self, blank: Answer, observation: Observation | None) -> Answer:
-        """A model that fails leaves an error, and the others still run."""
-        judged = any(isinstance(each.loaded.model, Job) for each in self.bindings)
+        """Fill in a blank answer by running every model. One that fails leaves an error, and the others still run."""
+        judged = any(each.role == Role.INSPECT for each in self.bindings)
         if observation is None:
             return replace(blank, passed=False if judged else None)
-        answer, view = replace(blank, label=None, score=None, errors=[], models={}), EdgePyramid(observation)
+        answer = replace(blank, label=None, score=None, errors=[], models={})
         found, sees_all = [], False
         for binding in self.bindings:
             answer.models[binding.loaded.name] = binding.loaded.digest
             try:
-                found.append(binding.find(observation, view))
-                sees_all |= not isinstance(binding.loaded.model, Detector)
+                found.append(binding.find(observation))
+                sees_all |= binding.role >= Role.CLASSIFY
             except Exception as error:  # One odd scene must not stop the agent or block its cursor.
                 answer.errors.append(
                     f"{binding.loaded.name}: {error if isinstance(error, OccamError) else repr(error)}"
@@ -118,9 +125,10 @@ class ModelSet:
         return answer
 
     def mention_other_settings(self, rig: str, settings: ObserveSettings) -> None:
+        """Log each model that was trained with other settings than the rig's, and what to set."""
         running = flatten(settings)
         for loaded in (binding.loaded for binding in self.bindings):
-            trained = flatten(loaded.model.settings.observe).items()
+            trained = flatten(loaded.model.observe_settings).items()
             if changes := [f"{k}={v}" for k, v in trained if v != running[k] and k.startswith(loaded.model.channels)]:
                 log.warning(
                     "%s was trained with other settings than %s runs; to match, set: %s",

@@ -1,32 +1,15 @@
 """The model files that an agent runs, loaded again when they change."""
 
-import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from occam.host.agent.config import ModelConfig
 from occam.host.agent.model_set import LoadedModel, ModelBinding, ModelSet
-from occam.host.job.job import Job
-from occam.host.models.classification.classifier import Classifier
-from occam.host.models.file import model_from
-from occam.shared.errors import OccamError, error_context
-from occam.shared.io.files import printable, read_bytes
-from occam.shared.limits import MAX_MODEL_BYTES
+from occam.host.models.model import Role
+from occam.shared.errors import OccamError
 
 log = logging.getLogger(__name__)
-
-
-def load(file: str | Path) -> LoadedModel:
-    content = read_bytes(Path(file), MAX_MODEL_BYTES)
-    with error_context(file):
-        if isinstance(model := model_from(content), Job):
-            model.prepare()
-        return LoadedModel(printable(Path(file).name), model, hashlib.sha256(content).hexdigest()[:16])
-
-
-def model_set_of(files: Sequence[Path]) -> ModelSet:
-    return ModelSet([ModelBinding(load(file), ModelConfig(str(file))) for file in files])
 
 
 def _stamp(file: str) -> tuple[int, ...]:
@@ -48,7 +31,7 @@ class ModelRegistry:
         self._configured, self._taught = configured, taught
         self._named = {each.file for own in configured.values() for each in own}
         self._stamps = {file: _stamp(file) for file in self._named}
-        self._loaded = {file: load(file) for file in self._named}
+        self._loaded = {file: LoadedModel.read(file) for file in self._named}
         self.model_sets = self._model_sets(self._loaded)
         self.refresh(announce=False)
 
@@ -57,12 +40,13 @@ class ModelRegistry:
         model_sets = {}
         for rig, configs in self._configured.items():
             own = [ModelBinding(loaded[each.file], each) for each in configs]
-            classifies = any(isinstance(each.loaded.model, Classifier | Job) for each in own)
-            others = [each for each in taught if not (classifies and isinstance(each.loaded.model, Classifier))]
+            classifies = any(each.role >= Role.CLASSIFY for each in own)
+            others = [each for each in taught if not (classifies and each.role == Role.CLASSIFY)]
             model_sets[rig] = ModelSet([*own, *others])
         return model_sets
 
     def refresh(self, *, announce: bool = True) -> None:
+        """Load the files that are new or changed, and withdraw taught ones that have gone."""
         files = self._named | {str(path) for path in self._taught.glob("*.occam")}
         for file in sorted(files | self._stamps.keys()):
             if (stamp := _stamp(file)) == self._stamps.get(file):
@@ -70,7 +54,7 @@ class ModelRegistry:
             self._stamps[file] = stamp
             try:
                 loaded = {name: each for name, each in self._loaded.items() if name != file}
-                loaded |= {file: load(file)} if file in files else {}
+                loaded |= {file: LoadedModel.read(file)} if file in files else {}
                 self.model_sets, self._loaded = self._model_sets(loaded), loaded
             except OccamError as error:
                 log.warning("%s; the models stay as they were", error)

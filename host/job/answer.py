@@ -35,7 +35,7 @@ class Answer(msgspec.Struct):
 
     @property
     def labels(self) -> set[str]:
-        """Everything that it names, or the person's word alone."""
+        """Every class that it names; or if a person corrected it, that label alone."""
         if self.corrected:
             return {self.corrected}
         return set(filter(None, [self.label, *(each.label for each in self.objects)]))

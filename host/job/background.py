@@ -28,7 +28,10 @@ def _about(contours: Contours) -> np.ndarray:
 
 
 class StaticBackground(msgspec.Struct, frozen=True):
-    """For pictures of this `shape`, `cells` has a bit for each direction in which a contour of the station runs."""
+    """The contours of the empty station.
+
+    For pictures of this `shape`, each of the uint8 `cells` covers 2 px, and has a bit for each of 8 directions.
+    """
 
     shape: tuple[int, int]
     cells: np.ndarray
@@ -39,7 +42,7 @@ class StaticBackground(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, empties: Sequence[Contours]) -> "StaticBackground | None":
-        """What most pictures of the empty station show in the same place; None if that is nothing."""
+        """Learn what most pictures of the empty station show in the same place; None if that is nothing."""
         alike = [each for each in empties if each.shape == empties[0].shape]
         if not any(len(each.points) for each in alike):
             return None
@@ -47,6 +50,7 @@ class StaticBackground(msgspec.Struct, frozen=True):
         return cls(alike[0].shape, np.packbits(often, axis=2, bitorder="little")[..., 0]) if np.any(often) else None
 
     def removed_from(self, contours: Contours) -> Contours:
+        """The contours, less the stretches that lie on the station's and run the same way."""
         if contours.shape != self.shape:
             return contours
         y, x, way = _cells(contours)

@@ -1,17 +1,17 @@
-"""Names objects that vary too much for any view to fit, by the words on their contours."""
+"""Names objects that vary too much for any view to fit, with the classifier's visual words."""
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from occam.host.job.leftovers import leftover_object
 from occam.host.models.classification.crop import SIDE, ObjectCrop
 from occam.host.models.classification.features import ObjectFeatures
 from occam.host.models.classification.scores import Prediction, ScoreModel
-from occam.host.models.classification.settings import ClassifierSettings
+from occam.host.models.classification.settings import VladSettings
 from occam.host.models.classification.vlad import VladClassifier
 from occam.host.models.findings import UNKNOWN, SceneObject
 from occam.shared.contours.chains import Contours
@@ -28,7 +28,7 @@ CERTAIN = 0.995
 
 
 class CategoryExample(msgspec.Struct, frozen=True):
-    """One sample as the words see it, framed both ways. Samples of one `member` show the same object."""
+    """One sample's crop, framed both ways. Samples of one `member` show the same object."""
 
     upright: ObjectCrop
     any_way_up: ObjectCrop
@@ -41,6 +41,7 @@ class CategoryExample(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, contours: Contours, observation: Observation, member: str) -> "CategoryExample":
+        """Crop the object with these contours from an observation's preview."""
         scene = picture_of(observation)
         return cls(
             ObjectCrop.of(contours, scene, any_way_up=False), ObjectCrop.of(contours, scene, any_way_up=True), member
@@ -48,17 +49,21 @@ class CategoryExample(msgspec.Struct, frozen=True):
 
 
 def picture_of(observation: Observation) -> np.ndarray:
+    """An observation's preview as grey uint8, or an error that names the rig's setting."""
     if observation.preview is None:
         raise OccamError("objects that vary need the preview channel; run the rig with --set preview=320")
     return from_jpeg(observation.preview)
 
 
 class CategoryClassifier(msgspec.Struct, frozen=True):
-    """`sizes` has the least and the greatest of each label's, as shares of the picture."""
+    """A VLAD classifier for a job's classes that vary.
+
+    `sizes` has the least and the greatest of each label's examples, as shares of the picture.
+    """
 
     labels: list[str]
     method: VladClassifier
-    calibration: ScoreModel
+    scores: ScoreModel = msgspec.field(name="calibration")
     sizes: list[tuple[float, float]]
     any_way_up: bool
 
@@ -70,31 +75,31 @@ class CategoryClassifier(msgspec.Struct, frozen=True):
     def fit(
         cls, examples: Sequence[tuple[str, CategoryExample]], *, any_way_up: bool, seed: int
     ) -> tuple["CategoryClassifier", list[str | None]]:
-        """Also gives what each example was called when its member was held out."""
+        """Train on labelled examples. Also gives what each was called when its member was held out."""
         labels, classes = np.unique([label for label, _ in examples], return_inverse=True)
         crops = [each.any_way_up if any_way_up else each.upright for _, each in examples]
         members = np.array([f"{label}/{each.member}" for label, each in examples])
-        settings, random = ClassifierSettings(rotation=any_way_up), np.random.default_rng(seed)
+        settings, random = VladSettings(rotation=any_way_up), np.random.default_rng(seed)
         method, held_out = VladClassifier.fit(
             [ObjectFeatures(None, each) for each in crops], classes, members, settings, random
         )
         predictions, sizes = list(held_out.values()), np.array([each.size for each in crops])
-        calibration = ScoreModel.fit(predictions, classes == [prediction.winner for prediction in predictions])
+        scores = ScoreModel.fit(predictions, classes == [prediction.winner for prediction in predictions])
         least = float(
             np.quantile([prediction.open_set_score for prediction in predictions], 0.02)
         ) - _FAMILIARITY_LEEWAY * min(len(labels), 4)
-        calibration = replace(calibration, least_familiarity=least)
+        scores = replace(scores, least_open_set_score=least)
         spans = [(float(sizes[classes == own].min()), float(sizes[classes == own].max())) for own in range(len(labels))]
-        words = cls(labels.tolist(), method, calibration, spans, any_way_up)
+        words = cls(labels.tolist(), method, scores, spans, any_way_up)
         return words, [words._named(prediction, size)[0] for prediction, size in zip(predictions, sizes, strict=True)]
 
     def _named(self, prediction: Prediction, size: float, seconded: str | None = None) -> tuple[str | None, float]:
         """No label for what is like nothing that was shown, unless a view has `seconded` the likeliest."""
         label, (least, most) = self.labels[prediction.winner], self.sizes[prediction.winner]
         fits = least / _SIZE_LEEWAY < size < most * _SIZE_LEEWAY
-        if label == seconded or (fits and prediction.open_set_score >= self.calibration.least_familiarity):
-            return label, self.calibration.probability(prediction)
-        return None, self.calibration.novelty_rank(prediction)
+        if label == seconded or (fits and prediction.open_set_score >= self.scores.least_open_set_score):
+            return label, self.scores.probability(prediction)
+        return None, self.scores.novelty_rank(prediction)
 
     def _name(self, group: Contours, scene: np.ndarray, seconded: str | None = None) -> tuple[str | None, float]:
         crop = ObjectCrop.of(group, scene, any_way_up=self.any_way_up)
@@ -103,9 +108,10 @@ class CategoryClassifier(msgspec.Struct, frozen=True):
     def settle(
         self, fitted: Sequence[SceneObject], leftovers: Sequence[Contours], contours: Contours, scene: np.ndarray
     ) -> list[SceneObject]:
-        """The scene's objects, given those that views `fitted` and the groups of its `contours` that they left.
+        """Name the `leftovers`, and give all of the scene's objects along with those that views `fitted`.
 
-        For an object that lies by itself, words overrule a view of a class that they know.
+        For an object that lies by itself, the classifier overrules a view of a class that it knows. `scene` is the
+        preview.
         """
         objects, boxes = list(fitted), np.array([box_around(group.points) for group in leftovers]).reshape(-1, 4)
         centres = np.array([each.centre for each in fitted]).reshape(-1, 2)

@@ -103,6 +103,7 @@ class _Matches:
         return met
 
     def similarity(self, views: Sequence[View], tolerance: float) -> np.ndarray:
+        """The share that two views have in common, whichever is taken as the scene, as (N, N)."""
         met = self.met(views, tolerance)
         return np.asarray(np.minimum(met, met.T))
 
@@ -131,7 +132,7 @@ def _partial(views: Sequence[View], met: np.ndarray) -> np.ndarray:
 
 
 def compare(samples: Sequence[View], objects: np.ndarray) -> Comparison:
-    """Samples with the same number in `objects` show the same member of the class."""
+    """Fit a class's samples to one another. Samples with the same number in `objects` show the same member."""
     views = [*samples, *(view.mirrored() for view in samples)]
     matches = _Matches(views)
     either_way = matches.similarity(views, 1.5)[: len(samples)].reshape(len(samples), 2, -1).max(axis=1)

@@ -24,6 +24,7 @@ class Curves(NamedTuple):
     size: tuple[float, float]
 
     def edge_map(self) -> EdgeMap:
+        """Index the points for the rigid fitter."""
         return edge_map(self.points, self.chain, (int(self.size[1]), int(self.size[0])))
 
 
@@ -59,6 +60,6 @@ def _resampled(pixels: np.ndarray, starts: np.ndarray, unit: float) -> tuple[np.
 
 
 def curves_of(contours: Contours, unit: float) -> Curves:
-    """`unit` is the number of pixels in one of the job's units, at least a half."""
+    """Smooth and resample contours. `unit` is the number of pixels in one of the job's units, at least a half."""
     height, width = contours.shape
     return Curves(*_resampled(contours.points, contours.starts, unit), (width / unit, height / unit))

@@ -1,6 +1,6 @@
 """What a job is taught from, and what is wrong with a sample."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,30 +8,23 @@ import cv2
 import numpy as np
 
 from occam.host.job.job import observation_for_a_job
+from occam.host.models.data import BACKGROUNDS, IMAGES, Data, DataItem, folder_label, list_data, name_of
 from occam.host.models.findings import EMPTY, UNKNOWN
 from occam.shared.compute.workers import in_parallel
 from occam.shared.contours.chains import Contours
 from occam.shared.contours.objects import split_groups, without_scenery
 from occam.shared.contours.shadows import BORDER
 from occam.shared.errors import OccamError, error_context
-from occam.shared.io.files import printable, visible_entries
-from occam.shared.io.samples import is_sample, read_sample, samples_under
 from occam.shared.observation.observation import Observation
 from occam.shared.observation.settings import ObserveSettings
-from occam.shared.stack import Stack
 
 MAX_SAMPLES = 20_000
 _FEWEST_POINTS = 24
-# The folders of a detector's data, which teach a job of one class.
-_OBJECTS, _BACKGROUNDS = "images", "backgrounds"
-
-type SampleSource = Stack | Observation | str | Path
-type Data = Mapping[str, Sequence[SampleSource]] | str | Path
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSample:
-    """`name` is for messages. Samples of one `member` show the same object of their class."""
+    """One observation of a class. `name` is for messages. Samples of one `member` show the same object."""
 
     label: str
     name: str
@@ -39,49 +32,41 @@ class TrainingSample:
     observation: Observation
 
 
-def _listed(folder: Path) -> Iterator[tuple[str, str, str, SampleSource]]:
-    folders = [path for path in visible_entries(folder) if path.is_dir() and not is_sample(path)]
-    renamed = {}
-    if {_OBJECTS, _BACKGROUNDS} <= {path.name for path in folders}:
-        own = folder.resolve()
-        renamed = {_OBJECTS: (own.parent if own.name == "train" else own).name, _BACKGROUNDS: UNKNOWN}
-        folders = [path for path in folders if path.name in renamed]
-    for label in folders:
-        name = renamed.get(label.name, label.name.lower() if label.name.lower() in (EMPTY, UNKNOWN) else label.name)
-        paths = list(samples_under(label))
-        if not paths and name not in (EMPTY, UNKNOWN):
-            raise OccamError(f"{label}: has no samples; capture a dozen into it, or remove it")
-        members = [path.relative_to(label).parts[0] for path in paths]
-        for path, member in zip(paths, members if len(set(members)) > 1 else map(str, paths), strict=True):
-            yield printable(name), printable(path.relative_to(folder)), printable(member), path
+def _classes(data: Data) -> dict[str, list[DataItem]]:
+    """A detector's data teaches a job of one class."""
+    listed = list_data(data)
+    if isinstance(data, str | Path) and {IMAGES, BACKGROUNDS} <= listed.keys():
+        return {folder_label(data): listed[IMAGES], UNKNOWN: listed[BACKGROUNDS]}
+    return listed
 
 
 def read_training_samples(
     data: Data, settings: ObserveSettings, labels: Collection[str] | None = None
 ) -> list[TrainingSample]:
-    """Every sample of `LABEL/SAMPLE` or `LABEL/OBJECT/SAMPLE`; or only the `labels`' and the counter-examples."""
-    if isinstance(data, Mapping):
-        if bad := [label for label, own in data.items() if not (isinstance(label, str) and label.strip() and len(own))]:
-            raise OccamError(f"the class {bad[0]!r} needs a name and some samples")
-        listed = [
-            (label, f"{label}[{at}]", str(at), each) for label, own in data.items() for at, each in enumerate(own)
-        ]
-    else:
-        listed = list(_listed(Path(data)))
-    listed = [entry for entry in listed if labels is None or entry[0] in (*labels, EMPTY, UNKNOWN)]
+    """Observe every sample in the data; or only those of the `labels`, and the counter-examples."""
+    listed = []
+    for label, items in _classes(data).items():
+        if labels is not None and label not in (*labels, EMPTY, UNKNOWN):
+            continue
+        if not items and label not in (EMPTY, UNKNOWN):
+            raise OccamError(f"{name_of(data)}: {label} has no samples; capture a dozen of it, or remove it")
+        # The samples of a class's only member are held out one by one.
+        several = len({item.object or item.name for item in items}) > 1
+        listed += [(label, (several and item.object) or item.name, item) for item in items]
     if len(listed) > MAX_SAMPLES:
         raise OccamError(f"a job learns from at most {MAX_SAMPLES} samples; a dozen a class are enough")
 
-    def read(entry: tuple[str, str, str, SampleSource]) -> TrainingSample:
-        label, name, member, source = entry
-        sample = read_sample(Path(source), settings) if isinstance(source, str | Path) else source
-        with error_context(source if isinstance(source, str | Path) else name):
-            return TrainingSample(label, name, member, observation_for_a_job(sample, settings))
+    def read(entry: tuple[str, str, DataItem]) -> TrainingSample:
+        label, member, item = entry
+        sample = item.read(settings)
+        with error_context(item):
+            return TrainingSample(label, item.name, member, observation_for_a_job(sample, settings))
 
     return list(in_parallel(read, listed))
 
 
 def diameter(contours: Contours) -> float:
+    """The diameter of the least circle about the contours, in px."""
     return 2 * float(cv2.minEnclosingCircle(cv2.convexHull(contours.points))[1])
 
 

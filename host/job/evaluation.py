@@ -1,13 +1,17 @@
 """Scores a job's answers against true boxes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from occam.host.job.job import Job
 from occam.host.models.boxes import overlaps
-from occam.host.models.coco import TrueObject
+from occam.host.models.coco import TrueObject, read_objects
+from occam.host.models.file import as_model
 from occam.host.models.findings import UNCOVERED, UNKNOWN, SceneObject
+from occam.host.models.truth import find_samples, run_on_truth
 
 _LEAST_OVERLAP = 0.5
 # Visible shares from which an object must be found, may be called uncovered, and should be.
@@ -17,7 +21,7 @@ type _Pair = tuple[SceneObject, TrueObject | None]
 
 
 class Rates(msgspec.Struct):
-    """Percentages."""
+    """F1, precision and recall, in %."""
 
     f1: float
     precision: float
@@ -25,7 +29,11 @@ class Rates(msgspec.Struct):
 
 
 class JobScores(Rates):
-    """`eer` is the recall of as many of the surest answers as there are objects. `clear_` is of uncovered objects."""
+    """A job's rates overall and for each class, in %.
+
+    `eer` is the recall of as many of the surest answers as there are objects. `clear_precision` and `clear_recall` are
+    for saying that an object is uncovered.
+    """
 
     eer: float
     clear_precision: float
@@ -57,7 +65,7 @@ def _rates(pairs: Sequence[_Pair], objects: Sequence[TrueObject]) -> Rates:
 def score(
     truth: Mapping[str, Sequence[TrueObject]], found: Mapping[str, Sequence[SceneObject]], labels: Sequence[str]
 ) -> JobScores:
-    """Objects that are mostly covered need not be found, and `unknown` is never wrong."""
+    """Score found objects against true ones. Those mostly covered need not be found, and `unknown` is no error."""
     pairs = [pair for name, own in found.items() for pair in _paired(own, truth[name])]
     objects = [each for own in truth.values() for each in own]
     wanted = sum(each.visible >= _WANTED for each in objects)
@@ -76,3 +84,20 @@ def score(
             for label in labels
         },
     )
+
+
+def evaluate_job(
+    job: Job | str | Path, truth: str | Path, *, images: str | Path | None = None, cluster: str | None = None
+) -> JobScores:
+    """Score a job, or its file, at its own threshold against the true boxes in a COCO file.
+
+    `images` is the samples' folder, if they are not beside that file or in a folder of its name. `cluster` is the
+    address of a Dask scheduler to work on.
+    """
+    model = as_model(job, Job)
+    objects = read_objects(Path(truth), model.labels)
+    samples = find_samples(Path(truth), objects, images)
+    if not cluster:
+        model.prepare()
+    answers = run_on_truth(samples, model.settings.observe, model.run, cluster)
+    return score(objects, {name: answer.objects for name, answer in answers.items()}, model.labels)

@@ -11,37 +11,62 @@ from typing import NamedTuple
 import numpy as np
 
 from occam.host.job.curves import Curves
-from occam.host.job.views import MASK_CELL, PackedViews
-from occam.host.models.detection.matching.icp import Pairs
+from occam.host.job.views import MASK_CELL, MASK_HEIGHT, MASK_START, MASK_WIDTH, PackedViews
+from occam.host.models.detection.matching.icp import GROWTH, SHEAR, SLOPE, Pairs
 from occam.shared.compute.jit import fastmath_kernel
 
-CUES = {
-    "close": "The share of the view that lies closely on contours",
-    "near": "The same, more leniently",
-    "length": "The logarithm of the length that is near",
-    "bends_met": "The share of its bends that are met, which say more than straight stretches",
-    "bent_length": "The logarithm of their length",
-    "cut": "The share that is missing beyond the border",
-    "hidden": "The share that is missing within another fit",
-    "covered": "The share that is missing on the near side of some other contour",
-    "bare": "The share that is missing in plain view",
-    "taken": "The share that lies on contours which another fit claims",
-    "clutter": "Free contour within it, for its length",
-    "overrun": "How far its contours run on where the view does not",
-    "growth": "How much larger it is than the view",
-    "shrinkage": "How much smaller",
-    "shear": "How much it is sheared",
-    "perspective": "How much it is foreshortened",
-    "clash": "The share that is met within another fit",
-    "breaks": "How often it leaves the contours",
-    "attached": "Free contour on the chains that it claims, for its length",
-    "tolerance": "Its class's tolerance",
-    "usual": "Its class's usual share",
-    "loose": "The share that runs roughly along contours",
-}
-"""What a fit is judged by, in order."""
 
-NEAR, _CUE_COUNT = list(CUES).index("near"), len(CUES)
+class Cues(NamedTuple):
+    """What a fit is scored by. Shares are of the view's weighted length."""
+
+    close: float
+    """The share of the view that lies closely on contours."""
+    near: float
+    """The same, more leniently."""
+    length: float
+    """The logarithm of the length that is near."""
+    bends_met: float
+    """The share of its bends that are met, which say more than straight stretches."""
+    bent_length: float
+    """The logarithm of their length."""
+    cut: float
+    """The share that is missing beyond the border."""
+    hidden: float
+    """The share that is missing within another fit."""
+    covered: float
+    """The share that is missing on the near side of some other contour."""
+    bare: float
+    """The share that is missing in plain view."""
+    taken: float
+    """The share that lies on contours which another fit claims."""
+    clutter: float
+    """Free contour within it, for its length."""
+    overrun: float
+    """How far its contours run on where the view does not."""
+    growth: float
+    """How much larger it is than the view."""
+    shrinkage: float
+    """How much smaller."""
+    shear: float
+    """How much it is sheared."""
+    perspective: float
+    """How much it is foreshortened."""
+    clash: float
+    """The share that is met within another fit."""
+    breaks: float
+    """How often it leaves the contours."""
+    attached: float
+    """Free contour on the chains that it claims, for its length."""
+    tolerance: float
+    """Its class's tolerance."""
+    usual: float
+    """Its class's usual share."""
+    loose: float
+    """The share that runs roughly along contours."""
+
+
+CUES = Cues._fields
+NEAR, _CUE_COUNT = CUES.index("near"), len(CUES)
 _LEAST_SHARE, _WORTH_KEEPING, _SURE = 0.28, 0.25, 0.8
 _MISS_COST, _CLEAR_LEAD = 0.5, 0.015
 _MOST_NEIGHBOURS, _OVERRUN, _BESIDE = 32, 12, 5
@@ -79,7 +104,7 @@ class Explanation(NamedTuple):
     contenders: np.ndarray
 
 
-class _Scene(NamedTuple):
+class _IndexedScene(NamedTuple):
     """`boxes` bound the chains, which begin at `starts`. `inverses` lead from the picture to each fit's mask."""
 
     curves: Curves
@@ -89,7 +114,7 @@ class _Scene(NamedTuple):
 
 
 @fastmath_kernel
-def _prepared(curves: Curves, packed: PackedViews, fits: Fits) -> _Scene:
+def _prepared(curves: Curves, packed: PackedViews, fits: Fits) -> _IndexedScene:
     chain, points = curves.chain, curves.points
     starts, boxes, count = np.empty(len(chain) + 1, np.int64), np.empty((len(chain), 4), np.float32), 0
     for at in range(len(chain)):
@@ -112,7 +137,7 @@ def _prepared(curves: Curves, packed: PackedViews, fits: Fits) -> _Scene:
                 inverse[row, column] = (
                     inverse[row, column] - packed.frames[view, row] * inverse[2, column]
                 ) / MASK_CELL
-    return _Scene(curves, starts[: count + 1], boxes[:count], inverses)
+    return _IndexedScene(curves, starts[: count + 1], boxes[:count], inverses)
 
 
 @fastmath_kernel
@@ -120,7 +145,7 @@ def _depths(
     masks: np.ndarray, frame: np.ndarray, inverse: np.ndarray, places: np.ndarray, count: int, depths: np.ndarray
 ) -> None:
     """Raise `depths` to how deep each of `places` (2 x n) lies in a fit's mask."""
-    width, height, begin = np.float32(frame[2]), np.float32(frame[3]), np.uint64(frame[4])
+    width, height, begin = np.float32(frame[MASK_WIDTH]), np.float32(frame[MASK_HEIGHT]), np.uint64(frame[MASK_START])
     for at in range(count):
         x, y = places[0, at], places[1, at]
         scale = np.float32(1) / (inverse[2, 0] * x + inverse[2, 1] * y + inverse[2, 2])
@@ -154,7 +179,7 @@ def _merit(packed: PackedViews, fits: Fits, index: int, owners: np.ndarray) -> t
         if partners[at] >= 0 and owners[partners[at]] < 0:
             met += weights[at] / (np.float32(1) + (gaps[at] * inverse) ** 4)
     # Its length as fitted, less a share for having had to change its size.
-    growth = fits.poses[index, 3]
+    growth = fits.poses[index, GROWTH]
     return (met - _MISS_COST * (total - met)) * (1 + growth) * (1 - abs(growth)), float(met / total)
 
 
@@ -185,7 +210,7 @@ def _neighbours(packed: PackedViews, fits: Fits, index: int, others: np.ndarray)
 
 
 @fastmath_kernel
-def _foreign(scene: _Scene, placed: np.ndarray, owners: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
+def _foreign(scene: _IndexedScene, placed: np.ndarray, owners: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
     """Every other point about a fit that is not its own: their indices, and their places (2 x n)."""
     left, right, top, bottom = placed[0, 0], placed[0, 0], placed[1, 0], placed[1, 0]
     for at in range(0, placed.shape[1], 2):
@@ -229,7 +254,7 @@ def _overrun(curves: Curves, owners: np.ndarray, end: int, way: int) -> float:
 
 
 @fastmath_kernel
-def _attached(scene: _Scene, owners: np.ndarray, index: int, partners: np.ndarray) -> float:
+def _attached(scene: _IndexedScene, owners: np.ndarray, index: int, partners: np.ndarray) -> float:
     """How many free points hang on a fit's own, in chains that it has a good part of."""
     attached, low, high, seen = 0.0, 0, 0, [-1]
     for partner in partners[::4]:
@@ -250,7 +275,7 @@ def _measure(
     packed: PackedViews,
     fits: Fits,
     index: int,
-    scene: _Scene,
+    scene: _IndexedScene,
     owners: np.ndarray,
     others: np.ndarray,
     cues: np.ndarray,
@@ -312,22 +337,32 @@ def _measure(
     for at in range(len(foreign)):
         clutter += 2 * (in_own[at] > 1 and not in_theirs[at] and owners[foreign[at]] < 0)
     pose = fits.poses[index]
-    cues[18], cues[19], cues[20] = (
-        min(_attached(scene, owners, index, partners) / count, 1.5),
-        tolerance,
-        packed.usual[view],
+    measured = Cues(
+        close=close / total,
+        near=near / total,
+        length=math.log(near / 100 + 0.01),
+        bends_met=bends_met / (all_bends + 1),
+        bent_length=math.log(bends_met / 30 + 0.1),
+        cut=cut / total,
+        hidden=hidden / total,
+        covered=covered / total,
+        bare=bare / total,
+        taken=taken / total,
+        clutter=min(clutter / total, 1.0),
+        overrun=min(overrun / total, 1.0),
+        growth=5 * max(pose[GROWTH], 0.0),
+        shrinkage=5 * max(-pose[GROWTH], 0.0),
+        shear=5 * math.hypot(pose[SHEAR], pose[SHEAR + 1]),
+        perspective=5 * math.hypot(pose[SLOPE], pose[SLOPE + 1]),
+        clash=clash / total,
+        breaks=5 * breaks / total,
+        attached=min(_attached(scene, owners, index, partners) / count, 1.5),
+        tolerance=tolerance,
+        usual=packed.usual[view],
+        loose=loose / total,
     )
-    cues[21] = loose / total
-    cues[0], cues[1], cues[2], cues[3] = (
-        close / total,
-        near / total,
-        math.log(near / 100 + 0.01),
-        bends_met / (all_bends + 1),
-    )
-    cues[4], cues[5], cues[6], cues[7] = math.log(bends_met / 30 + 0.1), cut / total, hidden / total, covered / total
-    cues[8], cues[9], cues[10], cues[11] = bare / total, taken / total, min(clutter / total, 1), min(overrun / total, 1)
-    cues[12], cues[13], cues[14] = 5 * max(pose[3], 0), 5 * max(-pose[3], 0), 5 * math.hypot(pose[4], pose[5])
-    cues[15], cues[16], cues[17] = 5 * math.hypot(pose[6], pose[7]), clash / total, 5 * breaks / total
+    for at, cue in enumerate(measured):
+        cues[at] = cue
 
 
 @fastmath_kernel
@@ -358,7 +393,7 @@ def _rival(packed: PackedViews, fits: Fits, merits: np.ndarray, index: int) -> i
 
 @fastmath_kernel
 def explain(curves: Curves, packed: PackedViews, fits: Fits, scorer: FitScorer) -> Explanation:
-    """Choose among `fits` to the scene's `curves`."""
+    """Choose among the `fits` greedily, by how much free contour each explains, and score those chosen."""
     scene, count = _prepared(curves, packed, fits), len(fits.views)
     cues, scores, owners = np.zeros((count, _CUE_COUNT)), np.zeros(count), np.full(len(curves.chain), -1, np.int32)
     queue = [(-_merit(packed, fits, index, owners)[0], index) for index in range(count)]
@@ -405,7 +440,7 @@ def explain(curves: Curves, packed: PackedViews, fits: Fits, scorer: FitScorer) 
 @fastmath_kernel
 def _interior(masks: np.ndarray, frame: np.ndarray, warp: np.ndarray) -> np.ndarray:
     """About 150 places (2 x n) that are spread over a fit's mask, in the picture."""
-    width, height, begin = int(frame[2]), int(frame[3]), int(frame[4])
+    width, height, begin = int(frame[MASK_WIDTH]), int(frame[MASK_HEIGHT]), int(frame[MASK_START])
     step = max(int(math.sqrt(np.count_nonzero(masks[begin : begin + width * height]) / 150)), 1)
     grid, count = np.empty((2, (width // step + 1) * (height // step + 1)), np.float32), 0
     for row in range(0, height, step):
@@ -451,7 +486,7 @@ def _crossing(
 
 @fastmath_kernel
 def _visible(
-    packed: PackedViews, fits: Fits, index: int, scene: _Scene, owners: np.ndarray, chosen: np.ndarray
+    packed: PackedViews, fits: Fits, index: int, scene: _IndexedScene, owners: np.ndarray, chosen: np.ndarray
 ) -> float:
     view, low, high = fits.views[index], fits.pairs.starts[index], fits.pairs.starts[index + 1]
     frame, placed, (points, _, _, size) = packed.frames[view], fits.pairs.placed[:, low:high], scene.curves

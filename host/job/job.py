@@ -3,13 +3,11 @@
 import pickle
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import Annotated, override
+from typing import Annotated, Any, ClassVar, override
 
 import msgspec
 import numpy as np
 from msgspec import Meta
-from msgspec.structs import replace
 
 from occam.host.job.background import StaticBackground
 from occam.host.job.categories import CategoryClassifier, CategoryExample, picture_of
@@ -20,26 +18,31 @@ from occam.host.job.objects import fitted_objects
 from occam.host.job.search import ViewSearcher
 from occam.host.job.views import Appearance, View
 from occam.host.models.detection.matching import icp
-from occam.host.models.findings import UNKNOWN, SceneObject, largest_label, passes
+from occam.host.models.file import StoredModel
+from occam.host.models.findings import UNKNOWN, SceneObject, largest_label, passes, unknown_below
+from occam.host.models.model import FindOptions, Role
 from occam.shared.contours.chains import Contours
 from occam.shared.errors import OccamError
+from occam.shared.io.samples import SampleSource, as_sample
 from occam.shared.observation.observation import Observation
-from occam.shared.observation.observer import Sample, observe
 from occam.shared.observation.settings import ObserveSettings
-from occam.shared.stack import Stack
+from occam.shared.settings import flatten
 
 THRESHOLD = 0.5
 """The least score at which a fitted view is given its name."""
 
 
 class JobSettings(msgspec.Struct, frozen=True):
+    """What can be set when training a job: how its samples are observed."""
+
     observe: ObserveSettings = ObserveSettings()
 
 
 class TaughtClass(msgspec.Struct, frozen=True):
-    """A class that `varies` is named by words, which its `examples` teach. One that is rigid has none.
+    """One class of a job.
 
-    `held_out` counts what its samples were called by views that did not include them. `warnings` are on its samples.
+    A class that `varies` is named by the category classifier, which its `examples` teach. `held_out` counts what its
+    samples were called by views that did not include them. `warnings` are about its samples.
     """
 
     label: str
@@ -52,16 +55,22 @@ class TaughtClass(msgspec.Struct, frozen=True):
 
     @property
     def samples(self) -> int:
+        """How many it was taught from."""
         return sum(self.held_out.values())
 
     @property
     def right(self) -> int:
+        """How many of its samples were given its name when held out."""
         return self.held_out.get(self.label, 0)
 
     @property
     def confusions(self) -> dict[str, int]:
         """How many of its samples were given each other class's name."""
         return {label: count for label, count in self.held_out.items() if label not in (self.label, UNKNOWN)}
+
+    @override
+    def __repr__(self) -> str:
+        return f"<TaughtClass {self.label}: {self}>"
 
     @override
     def __str__(self) -> str:
@@ -74,7 +83,11 @@ class TaughtClass(msgspec.Struct, frozen=True):
 
 
 class JobAnswer(msgspec.Struct, frozen=True):
-    """`label` and `score` are the largest object's. `objects` are in the order for picking: uncovered ones first."""
+    """What a job says of one scene.
+
+    `label` and `score` are the largest object's, or `empty`. `objects` are in the order for picking, uncovered ones
+    first. `quality` is the capture's.
+    """
 
     label: str
     score: float
@@ -83,15 +96,21 @@ class JobAnswer(msgspec.Struct, frozen=True):
     quality: dict[str, str]
 
 
-def observation_for_a_job(sample: Sample | Stack, settings: ObserveSettings) -> Observation:
-    sample = observe(sample, settings) if isinstance(sample, Stack) else sample
+def observation_for_a_job(source: SampleSource, settings: ObserveSettings) -> Observation:
+    """The observation of a sample, which must have contours from shadows."""
+    sample = as_sample(source, settings)
     if not isinstance(sample, Observation) or sample.contours.source != "shadows":
         raise OccamError("a job needs a stack's shadows, which a photograph lacks; use a classifier or a detector")
     return sample
 
 
-class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
-    """Views are measured in units of `unit` pixels. Counter-examples are the class `unknown`."""
+class Job(StoredModel, frozen=True, tag="job", dict=True):
+    """A model of all the objects at a station. `train_job` makes one, and `run` uses it.
+
+    Its views are measured in units of `unit` pixels. Counter-examples are the class `unknown`.
+    """
+
+    role: ClassVar[Role] = Role.INSPECT
 
     classes: list[TaughtClass]
     unit: Annotated[float, Meta(ge=0.5, le=64)]
@@ -105,6 +124,7 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
 
     @property
     def labels(self) -> list[str]:
+        """The classes that it can name."""
         return [each.label for each in self.classes if each.label != UNKNOWN]
 
     @property
@@ -114,15 +134,17 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
 
     @property
     def channels(self) -> tuple[str, ...]:
+        """The names of the observation's channels that it reads."""
         return ("contours", "preview") if self.words else ("contours",)
 
     @cached_property
     def searcher(self) -> ViewSearcher:
+        """The index of its views, built on first use."""
         return ViewSearcher([each.appearance for each in self.classes])
 
     @cached_property
     def views(self) -> list[tuple[str, View]]:
-        """Each with its label, in the searcher's order."""
+        """Every view with its label, in the searcher's order."""
         return [(each.label, view) for each in self.classes for view in each.appearance.views]
 
     @cached_property
@@ -132,11 +154,6 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
     def prepare(self) -> None:
         """Index the views now, and not in the first run."""
         _ = self.searcher, self._rims
-
-    def save(self, path: str | Path) -> None:
-        from occam.host.models.file import save_model  # It imports every kind of model.
-
-        save_model(self, path)
 
     @override
     def __reduce__(self) -> tuple[Callable[[bytes], "Job"], tuple[bytes]]:
@@ -157,20 +174,48 @@ class Job(msgspec.Struct, frozen=True, tag="job", dict=True):
         left = left_over(curves, packed, fits, owners, chosen)
         return objects, leftover_groups(contours, curves, left, self.unit)
 
-    def run(self, sample: Sample | Stack, *, threshold: float | None = None) -> JobAnswer:
-        """Find every object in an observation or a stack. One that scores below `threshold` is `unknown`."""
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise OccamError(f"the threshold is a score from 0 to 1, not {threshold:g}")
+    def run(self, sample: SampleSource, *, threshold: float | None = None) -> JobAnswer:
+        """Find every object in a stack, an observation or the path of one.
+
+        One that scores below `threshold`, by default 0.5, is `unknown`.
+        """
+        self.check_options(FindOptions(threshold))
         observation = observation_for_a_job(sample, self.settings.observe)
         contours = self.scenery.removed_from(observation.contours) if self.scenery else observation.contours
         objects, groups = self.fitted(contours, THRESHOLD if threshold is None else threshold)
         if self.words and (objects or groups):
             objects = self.words.settle(objects, groups, contours, picture_of(observation))
-            objects = [replace(each, label=UNKNOWN) if each.score < (threshold or 0) else each for each in objects]
+            objects = unknown_below(objects, threshold)
         else:
             objects += [leftover_object(group, UNKNOWN, 1.0) for group in groups]
         objects.sort(key=lambda each: (-(each.visible or 0), each.label == UNKNOWN, -each.score))
         return JobAnswer(*largest_label(objects), passes(objects, observation.quality), objects, observation.quality)
+
+    @property
+    def observe_settings(self) -> ObserveSettings:
+        """The settings of the observations that it was trained on."""
+        return self.settings.observe
+
+    def check_options(self, options: FindOptions) -> None:
+        """A job takes a threshold alone."""
+        options.check(sweeps=False)
+
+    def find_objects(self, observation: Observation, options: FindOptions) -> list[SceneObject]:
+        """The objects that `run` gives."""
+        return self.run(observation, threshold=options.threshold).objects
+
+    def summary(self) -> dict[str, Any]:
+        """Each class's score on samples held out, and the samples that were left out."""
+        left_out = dict(text.rpartition(": ")[::2] for each in self.classes for text in each.warnings)
+        return {
+            "kind": "job",
+            "samples": sum(each.samples for each in self.classes),
+            "held-out accuracy": round(self.accuracy, 3),
+            "classes": {each.label: str(each) for each in self.classes},
+            "samples left out": left_out or None,
+            "ignores scenery": self.scenery is not None,
+            "settings": flatten(self.settings),
+        }
 
 
 @lru_cache(maxsize=4)

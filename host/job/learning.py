@@ -22,7 +22,7 @@ _LEAST_USUAL, _NOTHING_ALIKE = 0.5, 0.3
 
 @dataclass(frozen=True, eq=False)
 class TrainingInstance:
-    """One object in a sample."""
+    """One object in a sample: its contours, and the view made of them."""
 
     shown: TrainingSample
     member: str
@@ -32,9 +32,10 @@ class TrainingInstance:
 
 @dataclass(frozen=True, eq=False)
 class ClassTraining:
-    """`views` are all that were learnt, and not only those kept. `sources` has each one's sample.
+    """What was learnt of one class.
 
-    An `odd` sample is unlike the rest. `usual` is as measured, also for a class that varies.
+    `views` are all that were made, and not only those kept; `sources` has each one's sample. An `odd` sample is unlike
+    the rest. `usual` is the median similarity of a sample to its nearest.
     """
 
     taught: TaughtClass
@@ -54,7 +55,7 @@ def _examples(samples: Sequence[TrainingInstance]) -> list[CategoryExample]:
 
 
 def learn_class(label: str, samples: list[TrainingInstance], *, countered: bool) -> ClassTraining:
-    """If `countered`, there are enough counter-examples for words to learn from."""
+    """Learn a class's views, and whether it varies. If `countered`, the data has enough counter-examples."""
     if label == UNKNOWN:
         views = [each.view for each in samples]
         return ClassTraining(
@@ -93,6 +94,9 @@ def learn_class(label: str, samples: list[TrainingInstance], *, countered: bool)
 
 
 def too_unlike(learnt: Sequence[ClassTraining], others: Sequence[TaughtClass]) -> list[str]:
-    """The labels whose samples have too little in common. Words can be checked only against another class of words."""
+    """The labels whose samples have too little in common to be learnt.
+
+    A class that varies can be checked only against another that does.
+    """
     wordy = sum(bool(each.examples) for each in (*others, *(own.taught for own in learnt)))
     return [each.taught.label for each in learnt if each.usual < (_NOTHING_ALIKE if wordy > 1 else _LEAST_USUAL)]

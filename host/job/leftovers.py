@@ -19,7 +19,7 @@ _FEWEST_PIECE, _MOST_LINKS = 20, 12
 
 
 def leftover_groups(contours: Contours, curves: Curves, left: np.ndarray, unit: float) -> list[Contours]:
-    """The contours about those points of their `curves` that are `left`, as groups that are more than debris."""
+    """Group the contours about those points of `curves` for which `left` is true. Debris is dropped."""
     if np.count_nonzero(left) * icp.SPACING < _FEWEST_ALONE:
         return []
     # Each pixel goes with the last point before it in its chain, or else with the chain's first.
@@ -96,7 +96,7 @@ def _ring(group: Contours, box: Box) -> np.ndarray:
 
 
 def leftover_object(group: Contours, label: str, score: float) -> SceneObject:
-    """With the direction of its length as the angle."""
+    """An answer's entry for a group of contours that no view fits. Its angle is the direction of its length."""
     ring = _ring(group, box := box_around(group.points))
     moments = cv2.moments(ring)
     x, y = (moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]) if moments["m00"] else ring[0].tolist()

@@ -1,4 +1,4 @@
-"""The weights by which fits are judged. They are the same for every job, and come from benchmarks/fit_judge.py."""
+"""The weights by which fits are scored. They are the same for every job, and come from benchmarks/fit_scorer.py."""
 
 import json
 from pathlib import Path

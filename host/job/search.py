@@ -23,6 +23,8 @@ _WIDE_GLANCE = np.array([12.0, 7.0, 4.0])
 
 
 class SearchResult(NamedTuple):
+    """A scene's edge map, the fits that were tried on it, and which of them explain it."""
+
     edges: icp.EdgeMap
     fits: Fits
     explanation: Explanation
@@ -55,7 +57,7 @@ def _distinct(views: np.ndarray, poses: np.ndarray, tried: np.ndarray) -> np.nda
     """Whether each pose of a view is new. `tried` is a hash table of those that came before."""
     new = np.empty(len(views), np.bool_)
     for at in range(len(views)):
-        turn = int(np.floor(poses[at, 2] * 48 / (2 * np.pi))) % 48
+        turn = int(np.floor(poses[at, icp.TURN] * 48 / (2 * np.pi))) % 48
         slot = (((views[at] * 48 + turn) * 7919 + int(poses[at, 0] / 8)) * 104729 + int(poses[at, 1] / 8) * 31) % len(
             tried
         )
@@ -86,6 +88,8 @@ def _promising(seeds: np.ndarray, classes: np.ndarray, supports: np.ndarray) -> 
 
 
 class ViewSearcher:
+    """The views of some classes, packed and indexed for finding them in scenes."""
+
     def __init__(self, classes: Sequence[Appearance]) -> None:
         self.packed = pack_views(classes)
         outlines = self.packed.outlines

@@ -4,21 +4,25 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from occam.host.job.background import StaticBackground
 from occam.host.job.categories import CERTAIN, CategoryClassifier
-from occam.host.job.data import Data, TrainingSample, diameter, objects_in, read_training_samples, the_object
+from occam.host.job.data import TrainingSample, diameter, objects_in, read_training_samples, the_object
 from occam.host.job.job import Job, JobSettings, TaughtClass
 from occam.host.job.learning import ClassTraining, TrainingInstance, learn_class, too_unlike
 from occam.host.job.validation import check_held_out_recall, held_out_objects, outliers_of, true_counter_examples
 from occam.host.job.views import Appearance, View
+from occam.host.models.data import Data, name_of
+from occam.host.models.file import as_model
 from occam.host.models.findings import EMPTY, UNKNOWN, largest_label
 from occam.shared.compute.workers import Progress, in_parallel, silent
 from occam.shared.contours.chains import Contours
 from occam.shared.errors import OccamError
+from occam.shared.settings import changed, changes_in
 
 log = logging.getLogger(__name__)
 
@@ -109,27 +113,41 @@ def _one_of_each(classes: Sequence[TaughtClass]) -> list[TaughtClass]:
 def train_job(
     data: Data,
     *,
-    base: Job | None = None,
+    base: Job | str | Path | None = None,
     labels: Collection[str] | None = None,
     settings: JobSettings | None = None,
     seed: int = 0,
     progress: Progress = silent,
+    **changes: Any,
 ) -> Job:
-    """Learn every class of a data folder, or of a mapping from labels to stacks or observations.
+    """Teach a job to find every class in the data. Samples that look wrong are logged and left out.
 
-    The labels `empty` and `unknown` are optional. The classes of `base` that `data` lacks, or that are not among
-    `labels`, are kept as they are. Samples that look wrong are logged and left out.
+    Parameters
+    ----------
+    data : path, or dict of label to list of samples
+        About a dozen stacks or observations of each object, alone in view. `empty` and `unknown` are optional.
+    base : Job or path, optional
+        Its classes are kept as they are, unless they are learnt again here.
+    labels : list of str, optional
+        Learn only these of the data's classes.
+    settings : JobSettings, optional
+        What the changes start from; by default the base's.
+    seed : int
+        The same seed and data give the same job.
+    progress : callable
+        Is told each step in words.
+    **changes
+        Settings, as in `observe={"contours": {"threshold": 20}}`.
     """
-    settings = settings or (base.settings if base else JobSettings())
+    base = None if base is None else as_model(base, Job)
+    settings = changed(settings or (base.settings if base else JobSettings()), changes_in(changes))
     progress("finding the contours")
     shown, faults = read_training_samples(data, settings.observe, labels), defaultdict[str, list[str]](list)
     empties = [each.observation.contours for each in shown if each.label == EMPTY]
     scenery = base.scenery if base and not empties else StaticBackground.of(empties)
     objects = _objects(shown, scenery, faults)
     if not (objects.keys() - {UNKNOWN} or (base and shown)):
-        raise OccamError(
-            f"{data if isinstance(data, str | Path) else 'the data'}: has no class; a job needs folders LABEL/SAMPLE"
-        )
+        raise OccamError(f"{name_of(data)}: has no class; a job needs folders LABEL/SAMPLE")
     for label, own in objects.items():
         _check_enough(label, len(own), faults[label])
     unit = base.unit if base else _unit(objects)
@@ -176,12 +194,12 @@ def train_job(
     }
     fresh = [each.taught for each in learnt]
     classes = [*kept, *fresh]
-    changed = any(
+    words_changed = any(
         each.examples for each in (*fresh, *(base.classes if base else ())) if not any(each is old for old in kept)
     )
-    if changed and any(each.varies for each in classes):
+    if words_changed and any(each.varies for each in classes):
         progress("learning words for the classes that vary")
-    words = base.words if base and not changed else _with_words(classes, names, seed)
+    words = base.words if base and not words_changed else _with_words(classes, names, seed)
     for at, taught in enumerate(fresh, len(kept)):
         warnings = [*faults[taught.label], *taught.warnings]
         classes[at] = replace(

@@ -17,7 +17,7 @@ _SURE, _TYPICAL_LEEWAY = 0.9, 0.1
 
 
 def true_counter_examples(found: ClassTraining, classes: Sequence[TaughtClass], unit: float) -> ClassTraining:
-    """Less those from scenes "without the object" that fit a taught class as well as its own samples do."""
+    """Learn the counter-examples again, less those from `empty` scenes that are really a taught object."""
     searcher = Job(list(classes), unit).searcher
 
     def is_taught(sample: TrainingInstance) -> bool:
@@ -66,6 +66,7 @@ def outliers_of(learnt: ClassTraining, found: Sequence[Sequence[SceneObject]]) -
 
 
 def check_held_out_recall(taught: TaughtClass) -> None:
+    """Refuse a class that was found in too few of its own samples, and say what to do."""
     # Holding out one of a category's few members costs it much more than a view costs a rigid class.
     if taught.label == UNKNOWN or taught.right > taught.samples / (6 if taught.varies else 2):
         return

@@ -16,6 +16,8 @@ from occam.shared.contours.masks import in_one_piece
 MASK_CELL = 2
 """A mask has a pixel for so many of the job's units."""
 
+MASK_WIDTH, MASK_HEIGHT, MASK_START = 2, 3, 4
+"""The columns of `PackedViews.frames` after the corner's x and y."""
 SCENE_MARGIN = 16
 _MARGIN, _RIM_POINTS = 3, 96
 _INNER_WEIGHT = 0.4
@@ -70,6 +72,7 @@ class View(msgspec.Struct, frozen=True):
         return cls(points, curves.chain.copy(), weights, depth, tuple((corner - centroid).tolist()))
 
     def mirrored(self) -> "View":
+        """The view turned over, about its y axis."""
         points = self.points[::-1] * np.array([-1, 1, -1, 1], np.float32)
         corner = -self.corner[0] - MASK_CELL * self.mask.shape[1], self.corner[1]
         return View(points, self.chain[::-1].copy(), self.weights[::-1].copy(), self.mask[:, ::-1].copy(), corner)
@@ -81,7 +84,7 @@ class View(msgspec.Struct, frozen=True):
         return Curves(np.maximum(moved, (0, 0, -1, -1), dtype=np.float32), self.chain, self.chain, (width, height))
 
     def bends(self) -> np.ndarray:
-        """How sharply the contour turns about each point, from 0 to 1."""
+        """How sharply the contour turns about each point, as (N,) float32 from 0 to 1."""
         cosines = (np.roll(self.points[:, 2:], 3, axis=0) * np.roll(self.points[:, 2:], -3, axis=0)).sum(axis=1)
         bends = np.clip((np.arccos(np.clip(cosines, -1, 1)) - 0.15) / 0.8, 0, 1)
         return np.where(np.roll(self.chain, 3) == np.roll(self.chain, -3), bends, 0.3).astype(np.float32)
@@ -132,6 +135,7 @@ class PackedViews(NamedTuple):
 
 
 def pack_views(classes: Sequence[Appearance]) -> PackedViews:
+    """Put the views of all classes into flat arrays, for the kernels."""
     views, counts = [view for each in classes for view in each.views], [len(each.views) for each in classes]
     begins = np.cumsum([0, *(view.mask.size for view in views)])
     return PackedViews(

@@ -52,7 +52,7 @@ def _turns(x: np.float32, y: np.float32) -> np.float32:
 
 @fastmath_kernel
 def chord_normals(points: np.ndarray, chain: np.ndarray) -> np.ndarray:
-    """Rows of x, y, and the direction of the normal to a longer chord, in turns."""
+    """For (N, 4) oriented points, (N, 3) rows of x, y and the direction of a longer chord's normal, in turns."""
     steady = np.empty((len(points), 3), np.float32)
     for at in range(len(points)):
         behind = ahead = at
@@ -109,7 +109,7 @@ def _keys_about(
 
 @fastmath_kernel
 def build_index(points: np.ndarray, chain: np.ndarray, starts: np.ndarray) -> VoteIndex:
-    """For views whose oriented points are `points[starts[v]:starts[v + 1]]`."""
+    """Index views by their point pair features. View `v` has the oriented `points[starts[v]:starts[v + 1]]`."""
     firsts = np.zeros(len(starts), np.int64)
     firsts[1:] = np.cumsum((starts[1:] - starts[:-1] + _ANCHOR_STEP - 1) // _ANCHOR_STEP)
     anchors, norms = np.empty((firsts[-1], 3), np.float32), np.empty(firsts[-1], np.float32)

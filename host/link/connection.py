@@ -37,7 +37,7 @@ def _name_in(endpoint: str) -> str:
 
 
 class Connection:
-    """Close it to drop an unanswered request, so that a late reply cannot be taken for the next."""
+    """A socket to a rig. Close it to drop an unanswered request, so that a late reply is not taken for the next."""
 
     def __init__(self, address: Address) -> None:
         self.address = address
@@ -66,12 +66,14 @@ class Connection:
         self.close()
 
     def close(self) -> None:
+        """Close the socket, and drop what it has not sent."""
         if not self.socket.closed:
             self.socket.disable_monitor()
         self._monitor.close(0)
         self.socket.close()
 
     def send(self, request: Request) -> None:
+        """Send a request, without waiting."""
         content = msgspec.msgpack.encode(request)
         if len(content) > protocol.MAX_REQUEST_BYTES:
             raise OccamError(f"the request is past the limit of {protocol.MAX_REQUEST_BYTES} bytes; send less at once")
@@ -80,6 +82,7 @@ class Connection:
             self.socket.send(content, zmq.NOBLOCK)
 
     def receive(self) -> Reply:
+        """Wait for a reply and decode it. A refusal is raised as `OccamError`."""
         reply = wire.decode(self.socket.recv_multipart()[-1], Reply, protocol.VERSION, "its protocol")
         if reply.refusal is not None:
             raise OccamError(reply.refusal)
@@ -92,10 +95,11 @@ class Connection:
 
     @property
     def greeted(self) -> bool:
+        """Whether the handshake with the rig has succeeded."""
         return self._latest_handshake() == _GREETED
 
     def rejection(self) -> str:
-        """Why the rig will not talk, if it is there and will not."""
+        """Why the rig refuses the connection, or an empty text if it has not."""
         keys = self.address.own_keys
         if self._latest_handshake() in (0, _GREETED):
             return ""

@@ -10,7 +10,19 @@ from occam.host.link.results import Result, results_in
 from occam.host.link.rigs import Address, address_of
 from occam.shared.errors import OccamError, error_context
 from occam.shared.link.endpoints import DEFAULT_ENDPOINT
-from occam.shared.link.protocol import VERSION, AskChunk, AskLogs, AskStatus, Change, Command, Reply, Status, Trigger
+from occam.shared.link.protocol import (
+    VERSION,
+    AskChunk,
+    AskLogs,
+    AskStatus,
+    Change,
+    Cursor,
+    Fetch,
+    Reply,
+    Request,
+    Status,
+    Trigger,
+)
 
 if TYPE_CHECKING:
     from occam.shared.stack import Stack
@@ -22,7 +34,10 @@ _RESEND_S = 10.0
 
 
 class Remote:
-    """A rig, by its paired name or loopback endpoint. Every method raises `OccamError` if it cannot be done."""
+    """Commands to one rig, by its paired name or loopback endpoint.
+
+    Every method raises `OccamError` if it cannot be done within `timeout` seconds.
+    """
 
     def __init__(
         self,
@@ -34,7 +49,7 @@ class Remote:
         self.address = rig if isinstance(rig, Address) else address_of(rig, state)
         self._timeout_s = timeout
 
-    def _ask_once(self, command: Command, patience_s: float) -> Reply | None:
+    def _ask_once(self, command: Request, patience_s: float) -> Reply | None:
         with Connection(self.address) as connection:
             connection.send(command)
             started = time.monotonic()
@@ -48,7 +63,7 @@ class Remote:
                     return None
             return connection.receive()
 
-    def _ask(self, command: Command) -> Reply:
+    def _ask(self, command: Request) -> Reply:
         """Sending a command again is safe: the rig knows it by its id."""
         deadline, patience_s = time.monotonic() + self._timeout_s, _RESEND_S
         with error_context(self.address.name):
@@ -59,6 +74,7 @@ class Remote:
             raise OccamError(f"it did not answer within {self._timeout_s:g} s; see `occam rig logs`")
 
     def status(self) -> Status:
+        """Its health, counts and settings."""
         if (status := self._ask(AskStatus(VERSION)).status) is None:
             raise OccamError(f"{self.address.name}: its reply holds no status")
         return status
@@ -94,3 +110,8 @@ class Remote:
             if result.error:
                 raise OccamError(result.error)
             return raw_stack.unpack(bytes(content))
+
+    def cursor(self) -> Cursor:
+        """The place of its newest result, after which only new ones come."""
+        reply = self._ask(Fetch(VERSION, newest=True, wait_ms=0))
+        return Cursor(reply.epoch, reply.results[-1].seq if reply.results else 0)

@@ -46,7 +46,10 @@ class Result:
 
 
 def dated(entry: Entry, reply: Reply, asked_ns: int, received_ns: int) -> tuple[int | None, Clock]:
-    """The reply was made between the host's two times, and says how long before that the capture was."""
+    """A capture's time in UTC nanoseconds, and how far that can be trusted.
+
+    The reply was made between the host's two times, and says how long before that the capture was.
+    """
     if reply.monotonic_ns is None or not entry.monotonic_ns:
         return entry.utc_ns or None, "rig" if entry.synced else "uncertain"
     age = reply.monotonic_ns - entry.monotonic_ns
@@ -56,6 +59,7 @@ def dated(entry: Entry, reply: Reply, asked_ns: int, received_ns: int) -> tuple[
 
 
 def results_in(reply: Reply, name: str, endpoint: str, asked_ns: int, received_ns: int) -> list[Result]:
+    """Decode a reply's entries. The two times are the host's, in UTC nanoseconds."""
     from occam.shared.observation.observation import (
         Observation,
     )  # Stored answers, status and logs start sooner without Numba.

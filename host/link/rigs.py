@@ -16,6 +16,8 @@ _NAME = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", re.ASCII | re.IGNORECASE)
 
 
 class Pairing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where a paired rig is, and its public key."""
+
     endpoint: str
     key: str
 
@@ -31,6 +33,7 @@ class Address:
 
 
 def check_name(name: str) -> None:
+    """Refuse a rig's name that could not be a host name."""
     if not _NAME.fullmatch(name) or name == "localhost":
         raise OccamError(
             f"a rig cannot be called {name!r}; start with a letter, and use up to 63 letters, digits and -"
@@ -38,6 +41,7 @@ def check_name(name: str) -> None:
 
 
 def paired(state: Path) -> dict[str, Pairing]:
+    """The rigs that a state folder has paired with, by name."""
     return read_toml(state / _FILE, dict[str, Pairing]) if (state / _FILE).exists() else {}
 
 
@@ -48,11 +52,13 @@ def _save(state: Path, rigs: dict[str, Pairing]) -> None:
 
 
 def pair(state: Path, name: str, endpoint: str, key: str) -> None:
+    """Remember a rig's endpoint and public key under a name."""
     check_name(name)
     _save(state, paired(state) | {name: Pairing(endpoint_of(endpoint), checked_key(key))})
 
 
 def forget(state: Path, name: str) -> None:
+    """Remove a rig's pairing."""
     rigs = paired(state)
     if rigs.pop(name, None) is None:
         raise OccamError(f"no rig is paired as {name!r}; the paired ones are: {', '.join(rigs) or 'none'}")
@@ -60,7 +66,7 @@ def forget(state: Path, name: str) -> None:
 
 
 def address_of(rig: str, state: str | Path | None = None) -> Address:
-    """`rig` is a paired rig's name or endpoint, or any endpoint on this machine."""
+    """How to reach a rig, given a paired rig's name or endpoint, or any endpoint on this machine."""
     folder = state_folder(state)
     rigs = paired(folder)
     name = rig if rig in rigs else next((n for n, each in rigs.items() if each.endpoint == endpoint_of(rig)), None)

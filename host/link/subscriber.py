@@ -10,6 +10,7 @@ from pathlib import Path
 import zmq
 
 from occam.host.link.connection import Connection
+from occam.host.link.remote import Remote
 from occam.host.link.results import Result, results_in
 from occam.host.link.rigs import Address, address_of
 from occam.shared.errors import OccamError
@@ -25,7 +26,7 @@ SILENT = "it is silent; still trying"
 
 
 class Subscriber:
-    """The conversation with one rig. With an `agent`'s id, the rig keeps results until they are fetched.
+    """Fetches one rig's results. With an `agent`'s id, the rig keeps them until they are fetched.
 
     `complaint` says why nothing comes, and `backlog` how many results wait.
     """
@@ -42,6 +43,7 @@ class Subscriber:
         self.connection = Connection(address)
 
     def close(self) -> None:
+        """Close its connection."""
         self.connection.close()
 
     def leave(self, stored: Cursor | None) -> None:
@@ -60,7 +62,10 @@ class Subscriber:
             self.deadline = time.monotonic() + _WAIT_MS / 1000 + self._patience_s
 
     def give_up(self) -> None:
-        """On a slow link a large batch never arrives in time: ask for less, and at the least, wait longer."""
+        """Drop a request that got no reply, and connect afresh.
+
+        On a slow link a large batch never arrives in time, so the next asks for less, and at the least, waits longer.
+        """
         rejection = self.connection.rejection()
         if self.connection.greeted:
             smallest = self._max_bytes == _SMALLEST_BATCH
@@ -132,13 +137,30 @@ def follow(subscribers: Sequence[Subscriber], timeout: float | None = None) -> I
 
 @contextmanager
 def subscribe(
-    *rigs: str, newest: bool = False, timeout: float | None = None, state: str | Path | None = None
+    *rigs: str,
+    from_now: bool = False,
+    newest: bool = False,
+    timeout: float | None = None,
+    state: str | Path | None = None,
 ) -> Iterator[Iterator[Result]]:
-    """Read rigs' results from the oldest that they hold, or with `newest` skip to the latest each time, for a viewer.
+    """Read rigs' results in order, for the length of a `with` block. By default, from the oldest that they hold.
 
-    A rig is a paired name or a loopback endpoint. With `timeout`, waiting longer than that many seconds for a result
-    raises `TimeoutError`.
+    Parameters
+    ----------
+    *rigs : str
+        Paired names or loopback endpoints.
+    from_now : bool
+        Leave out what was captured before the block began.
+    newest : bool
+        Skip to the latest result each time, as a viewer would.
+    timeout : float, optional
+        Waiting longer than so many seconds for a result raises `TimeoutError`.
+    state : path, optional
+        The state folder that holds the pairings.
     """
     with ExitStack() as stack:
-        addresses = [address_of(rig, state) for rig in rigs or [DEFAULT_ENDPOINT]]
-        yield follow([stack.enter_context(closing(Subscriber(each, newest=newest))) for each in addresses], timeout)
+        subscribers = []
+        for address in (address_of(rig, state) for rig in rigs or [DEFAULT_ENDPOINT]):
+            after = Remote(address).cursor() if from_now else None
+            subscribers.append(stack.enter_context(closing(Subscriber(address, after=after, newest=newest))))
+        yield follow(subscribers, timeout)

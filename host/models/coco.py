@@ -1,8 +1,8 @@
 """COCO JSON: boxes in, and detections out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 import msgspec
@@ -90,13 +90,13 @@ def read_objects(path: Path, labels: Sequence[str]) -> dict[str, list[TrueObject
 
 
 def read_truth(path: Path, label: str) -> Truth:
-    """From a file with several categories, the one named `label`."""
+    """Read one class's boxes from a COCO file. If that has several categories, the one named `label`."""
     objects, rule = _read(path, [label])
     return Truth({name: [each.box for each in own] for name, own in objects.items()}, rule)
 
 
 def as_coco(found: Mapping[str, tuple[tuple[int, int], Sequence[Detection]]], labels: Sequence[str]) -> dict[str, Any]:
-    """From each file's shape and detections: a data set, whose annotations have scores."""
+    """Detections as a COCO data set whose annotations have scores, given each file's shape and detections."""
     ids = {label: number for number, label in enumerate(dict.fromkeys(labels), 1)}
     images, annotations = [], []
     for number, (name, ((height, width), detections)) in enumerate(found.items(), 1):
@@ -119,3 +119,18 @@ def as_coco(found: Mapping[str, tuple[tuple[int, int], Sequence[Detection]]], la
         "images": images,
         "annotations": [{"id": number, **note} for number, note in enumerate(annotations, 1)],
     }
+
+
+def match_files(names: Iterable[str], files: Iterable[Path], truth_file: Path) -> dict[str, Path]:
+    """The file that each of a COCO file's names means. A name may have more folders in front, or fewer."""
+    by_name: dict[str, list[Path]] = {}
+    for file in files:
+        by_name.setdefault(file.name, []).append(file)
+    matched: dict[Path, str] = {}
+    for name in names:
+        owners = by_name.get(PurePosixPath(name).name, [])
+        owners = [file for file in owners if len(owners) == 1 or file.as_posix().endswith(f"/{name}")]
+        if len(owners) != 1 or owners[0] in matched:
+            raise OccamError(f"{truth_file}: lists {name}, which is not exactly one of the images; check their folder")
+        matched[owners[0]] = name
+    return {name: file for file, name in matched.items()}

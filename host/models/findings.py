@@ -1,8 +1,10 @@
 """What models find. These records load without the models' code, so reading stored answers starts quickly."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import override
 
 import msgspec
+from msgspec.structs import replace
 
 from occam.shared.box import Box
 
@@ -11,14 +13,26 @@ UNCOVERED = 0.95
 """An object that is this visible can be picked."""
 
 
+def _brief(found: msgspec.Struct) -> str:
+    """A repr without the outline, and without what the model could not tell."""
+    fields = msgspec.structs.asdict(found).items()
+    shown = (f"{name}={value!r}" for name, value in fields if name != "outline" and value not in (None, []))
+    return f"{type(found).__name__}({', '.join(shown)})"
+
+
 class LabelledObject(msgspec.Struct, frozen=True):
+    """One object that a classifier named, with its box in px."""
+
     label: str
     score: float
     box: Box
 
 
 class Detection(msgspec.Struct, frozen=True):
-    """`centre` is the object's centroid. `scale` and `angle` are relative to the trained size and the first sample."""
+    """One object that a detector found, in px and degrees. `centre` is its centroid.
+
+    `scale` is relative to the trained size, and `angle` to the first sample.
+    """
 
     label: str
     score: float
@@ -28,6 +42,10 @@ class Detection(msgspec.Struct, frozen=True):
     angle: float
     mirrored: bool
     outline: list[list[float]]
+
+    @override
+    def __repr__(self) -> str:
+        return _brief(self)
 
 
 class SceneObject(msgspec.Struct, frozen=True):
@@ -49,8 +67,18 @@ class SceneObject(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, found: LabelledObject | Detection) -> "SceneObject":
+        """The entry for what a classifier or a detector found."""
         x, y, width, height = found.box
         return cls(**{"centre": (x + width / 2, y + height / 2), **msgspec.structs.asdict(found)})
+
+    @override
+    def __repr__(self) -> str:
+        return _brief(self)
+
+
+def unknown_below(objects: Iterable[SceneObject], threshold: float | None) -> list[SceneObject]:
+    """The objects, with `unknown` as the label of each that scores below the threshold."""
+    return [replace(each, label=UNKNOWN) if each.score < (threshold or 0) else each for each in objects]
 
 
 def largest_label(objects: Sequence[SceneObject]) -> tuple[str, float]:

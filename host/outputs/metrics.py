@@ -30,6 +30,7 @@ class _Figures(Collector):
 
     @override
     def collect(self) -> Iterator[Metric]:
+        """Read every rig's figures now."""
         for name, kind, meaning, figure in _FIGURES:
             metric = Metric(f"occam_{name}", meaning, kind)
             for rig, rig_stats in self._stats.items():
@@ -44,6 +45,7 @@ class _Figures(Collector):
 
 
 def metrics_text(stats: Mapping[str, RigStats]) -> bytes:
+    """The body of a reply to Prometheus."""
     registry = CollectorRegistry()
     registry.register(_Figures(stats))
     return generate_latest(registry)

@@ -22,6 +22,8 @@ _MOST_QUEUED, _TO_DRAIN_S = 10_000, 3.0
 
 
 class MqttConfig(Table, frozen=True):
+    """The `[mqtt]` table of the host's configuration."""
+
     host: Annotated[str, Meta(min_length=1)]
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     topic: Annotated[str, Meta(pattern=r"\A[^#+\x00]{1,256}\Z")] = "occam"
@@ -83,7 +85,7 @@ def _mqtt(config: MqttConfig) -> Iterator[Sink]:
 
 @contextmanager
 def open_sinks(jsonl: str, mqtt: MqttConfig | None) -> Iterator[Callable[[Iterable[Answer]], Iterator[Answer]]]:
-    """Gives a filter that tells every sink of the answers that pass through it."""
+    """Open the configured outputs. Gives a filter that sends each answer that passes through it to all of them."""
     with ExitStack() as stack:
         sinks = [stack.enter_context(_json_lines(Path(jsonl)))] if jsonl else []
         sinks += [stack.enter_context(_mqtt(mqtt))] if mqtt else []

@@ -38,6 +38,7 @@ def _rows(answer: Answer) -> Iterator[list[object]]:
 
 
 def write_csv(answers: Iterable[Answer], output: TextIO) -> None:
+    """Write a heading, and then a row for each object of each answer."""
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(f"{_ANSWER} {_OBJECT}".split())
     writer.writerows(row for answer in answers for row in _rows(answer))

@@ -12,13 +12,18 @@ from occam.shared.observation.observation import Observation
 
 @dataclass(frozen=True)
 class Latest:
+    """A rig's newest answer, with its id in the store."""
+
     id: int
     answer: Answer
     observation: Observation | None
 
 
 class RigStats:
-    """Written by the agent's thread, and read by any. `latency_s` is from a capture's start to its stored answer."""
+    """One rig's counts and newest answer. `latency_s` is from a capture's start to its stored answer.
+
+    The agent's thread writes them, and any may read.
+    """
 
     def __init__(self, subscriber: Subscriber) -> None:
         self.subscriber = subscriber
@@ -30,9 +35,11 @@ class RigStats:
 
     @property
     def up(self) -> bool:
+        """Whether the rig is answering."""
         return self.subscriber.answered and not self.subscriber.complaint
 
     def record(self, number: int, answer: Answer, observation: Observation | None) -> None:
+        """Count an answer that was stored under this id."""
         dated = answer.utc_ns and answer.clock != "uncertain"
         self.latency_s = max(time.time_ns() - (answer.utc_ns or 0), 0) / 1e9 if dated else None
         self.latest = Latest(number, answer, observation)

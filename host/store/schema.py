@@ -54,6 +54,7 @@ def _version(database: sqlite3.Connection) -> int:
 
 
 def migrate(database: sqlite3.Connection) -> None:
+    """Create the tables, or bring those of an earlier version up to date, in one transaction."""
     if _version(database) == len(STEPS):
         return
     database.execute("PRAGMA journal_mode = WAL")

@@ -24,7 +24,7 @@ _LATEST_NS = 2**63 - 1
 
 @dataclass(frozen=True)
 class Filter:
-    """`since_ns` is included and `until_ns` is not. A label may be the classifier's, a detector's or a person's."""
+    """Which answers to read. `since_ns` is included and `until_ns` is not. A label is a model's or a person's."""
 
     rig: str | None = None
     label: str | None = None
@@ -32,7 +32,7 @@ class Filter:
     until_ns: int = _LATEST_NS
 
     def where(self) -> tuple[str, list[Any]]:
-        """On the table of tags."""
+        """SQL that follows FROM, on the table of tags, and its parameters."""
         times = [max(min(each, _LATEST_NS), -_LATEST_NS) for each in (self.since_ns, self.until_ns)]
         if self.rig is None:
             return "tags WHERE label = ? AND utc_ns >= ? AND utc_ns < ?", [self.label or ANY_LABEL, *times]
@@ -42,12 +42,16 @@ class Filter:
 
 @dataclass(frozen=True)
 class Stored:
+    """An answer with its id, and whether its observation is still kept."""
+
     id: int
     answer: Answer
     has_observation: bool
 
 
 class Store:
+    """One connection to the store. It belongs to the thread that opened it."""
+
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
@@ -56,6 +60,7 @@ class Store:
         return rows[0][0] if rows else None
 
     def cursor(self, rig: str) -> Cursor | None:
+        """The last result of a rig that is stored, if any."""
         row = self._database.execute("SELECT epoch, seq FROM cursors WHERE endpoint = ?", (rig,)).fetchone()
         return Cursor(*row) if row else None
 
@@ -115,16 +120,18 @@ class Store:
         return [Stored(number, msgspec.json.decode(text, type=Answer), bool(kept)) for number, text, kept in rows]
 
     def get(self, number: int) -> Stored:
+        """The answer with this id."""
         if not (found := self._fetch([number])):
             raise OccamError(f"no stored result has the id {number}")
         return found[0]
 
     def observation(self, number: int) -> bytes | None:
+        """The encoded observation of the answer with this id, if it is still kept."""
         content: bytes | None = self._one("SELECT content FROM observations WHERE id = ?", number)
         return content
 
     def stored(self, chosen: Filter) -> Iterator[Stored]:
-        """In the order that they were stored."""
+        """The chosen answers, in the order that they were stored."""
         # By pages: a read left open behind a slow pager would make the agent's write-ahead log grow without end.
         where, values = chosen.where()
         numbers = array("q", (row[0] for row in self._database.execute(f"SELECT id FROM {where} ORDER BY id", values)))
@@ -132,7 +139,7 @@ class Store:
             yield from self._fetch(numbers[first : first + _PAGE])
 
     def latest(self, chosen: Filter, count: int, before: int | None = None) -> list[Stored]:
-        """The newest first, from just before the one with that id."""
+        """Up to `count` of the chosen answers, the newest first, from just before the one with the id `before`."""
         where, values = chosen.where()
         if before is not None:
             time_ns = self.get(before).answer.utc_ns or 0
@@ -161,6 +168,7 @@ class Store:
         return sorted({rig for rig, _ in rows}), sorted({label for _, label in rows} - {ANY_LABEL})
 
     def correct(self, number: int, label: str) -> None:
+        """Record the label that a person gave an answer."""
         with self._database as database:
             database.execute("BEGIN IMMEDIATE")
             stored = self.get(number)
@@ -172,13 +180,20 @@ class Store:
             )
 
 
+def check_store(state: Path) -> None:
+    """Refuse a state folder that holds no store."""
+    if not (state / FILE).exists():
+        raise OccamError(f"{state}: no results are stored here; give the --state folder of `occam host run`")
+
+
 @contextmanager
 def open_store(state: Path, *, create: bool) -> Iterator[Store]:
+    """Open a state folder's store for the length of a block, and migrate it if need be."""
     path = state / FILE
     if create:
         state.mkdir(parents=True, exist_ok=True)
-    elif not path.exists():
-        raise OccamError(f"{state}: no results are stored here; give the --state folder of `occam host run`")
+    else:
+        check_store(state)
     try:
         with closing(sqlite3.connect(path, timeout=30)) as database:
             migrate(database)

@@ -1,1 +1,1 @@
-"""Teaching by showing: the captured samples, the lesson, and the models that it puts to work."""
+"""Teaching by showing: the captured samples, training runs, and the models that they put to work."""

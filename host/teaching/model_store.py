@@ -7,9 +7,7 @@ from io import BytesIO
 from pathlib import Path
 
 from occam.host.job.job import Job
-from occam.host.models.classification.classifier import Classifier
-from occam.host.models.detection.detector import Detector
-from occam.host.models.file import load_model, model_bytes, model_from
+from occam.host.models.file import decode_model, load_model, model_bytes
 from occam.shared.errors import OccamError
 from occam.shared.io.files import write_atomically
 
@@ -17,12 +15,15 @@ JOB_FILE = "job.occam"
 
 
 class ModelStore:
+    """The `models` folder of a state folder."""
+
     def __init__(self, state: Path) -> None:
         self.folder = state / "models"
         self._previous = self.folder / "previous.zip"
 
     @property
     def can_restore(self) -> bool:
+        """Whether there is a previous set."""
         return self._previous.exists()
 
     def _current(self) -> dict[str, bytes]:
@@ -41,20 +42,16 @@ class ModelStore:
             (self.folder / name).unlink()
 
     def job(self) -> Job | None:
-        """The one that was taught so far."""
+        """The job that was taught so far, if any."""
         model = load_model(path) if (path := self.folder / JOB_FILE).exists() else None
         return model if isinstance(model, Job) else None
 
     def publish(self, job: Job) -> None:
-        """Classifiers and detectors that name nothing but the job's classes are withdrawn."""
+        """Put a job live. Classifiers and detectors that name nothing but its classes are withdrawn."""
 
         def is_replaced(content: bytes) -> bool:
             with suppress(OccamError):
-                match model_from(content):
-                    case Classifier(labels=labels):
-                        return set(labels) <= set(job.labels)
-                    case Detector(label=label):
-                        return label in job.labels
+                return set(decode_model(content).labels) <= set(job.labels)
             return False
 
         others = {name: content for name, content in self._current().items() if not is_replaced(content)}

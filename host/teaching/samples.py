@@ -25,7 +25,7 @@ def _is_plain(name: str) -> bool:
 
 
 def checked_name(text: str) -> str:
-    """A label or an object's name, which becomes one folder's."""
+    """A label or an object's name, trimmed; or an error if it could not be one folder's name."""
     name = text.strip()
     if not _is_plain(name) or len(name.encode()) > _LONGEST_NAME_BYTES:
         raise OccamError(
@@ -38,22 +38,27 @@ def checked_name(text: str) -> str:
 
 
 class DataFolder:
-    """Laid out as a job's data, with scenes that show nothing under `empty`."""
+    """A job's data folder, to which captures and corrections are added."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.Lock()
 
     def place_for(self, label: str, object_name: str = "") -> Path:
+        """The folder for a class's samples, or for one member's."""
         return self.path / checked_name(label) / (object_name and checked_name(object_name))
 
     def add(self, stack: Stack, place: Path) -> Path:
+        """Save a stack under the next free number in `place`, and give its path."""
         with self._lock:
             taken = [int(path.name) for path in place.glob("*") if path.name.isdecimal()]
             write_stack(stack, path := place / f"{max(taken, default=-1) + 1:04}")
         return path
 
     def add_correction(self, answer: Answer, observation: bytes, label: str) -> bool:
-        """Says whether it was added: with no object in it, it would stop training. A second correction moves it."""
+        """Save a corrected result as a sample of `label`, moving any earlier correction of it.
+
+        Says whether it was added: with no object in it, it would stop training.
+        """
         name = f"corrected-{answer.epoch.encode().hex()[:32]}-{answer.seq}{OBSERVATION_SUFFIX}"
         path = self.place_for(label) / name
         if usable := label == EMPTY or bool(split_objects(Observation.from_bytes(observation).contours)):
@@ -72,6 +77,7 @@ class DataFolder:
         return {label: samples for label, samples in found.items() if samples}
 
     def find(self, sample: str) -> Path:
+        """The path of a sample, by its place in the folder. A name that leads outside is refused."""
         parts = sample.split("/")
         path = self.path.joinpath(*parts)
         if not all(map(_is_plain, parts)):
@@ -81,7 +87,7 @@ class DataFolder:
         return path
 
     def drop(self, sample: str) -> None:
-        """It moves to a hidden folder, from where it can be fetched back."""
+        """Move a sample to a hidden folder, from where it can be fetched back."""
         path, bin_ = self.find(sample), self.path / _DROPPED / secrets.token_hex(4) / sample
         bin_.parent.mkdir(parents=True)
         path.rename(bin_)

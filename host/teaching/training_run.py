@@ -23,7 +23,7 @@ def _report(job: Job, label: str) -> str:
 
 
 def teach(data: Path, label: str, job: Job | None, progress: Progress) -> tuple[Job, str]:
-    """The `job` so far with this class learnt anew, and with any others that it lacks; and a report."""
+    """Learn one class of a data folder into `job`, along with any others that it lacks. Gives the job and a report."""
     label = checked_name(label)
     sizes = {name: len(own) for name, own in DataFolder(data).listing().items() if name not in (EMPTY, UNKNOWN)}
     if label in (EMPTY, UNKNOWN):

@@ -1,4 +1,4 @@
-"""Runs one lesson at a time in a process of its own, so that training never stalls the agent."""
+"""Trains in a process of its own, so that training never stalls the agent."""
 
 import multiprocessing
 import os
@@ -17,7 +17,7 @@ from occam.shared.errors import OccamError
 
 
 class TrainingStatus(msgspec.Struct, frozen=True):
-    """`message` is the step under way, the report, or why it failed. `share` runs from 0 to 1."""
+    """How the latest training stands. `message` is its step, its report or its error; `share` runs from 0 to 1."""
 
     state: Literal["idle", "running", "done", "failed"] = "idle"
     label: str = ""
@@ -48,6 +48,8 @@ def _lesson(data: Path, label: str, model_store: ModelStore, news: Connection) -
 
 
 class TrainingWorker:
+    """Trains one class at a time in a child process. `training` is how that stands."""
+
     def __init__(self, data: Path, model_store: ModelStore) -> None:
         self.training, self.model_store = TrainingStatus(), model_store
         self._data, self._lock = data, threading.Lock()
@@ -58,6 +60,7 @@ class TrainingWorker:
             raise OccamError(f"{self.training.label} is still being learnt; wait for that")
 
     def start(self, label: str) -> None:
+        """Begin learning a class. The job goes live when that is done."""
         with self._lock:
             self._check_idle()
             spawning = multiprocessing.get_context("spawn")
@@ -82,12 +85,14 @@ class TrainingWorker:
         self.training = latest
 
     def restore(self) -> None:
+        """Swap the taught models with the previous set."""
         with self._lock:
             self._check_idle()
             self.model_store.restore()
             self.training = TrainingStatus()
 
     def close(self) -> None:
+        """Stop any training."""
         if self._process:
             self._process.terminate()
             self._process.join()

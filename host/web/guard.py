@@ -24,7 +24,7 @@ def _refusal(status: int, reason: str) -> Response:
 
 
 class AccessGuard:
-    """With no `token`, only requests that name this machine as their host are served."""
+    """Middleware that refuses other sites. With no `token`, it serves only requests that name this machine."""
 
     def __init__(self, token: str | None, port: int) -> None:
         # Browsers share a host's cookies between its ports.
@@ -55,6 +55,7 @@ class AccessGuard:
         return None
 
     async def __call__(self, request: Request, serve: Callable[[Request], Awaitable[Response]]) -> Response:
+        """Refuse a request or serve it, and add the security headers."""
         response = self._objection(request) or await serve(request)
         response.headers.update(_HEADERS)
         return response

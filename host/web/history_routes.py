@@ -9,7 +9,7 @@ from fastapi import Path as InPath
 
 from occam.host.store.store import Filter, open_store
 from occam.host.teaching.samples import DataFolder, checked_name
-from occam.host.web.pictures import scene_of
+from occam.host.web.pictures import result_view
 from occam.host.web.replies import NOTHING, as_jpeg, as_json
 from occam.host.web.teaching_routes import Label
 from occam.shared.observation.observation import Observation
@@ -21,6 +21,7 @@ _BINS = 48
 
 
 def history_routes(state: Path, data: DataFolder) -> APIRouter:
+    """The routes under `/api/history`."""
     routes = APIRouter(prefix="/api/history", tags=["History"])
     # A connection belongs to one thread, and each request may be on another.
     opened = partial(open_store, state, create=False)
@@ -48,7 +49,7 @@ def history_routes(state: Path, data: DataFolder) -> APIRouter:
         with opened() as store:
             content = store.observation(number)
             return as_json(
-                scene_of(number, store.get(number).answer, Observation.from_bytes(content) if content else None)
+                result_view(number, store.get(number).answer, Observation.from_bytes(content) if content else None)
             )
 
     @routes.get("/{number}/preview")

@@ -8,21 +8,26 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from occam.host.agent.agent import Agent
-from occam.host.web.pictures import raw_frames, scene_of
+from occam.host.web.pictures import raw_frames, result_view
 from occam.host.web.replies import NOTHING, as_json
 
 _LONGEST_WAIT_S, _GLANCE_S = 2.0, 0.01
 
 
 class RigChoice(BaseModel):
+    """A request about one followed rig."""
+
     rig: str
 
 
 class SettingsChange(RigChoice):
+    """A request to apply `key=value` changes to a rig."""
+
     changes: list[str]
 
 
 def rig_routes(agent: Agent) -> APIRouter:
+    """The routes for rigs and their newest results."""
     routes = APIRouter(prefix="/api", tags=["Rigs"])
 
     @routes.get("/rigs")
@@ -54,7 +59,7 @@ def rig_routes(agent: Agent) -> APIRouter:
             if time.monotonic() > deadline:
                 return Response(status_code=NOTHING)
             await asyncio.sleep(_GLANCE_S)
-        return as_json(await run_in_threadpool(scene_of, latest.id, latest.answer, latest.observation))
+        return as_json(await run_in_threadpool(result_view, latest.id, latest.answer, latest.observation))
 
     @routes.get("/status")
     def status(rig: str) -> Response:

@@ -77,7 +77,7 @@ def _token(path: Path) -> str:
 
 @contextmanager
 def serving_page(agent: Agent, config: HostConfig, state: Path) -> Iterator[str]:
-    """Gives the page's address."""
+    """Serve the page for the length of a block, and give its address."""
     data = DataFolder(Path(config.data) if config.data else state / "data")
     with _listener(config.web) as listener, closing(TrainingWorker(data.path, ModelStore(state))) as worker:
         # Replies are written in two parts, and the second would wait 40 ms for the first to be acknowledged.

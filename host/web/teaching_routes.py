@@ -13,15 +13,20 @@ from occam.shared.io.files import printable
 
 
 class Label(BaseModel):
+    """A request that names a class."""
+
     label: str
 
 
 class Showing(Label):
+    """A request to capture a sample of a class, or of one `object` of it."""
+
     rig: str
     object: str = ""
 
 
 def teaching_routes(agent: Agent, data: DataFolder, worker: TrainingWorker) -> APIRouter:
+    """The routes for samples and training."""
     routes = APIRouter(prefix="/api", tags=["Teaching"])
 
     @routes.get("/samples")

@@ -37,6 +37,7 @@ def _occam(
 
 
 def main() -> None:
+    """Run the command line. A user's mistake ends it with one line and status 2."""
     # OpenCV reads these as it loads: refuse a huge picture from its header, and leave the reporting to us.
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_PIXELS))
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")

@@ -12,21 +12,12 @@ from occam.host.cluster import workers_at
 from occam.shared.compute.workers import in_parallel
 from occam.shared.errors import OccamError, error_context
 from occam.shared.io.pictures import is_picture
-from occam.shared.io.samples import is_drawing, is_sample, read_sample, samples_under
-from occam.shared.observation.observer import Sample
+from occam.shared.io.samples import Sample, is_drawing, is_sample, read_sample, samples_under
 from occam.shared.observation.settings import ObserveSettings
 
 
-def load_as[Kind](path: Path, kind: type[Kind]) -> Kind:
-    from occam.host.models.file import load_model  # Not every batch needs the models' code.
-
-    model = load_model(path)
-    if not isinstance(model, kind):
-        raise OccamError(f"{path}: is a {type(model).__name__.lower()}; this command needs a {kind.__name__.lower()}")
-    return model
-
-
 def expanded(paths: Sequence[Path]) -> Iterator[Path]:
+    """The samples that a command's arguments name, with each folder's in its place."""
     # A shell's * names drawings along with their photographs.
     photographs = {path.with_suffix("") for path in paths if path.suffix}
     for path in paths:
@@ -49,17 +40,18 @@ def picture_names(inputs: Sequence[Path], folders: Sequence[Path], *, alone: boo
 
 
 def check_outputs(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to write over an input, or into one."""
     taken = {path.resolve() for path in inputs}
     for target in targets:
         if {target.resolve(), target.resolve().parent} & taken:
             raise OccamError(f"{target}: is an input, or lies in one; choose another place")
 
 
-def _attempt[Job, Outcome](
-    work: Callable[[Job], Outcome], job: tuple[Path, Job] | OccamError
+def _attempt[Task, Outcome](
+    work: Callable[[Task], Outcome], task: tuple[Path, Task] | OccamError
 ) -> tuple[Path, Outcome] | OccamError:
     try:
-        return job if isinstance(job, OccamError) else (job[0], work(job[1]))
+        return task if isinstance(task, OccamError) else (task[0], work(task[1]))
     except OccamError as error:
         return error
 

@@ -55,8 +55,7 @@ def contours(
         if output:
             write_picture(output / names[path], stages.contours.mask.view("u1") * 255)
         if overlay:
-            width = max(stack.shape) // 1500 + 1
-            write_picture(overlay / names[path], drawing.overlay(stack.picture, stages.contours, width=width))
+            write_picture(overlay / names[path], stages.contours.overlay(stack.picture, 1500))
         if sheet:
             write_picture(sheet / names[path], drawing.stages_sheet(stages, settings))
         return stages.contours.quality

@@ -126,15 +126,11 @@ def check(config: Config) -> None:
 @device.command()
 def calibrate(config_file: Config) -> None:
     """From an object before a wall, work out each LED's direction and ring, and write them to the configuration."""
-    from occam.device.bringup.calibrate import located, write_rings
-    from occam.device.capture.sequencer import FrameBuffer
+    import occam
     from occam.device.config import read_config
-    from occam.rigs import rig_for
 
     config = read_config(config_file)
-    with closing(rig_for(config)) as rig:
-        rings = located(rig.capture(config.settings.capture, FrameBuffer()), config)
-    write_rings(config_file, rings)
+    rings = occam.calibrate_leds(config_file)
     for number, (ring, before) in enumerate(zip(rings, config.rings, strict=True), 1):
         for led, (now, was) in enumerate(zip(ring, before, strict=True), 1):
             print(f"ring {number} LED {led}: {now}" + f" (was {was})" * (now != was))

@@ -15,10 +15,10 @@ commands = Typer()
 @commands.command()
 def inspect(model: ModelFile, as_json: Json = False) -> None:
     """Say what a model is, what it was trained on, and how it scored."""
-    from occam.host.models.file import load_model
-    from occam.host.models.summary import summarise
+    from occam.host.models.file import VERSION, load_model
 
-    summary = summarise(load_model(model))
+    loaded = load_model(model)
+    summary = {"format version": VERSION, **loaded.summary(), "channels": list(loaded.channels)}
     if as_json:
         print_json(summary)
         return
@@ -38,14 +38,14 @@ def export(
     ] = None,
 ) -> None:
     """Write a paper-preset classifier in LIBSVM's formats."""
-    from occam.cli.batch import load_as
     from occam.host.models.classification import libsvm
     from occam.host.models.classification.bow import BowClassifier
     from occam.host.models.classification.classifier import Classifier
     from occam.host.models.classification.data import list_classifier_data, read_labelled
+    from occam.host.models.file import as_model
     from occam.shared.io.files import write_atomically
 
-    classifier = load_as(model, Classifier)
+    classifier = as_model(model, Classifier)
     if not isinstance(method := classifier.method, BowClassifier):
         raise OccamError(f"{model}: has no LIBSVM inside; train it with --preset paper")
     numbers = {label: number for number, label in enumerate(classifier.labels, 1)}
@@ -55,7 +55,7 @@ def export(
     }
     if data:
         samples = read_labelled(list_classifier_data(data), classifier.settings)
-        lines = (libsvm.data_line(numbers.get(each.label, 0), method.histogram(each.bag)) for each in samples)
+        lines = (libsvm.data_line(numbers.get(each.label, 0), method.histogram(each.features)) for each in samples)
         texts["histograms.libsvm"] = "".join(lines)
     for name, text in texts.items():
         write_atomically(output / name, text.encode())

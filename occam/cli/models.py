@@ -11,7 +11,7 @@ from occam.cli.console import plain, print_json, timed_progress
 from occam.cli.options import Changes, Json, ModelFile, ModelOutput, Preset, Samples, Scales, Seed
 from occam.shared.errors import OccamError
 from occam.shared.io.files import printable
-from occam.shared.settings import choose
+from occam.shared.settings import changed, choose
 
 commands = Typer()
 train = Typer(no_args_is_help=True, description="Make a model from a data folder.")
@@ -20,7 +20,7 @@ commands.add_typer(train, name="train")
 
 @train.command("job")
 def train_job(
-    data: options.ClassifierData,
+    data: options.LabelledData,
     output: ModelOutput,
     base: Annotated[
         Path | None, Option("--from", metavar="JOB", description="Keep this job's classes, and add those in DATA.")
@@ -29,13 +29,13 @@ def train_job(
     changes: Changes = None,
 ) -> None:
     """Learn to find every object at a station. The folders empty and unknown are optional."""
-    from occam.cli.batch import load_as
-    from occam.host.job import training
-    from occam.host.job.job import Job, JobSettings
+    import occam
+    from occam.host.job.job import JobSettings
+    from occam.host.models.file import as_model
 
-    earlier, progress = load_as(base, Job) if base else None, timed_progress()
-    settings = choose({"default": earlier.settings if earlier else JobSettings()}, "default", changes or ())
-    job = training.train_job(data, base=earlier, settings=settings, seed=seed, progress=progress)
+    earlier, progress = as_model(base, occam.Job) if base else None, timed_progress()
+    settings = changed(earlier.settings if earlier else JobSettings(), changes or ())
+    job = occam.train_job(data, base=earlier, settings=settings, seed=seed, progress=progress)
     job.save(output)
     for taught in job.classes:
         print(plain(f"{taught.label}: {taught}"))
@@ -57,15 +57,15 @@ def run(
     cluster: options.Cluster = None,
 ) -> None:
     """Find all of a job's objects in each sample, in the order for picking."""
-    from occam.cli.batch import check_outputs, expanded, load_as, picture_names, run_on_samples
+    from occam.cli.batch import check_outputs, expanded, picture_names, run_on_samples
     from occam.cli.tables import describe
+    from occam.host.job import drawing
     from occam.host.job.job import Job, JobAnswer
-    from occam.host.job.pictures import answer_picture
-    from occam.shared.io.pictures import is_picture, write_picture
-    from occam.shared.observation.observation import Observation
-    from occam.shared.observation.observer import Sample
+    from occam.host.models.file import as_model
+    from occam.shared.io.pictures import is_picture
+    from occam.shared.io.samples import Sample
 
-    job, paths = load_as(model, Job), list(expanded(samples))
+    job, paths = as_model(model, Job), list(expanded(samples))
     names = picture_names(paths, [draw], alone=paths == samples[:1] and is_picture(draw)) if draw else {}
     check_outputs([draw / name for name in names.values() if draw], [*paths, model])
     if not cluster:
@@ -80,13 +80,13 @@ def run(
         else:
             advice = "".join(f"  ! {each}" for each in answer.quality.values())
             print(plain(f"{path}  {'pass' if answer.passed else 'fail'}  {describe(answer.objects)}{advice}"))
-        if draw and isinstance(sample, Observation):
-            write_picture(draw / names[path], answer_picture(sample, answer.objects))
+        if draw and sample is not None:
+            drawing.draw(sample, answer).save(draw / names[path])
 
 
 @train.command("classifier")
 def train_classifier(
-    data: options.ClassifierData,
+    data: options.LabelledData,
     output: ModelOutput,
     preset: Preset = "default",
     seed: Seed = 0,
@@ -95,21 +95,13 @@ def train_classifier(
     changes: Changes = None,
 ) -> None:
     """Learn to say what an object is."""
-    from occam.host.models.classification import training
-    from occam.host.models.classification.backbone import Backbone
-    from occam.host.models.classification.data import list_classifier_data, read_labelled
+    import occam
     from occam.host.models.classification.settings import CLASSIFIER_PRESETS
-    from occam.host.models.file import save_model
 
-    settings, progress = (
-        choose(CLASSIFIER_PRESETS, preset, [*(changes or ()), *["rotation=true"] * rotation]),
-        timed_progress(),
-    )
-    settings, network = (training.with_crops(settings), Backbone.read(backbone)) if backbone else (settings, None)
-    samples = read_labelled(list_classifier_data(data), settings, network)
-    progress(f"learning from {len(samples)} samples")
-    model = training.train_classifier(samples, settings, backbone=network, seed=seed)
-    save_model(model, output)
+    settings = choose(CLASSIFIER_PRESETS, preset, [*(changes or ()), *["rotation=true"] * rotation])
+    progress = timed_progress()
+    model = occam.train_classifier(data, preset=settings, backbone=backbone, seed=seed, progress=progress)
+    model.save(output)
     progress(f"saved {output}: {len(model.labels)} classes, {model.accuracy:.0%} right in cross-validation")
 
 
@@ -132,19 +124,23 @@ def train_detector(
     changes: Changes = None,
 ) -> None:
     """Learn to find one class of object."""
+    import occam
     from occam.host.models.detection.settings import DETECTOR_PRESETS
-    from occam.host.models.detection.training import stages as training
-    from occam.host.models.detection.training.data import read_detector_data
-    from occam.host.models.file import save_model
 
-    settings, progress = choose(DETECTOR_PRESETS, preset, changes or ()), timed_progress()
-    name = printable(label or output.stem)
-    objects, backgrounds = read_detector_data(data, settings.observe, boxes=boxes, label=name)
-    model = training.train_detector(
-        objects, backgrounds, settings, label=name, mirror=mirror, rotation=rotation, seed=seed, progress=progress
+    progress = timed_progress()
+    model = occam.train_detector(
+        data,
+        label=printable(label or output.stem),
+        boxes=boxes,
+        mirror=mirror,
+        rotation=rotation,
+        preset=choose(DETECTOR_PRESETS, preset, changes or ()),
+        seed=seed,
+        progress=progress,
     )
-    save_model(model, output)
-    progress(f"saved {output}: {name}, from {len(objects)} objects and {len(backgrounds)} backgrounds")
+    model.save(output)
+    counts = f"{model.training['objects']} objects and {model.training['backgrounds']} backgrounds"
+    progress(f"saved {output}: {model.label}, from {counts}")
 
 
 @commands.command()
@@ -158,11 +154,12 @@ def classify(
     cluster: options.Cluster = None,
 ) -> None:
     """Say what is in each sample."""
-    from occam.cli.batch import load_as, run_on_samples
+    from occam.cli.batch import run_on_samples
     from occam.cli.tables import describe
     from occam.host.models.classification.classifier import Classifier
+    from occam.host.models.file import as_model
 
-    classifier = load_as(model, Classifier)
+    classifier = as_model(model, Classifier)
     for path, found in run_on_samples(
         samples, classifier.settings.observe, lambda s: classifier.classify(s, closed=closed), cluster
     ):
@@ -195,17 +192,18 @@ def detect(
     cluster: options.Cluster = None,
 ) -> None:
     """Find the model's objects in each sample."""
-    from occam.cli.batch import check_outputs, expanded, load_as, picture_names, run_on_samples
+    from occam.cli.batch import check_outputs, expanded, picture_names, run_on_samples
     from occam.cli.tables import describe
     from occam.host.models.coco import as_coco
     from occam.host.models.detection.detector import DEFAULT_THRESHOLD, Detector, search_with
     from occam.host.models.detection.pictures import detection_sheet
+    from occam.host.models.file import as_model
     from occam.shared.io.files import write_atomically
     from occam.shared.io.pictures import write_picture
 
     if everything and threshold is not None:
         raise OccamError("give either --threshold or --all")
-    detectors = [load_as(path, Detector) for path in (model, *(also or ()))]
+    detectors = [as_model(path, Detector) for path in (model, *(also or ()))]
     least = 0 if everything else DEFAULT_THRESHOLD if threshold is None else threshold
     spans = {"scales": options.parse_span(scales, "--scales"), "angles": options.parse_span(angles, "--angles")}
     search, paths = search_with(detectors, threshold=least, **spans), list(expanded(samples))

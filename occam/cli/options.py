@@ -29,12 +29,11 @@ Samples = Annotated[
 ]
 Backbone = Annotated[Path | None, Option(metavar="FILE.onnx", description="A network whose embedding is added.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", description="Work on this Dask scheduler's cluster.")]
-ClassifierData = Annotated[
-    Path, Argument(metavar="DATA", description="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")
-]
+LabelledData = Annotated[Path, Argument(metavar="DATA", description="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")]
 
 
 def parse_span(text: str | None, option: str) -> tuple[float, float] | None:
+    """Read an option's `LOW:HIGH`, or one number for both."""
     if text is None:
         return None
     low, colon, high = text.partition(":")

@@ -21,15 +21,14 @@ def observe(
 ) -> None:
     """Save what a rig would send for a sample."""
     from occam.shared.io.files import write_atomically
-    from occam.shared.io.samples import OBSERVATION_SUFFIX, read_sample
-    from occam.shared.observation.observer import as_observation
+    from occam.shared.io.samples import OBSERVATION_SUFFIX, as_observation
     from occam.shared.observation.settings import OBSERVE_PRESETS
     from occam.shared.settings import choose
 
     if output.suffix.lower() != OBSERVATION_SUFFIX:
         raise OccamError(f"{output}: an observation's name must end in {OBSERVATION_SUFFIX}")
     settings = choose(OBSERVE_PRESETS, preset, changes or ())
-    write_atomically(output, as_observation(read_sample(sample, settings), settings).to_bytes())
+    write_atomically(output, as_observation(sample, settings).to_bytes())
 
 
 @commands.command()
@@ -43,18 +42,16 @@ def simulate(
     seed: Seed = 0,
 ) -> None:
     """Save stacks from the simulated rig, to try the other commands on."""
-    from occam.device.simulator.hardware import capture_objects
+    import occam
     from occam.device.simulator.shapes import KINDS
     from occam.shared.compute.workers import in_parallel
-    from occam.shared.io.stacks import write_stack
 
     shown = kinds or KINDS
-    if unknown := set(shown) - {*KINDS, "empty"}:
-        raise OccamError(f"the simulator has no {min(unknown)!r}; choose from {', '.join(KINDS)} and empty")
 
     def save(index: int) -> None:
         kind = shown[index % len(shown)]
-        stack = capture_objects([] if kind == "empty" else [kind], (seed, index, *kind.encode()))
-        write_stack(stack, folder / f"{index:03}")
+        occam.write_stack(
+            occam.simulate(kind, seed=(seed, index, *kind.encode(errors="replace"))), folder / f"{index:03}"
+        )
 
     tell(f"saved {len(list(in_parallel(save, range(count))))} stacks in {folder}")

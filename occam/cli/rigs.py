@@ -46,6 +46,7 @@ def _described(status: Status) -> list[str]:
 
 
 def report_status(remotes: Sequence["Remote"], *, as_json: bool) -> None:
+    """Ask rigs for their status at once, and print each. Ends the command with status 1 if any is unwell."""
     well = True
     with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
         for name, asked in [(remote.address.name, pool.submit(remote.status)) for remote in remotes]:
@@ -79,9 +80,9 @@ def status(
 def trigger(rig: Rig, models: Models = None, state: State = None, as_json: Json = False) -> None:
     """Capture now, and print that result. Exits with 1 if it failed."""
     from occam.cli.tables import print_answers
-    from occam.host.agent.registry import model_set_of
+    from occam.host.agent.model_set import ModelSet
 
-    model_set, result = model_set_of(models or ()), _remote(rig, state).trigger()
+    model_set, result = ModelSet.read(models or ()), _remote(rig, state).trigger()
     print_answers([answer := model_set.answer(result.blank_answer(), result.observation)], as_json=as_json)
     if answer.errors:
         raise Exit(UNWELL)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def describe(found: Sequence[Detection | LabelledObject | SceneObject]) -> str:
-    """As in `mug 0.93 [210, 88, 131, 104]`."""
+    """Objects on one line, each as in `mug 0.93 [210, 88, 131, 104]`."""
     return "  ".join(f"{each.label} {each.score:.2f} {[round(value) for value in each.box]}" for each in found) or "-"
 
 
@@ -33,6 +33,7 @@ def _row(answer: Answer) -> Text:
 
 
 def print_answers(answers: Iterable[Answer], *, as_json: bool) -> None:
+    """Print each answer as it comes, as a table's row or as JSON."""
     console = Console(soft_wrap=True)
     for index, answer in enumerate(answers):
         if as_json:
@@ -45,6 +46,7 @@ def print_answers(answers: Iterable[Answer], *, as_json: bool) -> None:
 
 
 def print_accuracies(accuracies: Mapping[str, "Accuracy"]) -> None:
+    """Print each method's accuracy, and the last one's confusion matrix."""
     for method, accuracy in accuracies.items():
         print(f"{method:8} {accuracy.mean:5.1f} ± {accuracy.spread:.1f}")
     print(f"\nWhat {method} said (columns, by number) of each class (rows), over all splits")

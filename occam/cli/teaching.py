@@ -2,24 +2,22 @@
 
 import sys
 import time
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 from occam.cli.console import plain, tell, timed_progress
-from occam.cli.options import State
+from occam.cli.options import LabelledData, State
 from occam.shared.errors import OccamError
 from occam.shared.io.files import state_folder
 from occam.shared.link.endpoints import DEFAULT_ENDPOINT
 
 commands = Typer()
-Data = Annotated[Path, Argument(metavar="DATA", description="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")]
 
 
 @commands.command()
 def capture(
-    data: Data,
+    data: LabelledData,
     label: Annotated[
         str,
         Option(metavar="NAME", description="The class shown; empty for none; or unknown for what must get no name."),
@@ -55,7 +53,9 @@ def capture(
 
 @commands.command()
 def teach(
-    data: Data, label: Annotated[str, Option(metavar="NAME", description="The class to learn.")], state: State = None
+    data: LabelledData,
+    label: Annotated[str, Option(metavar="NAME", description="The class to learn.")],
+    state: State = None,
 ) -> None:
     """Add one class of a data folder to the job that this host's agent runs, and score it."""
     from occam.host.teaching.model_store import ModelStore

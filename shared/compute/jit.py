@@ -17,11 +17,12 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
     _untold = threading.Lock()
 
     def on_start(self, _: object) -> None:
+        """Log one line, for the first kernel only."""
         if self._untold.acquire(blocking=False):
             log.info("compiling, which only the first run needs")
 
     def on_end(self, _: object) -> None:
-        """Numba asks for both."""
+        """Do nothing. Numba's listener needs both methods."""
 
 
 event.register("numba:compile", _FirstCompilation())
@@ -38,5 +39,5 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def fastmath_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A `kernel` whose floats are all finite, and may be summed in any order: sums and maxima then vectorise too."""
+    """A `kernel` compiled with fast math: its floats must be finite, and sums may be reordered to vectorise."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function))

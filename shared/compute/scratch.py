@@ -8,7 +8,7 @@ _kept = threading.local()
 
 
 def blank(purpose: str, size: int) -> np.ndarray:
-    """`size` zero bytes, which are good until this thread asks again for the same purpose."""
+    """A zeroed uint8 buffer of this size. It is reused when this thread next asks for the same `purpose`."""
     memory: np.ndarray | None = vars(_kept).get(purpose)
     if memory is None or not size <= len(memory) <= 4 * size:
         memory = vars(_kept)[purpose] = np.empty(size, np.uint8)

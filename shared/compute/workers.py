@@ -14,22 +14,25 @@ type Progress = Callable[[str], None]
 
 
 def silent(_: str) -> None:
-    """The `Progress` that tells nobody."""
+    """A `Progress` that reports nothing."""
 
 
 @dataclass(frozen=True)
 class Workers:
-    """Where jobs run, `count` at a time: on an executor, or else on threads here."""
+    """Runs tasks `count` at a time: on an executor, such as a cluster's, or else on local threads."""
 
     executor: Executor | None = None
     count: int = THREADS
 
-    def map[Job, Outcome](self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
-        """Outcomes in the order of their jobs. Few are started ahead, so memory stays flat and Ctrl-C is prompt."""
+    def map[Task, Outcome](self, work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+        """Apply `work` to each task, and give the outcomes in order.
+
+        Few are started ahead, so memory stays flat and Ctrl-C is prompt.
+        """
         with nullcontext(self.executor) if self.executor else ThreadPoolExecutor(self.count) as pool:
             running: deque[Future[Outcome]] = deque()
-            for job in jobs:
-                running.append(pool.submit(work, job))
+            for task in tasks:
+                running.append(pool.submit(work, task))
                 if len(running) > 2 * self.count:
                     yield running.popleft().result()
             while running:

@@ -1,21 +1,23 @@
 """Contours as ordered chains of points."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, override
 
+import cv2
 import numpy as np
 
 from occam.shared.compute.jit import kernel
-from occam.shared.contours.distance import distance_transform
+from occam.shared.image import GREEN, distance_to, hues, in_colour, inline_png
 
 type EdgeSource = Literal["shadows", "drawing", "canny"]
 _TANGENT_REACH = 3
 
 
 def unit_vectors(degrees: np.ndarray) -> np.ndarray:
-    """Angles, anticlockwise as seen in the picture, as steps (x, y) with y down."""
+    """Turn (...) degrees, anticlockwise as seen in the picture, into (..., 2) unit vectors (x, y) with y down."""
     radians = np.radians(degrees)
     return np.stack([np.cos(radians), -np.sin(radians)], axis=-1)
 
@@ -41,12 +43,23 @@ def _reversed(points: np.ndarray, starts: np.ndarray, chains: np.ndarray) -> np.
     return turned
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Contours:
-    """Chain `i` is `points[starts[i]:starts[i + 1]]`: pixels (x, y), each a neighbour of the one before.
+    """A picture's contours, as ordered chains of neighbouring pixels.
 
-    Chains found from shadows have the near surface on their left, so an outline runs anticlockwise. `quality` is
-    advice on what was wrong with the capture, by flag.
+    Chains found from shadows have the near surface on their left, so an outline runs anticlockwise.
+
+    Attributes
+    ----------
+    shape : (height, width)
+    points : (N, 2) int32
+        Pixels, as x and y. Chain `i` is `points[starts[i]:starts[i + 1]]`.
+    starts : (chains + 1,) int64
+    strengths : (chains,) uint8
+        Each chain's mean confidence.
+    source : "shadows", "drawing" or "canny"
+    quality : dict
+        What was wrong with the capture: advice by flag.
     """
 
     shape: tuple[int, int]
@@ -58,33 +71,33 @@ class Contours:
 
     @cached_property
     def chain_of(self) -> np.ndarray:
-        """Each point's chain."""
+        """The index of each point's chain, as (N,) int."""
         return np.repeat(np.arange(len(self.strengths)), np.diff(self.starts))
 
     @cached_property
     def mask(self) -> np.ndarray:
-        """Height x width, true on the contours."""
+        """The contours as an (H, W) bool map."""
         return self.paint(np.ones(len(self.points), bool))
 
     @cached_property
     def distance(self) -> np.ndarray:
-        """The distance map: height x width, pixels to the nearest contour."""
-        return distance_transform(self.mask)[0]
+        """The distance transform: (H, W) float32 pixels to the nearest contour."""
+        return distance_to(self.mask)
 
     @cached_property
     def tangents(self) -> np.ndarray:
-        """At each point, the step (x, y) from a few points behind it to a few ahead."""
+        """At each point, the step (x, y) from 3 points behind it to 3 ahead, as (N, 2) int32."""
         return _tangents(self.points, self.starts)
 
     @cached_property
     def direction(self) -> np.ndarray:
-        """The way that the chain runs at each point, in degrees."""
+        """The direction in which the chain runs at each point, as (N,) degrees."""
         degrees: np.ndarray = np.degrees(np.arctan2(-self.tangents[:, 1], self.tangents[:, 0])) % 360
         return degrees
 
     @property
     def near_side(self) -> np.ndarray:
-        """The way to the nearer surface from each point, in degrees; NaN unless the contours came from shadows."""
+        """The direction from each point to the nearer surface, as (N,) degrees; NaN unless found from shadows."""
         return np.asarray((self.direction + (90 if self.source == "shadows" else np.nan)) % 360)
 
     @property
@@ -99,7 +112,7 @@ class Contours:
         return np.asarray((self.points[self.starts[1:] - 1] - self.points[self.starts[:-1]]).sum(axis=0))
 
     def joined(self, others: Sequence["Contours"]) -> "Contours":
-        """With the chains of others in the same picture."""
+        """These chains together with those of other contours in the same picture."""
         parts = [self, *others]
         starts = np.append(0, np.concatenate([np.diff(each.starts) for each in parts]).cumsum())
         points, strengths = (
@@ -109,16 +122,17 @@ class Contours:
         return replace(self, points=points, starts=starts, strengths=strengths)
 
     def paint(self, values: np.ndarray) -> np.ndarray:
-        """A picture with each point's value at its place, and zero elsewhere."""
+        """Draw (N,) values, one for each point, into an (H, W) picture that is otherwise zero."""
         picture = np.zeros(self.shape, values.dtype)
         picture[self.points[:, 1], self.points[:, 0]] = values
         return picture
 
     def sum_by_chain(self, values: np.ndarray) -> np.ndarray:
+        """Add up (N,) values, one for each point, into one sum for each chain."""
         return np.bincount(self.chain_of, values, len(self.strengths))
 
     def select(self, chains: np.ndarray) -> "Contours":
-        """The chains for which `chains` is true."""
+        """Keep the chains for which a (chains,) bool array is true."""
         if chains.all():
             return self
         starts = np.concatenate([[0], np.cumsum(np.diff(self.starts)[chains])])
@@ -130,7 +144,10 @@ class Contours:
         )
 
     def cut_to(self, points: np.ndarray, kinds: np.ndarray | None = None) -> "Contours":
-        """The points for which `points` is true. A chain is split where it loses some, and where `kinds` changes."""
+        """Keep the points for which an (N,) bool array is true.
+
+        A chain is split where it loses points, and where the (N,) `kinds` change.
+        """
         kept = np.flatnonzero(points)
         breaks = np.diff(kept + self.chain_of[kept], prepend=-2) > 1
         if kinds is not None:
@@ -144,3 +161,24 @@ class Contours:
     def reverse(self, chains: np.ndarray) -> "Contours":
         """The same contours, with the chains for which `chains` is true running the other way."""
         return replace(self, points=_reversed(self.points, self.starts, chains))
+
+    def overlay(self, picture: np.ndarray, side: int = 960) -> np.ndarray:
+        """The contours over a dimmed grey picture of any size, as BGR uint8 at the contours' own size.
+
+        They are coloured by the direction of their near side where that is known, and are wide enough to be seen once
+        the picture is reduced to `side` px.
+        """
+        lines, width = np.zeros((*self.shape, 3), np.uint8), math.ceil(max(self.shape) / side)
+        lines[self.points[:, 1], self.points[:, 0]] = hues(self.near_side) if self.source == "shadows" else GREEN
+        lines = np.asarray(cv2.dilate(lines, np.ones((width, width), np.uint8)))
+        dimmed = in_colour(cv2.convertScaleAbs(cv2.resize(picture, self.shape[::-1]), alpha=0.7))
+        return np.where(lines.any(axis=2, keepdims=True), lines, dimmed)
+
+    @override
+    def __repr__(self) -> str:
+        (height, width), flags = self.shape, "".join(f", {flag}" for flag in self.quality)
+        counts = f"{len(self.points)} points in {len(self.strengths)} chains"
+        return f"<Contours {width}x{height}, {counts}, from {self.source}{flags}>"
+
+    def _repr_png_(self) -> bytes:
+        return inline_png(self.overlay(np.zeros(self.shape, np.uint8)))

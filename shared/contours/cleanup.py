@@ -38,6 +38,7 @@ def _closed(bands: np.ndarray, size: int) -> np.ndarray:
 def _drop_weak_pieces(
     bands: np.ndarray, pixels: np.ndarray, confidence: np.ndarray, evidence: np.ndarray, least: tuple[int, int]
 ) -> None:
+    """A flood fill that visits only the candidates. `cv2.connectedComponents` reads every pixel, and is slower."""
     height, width = bands.shape
     flat, piece = bands.reshape(-1), np.empty((len(pixels), 2), np.int32)
     for pixel in pixels:
@@ -60,7 +61,10 @@ def _drop_weak_pieces(
 
 
 def candidates(confidence: np.ndarray, settings: ContourSettings) -> np.ndarray:
-    """Threshold, and close small breaks. Returns bool, which is good until the next call."""
+    """Threshold an (H, W) uint8 confidence map, and close small breaks.
+
+    Returns (H, W) bool, in a buffer that this thread's next call reuses.
+    """
     if settings.ridges:
         above = _ridges(confidence, settings.threshold, blank("ridges", confidence.size).reshape(confidence.shape))
     else:
@@ -69,7 +73,7 @@ def candidates(confidence: np.ndarray, settings: ContourSettings) -> np.ndarray:
 
 
 def clean_up(confidence: np.ndarray, settings: ContourSettings) -> np.ndarray:
-    """The candidates, less the pieces that are small or faint. Returns flat indices, in rising order."""
+    """Threshold a confidence map, and drop the pieces that are small or faint. Returns rising flat pixel indices."""
     bands = candidates(confidence, settings)
     low, high = np.multiply(_EVIDENCE_RANGE, settings.threshold)
     evidence = np.clip(np.arange(256), low, high) - low

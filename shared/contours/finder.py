@@ -34,7 +34,11 @@ def _chains(pixels: np.ndarray, strength: np.ndarray, source: EdgeSource) -> Con
 
 @dataclass(frozen=True, eq=False)
 class ContourStages:
-    """The contours, and the steps that led to them. `stack` and `confidence` are smaller by `reduction`."""
+    """The contours, and the intermediate results that led to them.
+
+    `stack` and the (H, W) uint8 `confidence` are smaller than the input by the factor `reduction`. `impossible` is the
+    share of contour points whose light no still scene gives.
+    """
 
     stack: Stack
     reduction: int
@@ -75,6 +79,7 @@ def _stages(
 
 
 def find_stages(stack: Stack, settings: ContourSettings) -> ContourStages:
+    """Find a stack's contours: reduce it, measure its light, register its frames, find shadows and trace them."""
     shape, stack = stack.shape, reduce_stack(stack) if settings.adapt else stack
     found = _photometry(stack, settings)
     as_taken = _stages(stack, found, settings, shape)
@@ -89,17 +94,18 @@ def find_stages(stack: Stack, settings: ContourSettings) -> ContourStages:
 
 
 def drawn_contours(lines: np.ndarray) -> Contours:
-    """The middles of the lines in a bool map."""
+    """Trace the centre lines of an (H, W) bool drawing."""
     return _chains(np.flatnonzero(lines), cv2.GaussianBlur(lines * np.uint8(255), (0, 0), 2), "drawing")
 
 
 def canny(picture: np.ndarray, settings: CannySettings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A photograph's edges as bool, and its gradient along x and y."""
+    """Canny's edges of an (H, W) uint8 picture as bool, and its int16 gradient along x and along y."""
     smooth = cv2.GaussianBlur(picture, (0, 0), settings.blur)
     along_x, along_y = cv2.spatialGradient(smooth)
     return cv2.Canny(along_x, along_y, settings.low, settings.high, L2gradient=True) > 0, along_x, along_y
 
 
 def canny_contours(picture: np.ndarray, settings: CannySettings) -> Contours:
+    """Trace the Canny edges of an (H, W) uint8 picture. Such contours have no near side."""
     edges, along_x, along_y = canny(picture, settings)
     return _chains(np.flatnonzero(edges), cv2.convertScaleAbs(np.hypot(along_x, along_y)), "canny")

@@ -7,7 +7,7 @@ import numpy as np
 
 from occam.shared.compute.jit import kernel
 from occam.shared.contours.chains import Contours, unit_vectors
-from occam.shared.contours.distance import distance_transform
+from occam.shared.image import distance_to
 
 _MASK_SIDE = 512
 _GAP_RADII = (1, 2, 4, 8)
@@ -62,20 +62,21 @@ def _spill(inside: np.ndarray, lines: np.ndarray, points: np.ndarray, tangents: 
 def _sealed(lines: np.ndarray) -> np.ndarray:
     """For lines with no near side: what cannot be reached from outside, once the narrowest gaps are shut."""
     margin = _GAP_RADII[-1] + 1
-    distance = distance_transform(np.pad(lines, margin) > 0)[0]
+    distance = distance_to(np.pad(lines, margin) > 0)
     for radius in _GAP_RADII:
         count, regions = cv2.connectedComponents((distance > radius).view(np.uint8), connectivity=4)
         outside = regions == regions[0, 0]
         if count > 2 and np.count_nonzero(regions[~outside]) > 0.05 * lines.size:
-            return np.asarray(distance_transform(outside)[0] > radius + 0.5)[margin:-margin, margin:-margin]
+            return np.asarray(distance_to(outside) > radius + 0.5)[margin:-margin, margin:-margin]
     hull = cv2.convexHull(np.argwhere(lines)[:, ::-1])
     return cv2.fillConvexPoly(np.zeros_like(lines), hull, 1) > 0
 
 
 def enclosed(contours: Contours, zoom: float) -> np.ndarray:
-    """One object's mask as uint8 with soft edges, from the corner of its box and shrunk by `zoom`, which is at most 1.
+    """The mask that one object's contours enclose, as uint8 with soft edges.
 
-    Gaps are bridged, even the whole base of an object that stands on a table.
+    It starts at the corner of the contours' box, and is scaled by `zoom`, which is at most 1. Gaps are bridged, even
+    the whole base of an object that stands on a table.
     """
     points = (contours.points - contours.points.min(axis=0)) * zoom
     x, y = (points + 0.5).astype(int).T
@@ -102,18 +103,18 @@ def in_one_piece(contours: Contours, zoom: float) -> np.ndarray:
         if count < 3:
             break
         main = pieces == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
-        from_main = distance_transform(main)[0]
+        from_main = distance_to(main)
         nearest = np.where(main | (pieces == 0), np.inf, from_main).argmin()
         piece, reach = pieces == pieces.flat[nearest], from_main.flat[nearest] + 2
         if np.count_nonzero(piece) < reach:
             inside[piece] = 0
         else:
-            inside[from_main + distance_transform(piece)[0] <= reach] = 1
+            inside[from_main + distance_to(piece) <= reach] = 1
     return np.asarray(inside > 0)
 
 
 def object_mask(contours: Contours) -> np.ndarray:
-    """Height x width, true on one object."""
+    """The (H, W) bool mask of the one object that these contours outline."""
     if not len(contours.points):
         return np.zeros(contours.shape, bool)
     zoom = min(_MASK_SIDE / (np.ptp(contours.points, axis=0).max() + 1), 1)

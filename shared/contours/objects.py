@@ -19,12 +19,13 @@ _SHORTEST_BRIDGED, _LONGEST_BRIDGE, _BRIDGED_SHARE = 12, 64.0, 0.4
 
 
 def box_around(points: np.ndarray) -> Box:
+    """The bounding box of (N, 2) pixels."""
     x, y, width, height = cv2.boundingRect(points.astype(np.int32))
     return float(x), float(y), float(width), float(height)
 
 
 def without_scenery(contours: Contours) -> Contours:
-    """A long, straight contour that runs out of the picture is the edge of a table or a belt."""
+    """Drop the long, straight chains that run out of the picture: those are the edges of a table or a belt."""
     first, last = contours.points[contours.starts[:-1]], contours.points[contours.starts[1:] - 1]
     size, span = np.array(contours.shape[::-1]), last - first
     leaves = ((np.minimum(first, last) < 0.02 * size) | (np.maximum(first, last) > 0.98 * size - 1)).any(axis=1)
@@ -75,7 +76,7 @@ def _group_chains(contours: Contours) -> np.ndarray:
 
 
 def split_groups(contours: Contours, fewest_points: float) -> list[Contours]:
-    """The groups of chains that have so many points, those with the most first."""
+    """Group the chains that touch or enclose one another. Gives the groups with enough points, most first."""
     group_of, lengths = _group_chains(contours), np.diff(contours.starts)
     sizes, chains = np.bincount(group_of, lengths, 1), np.argsort(group_of, kind="stable")
     points = contours.points.take(np.argsort(group_of[contours.chain_of], kind="stable"), axis=0)
@@ -94,7 +95,7 @@ def split_groups(contours: Contours, fewest_points: float) -> list[Contours]:
 
 
 def split_objects(contours: Contours) -> list[Contours]:
-    """The groups of chains that are more than debris, the largest first."""
+    """Split a scene's contours into one group for each separate object, the largest first. Debris is dropped."""
     groups = split_groups(without_scenery(contours), _FEWEST_POINTS)[:MAX_OBJECTS]
     objects = [group for group in groups if len(group.points) >= _LEAST_SHARE * len(groups[0].points)]
     return sorted(objects, key=lambda found: -float(np.prod(box_around(found.points)[2:])))

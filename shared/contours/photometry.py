@@ -1,4 +1,4 @@
-"""What a few thousand pixels tell about a stack: its LEDs' brightness, and its noise."""
+"""Measures a stack's photometry: its LEDs' brightness, and its noise."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,19 @@ _LAG = 4
 
 @dataclass(frozen=True, eq=False)
 class Photometry:
-    """`gains` even out the LEDs, and `rings` lists the live ones. Variance is `noise[0] + noise[1] * level`."""
+    """A stack's LED brightnesses and sensor noise.
+
+    Attributes
+    ----------
+    gains : (flashes,) float32
+        Factors that make all LEDs equally bright.
+    rings : list of list of int
+        The indices of each ring's working LEDs, narrowest ring first.
+    noise : (float, float)
+        A pixel's variance is `noise[0] + noise[1] * level`, in grey levels.
+    dead : list of int
+        The flashes that gave almost no light.
+    """
 
     gains: np.ndarray
     rings: list[list[int]]
@@ -27,7 +39,7 @@ class Photometry:
 
     @classmethod
     def assumed(cls, stack: Stack) -> "Photometry":
-        """Equal LEDs, and one grey level of noise."""
+        """The photometry of equal LEDs with one 8-bit grey level of noise, for when it is not to be measured."""
         return cls(np.ones(len(stack.flashes), np.float32), rings_of(stack.flashes), ((stack.white / 255) ** 2, 0), [])
 
 
@@ -70,6 +82,7 @@ def _mean_level(frame: np.ndarray) -> float:
 
 
 def measure_photometry(stack: Stack) -> Photometry:
+    """Estimate a stack's LED brightnesses and noise from a few thousand of its pixels."""
     means, unlit = [_mean_level(frame) for frame in stack.frames], _mean_level(stack.dark)
     levels = [max(mean - unlit, 1e-3) for mean in means]
     usual, wired = sorted(levels)[len(levels) // 2], rings_of(stack.flashes)

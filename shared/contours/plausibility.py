@@ -237,7 +237,11 @@ def _layout(angles: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class Plausibility:
-    """For each point: whether its near side is on its left, and whether it is `sound`. `impossible` is a share."""
+    """The verdict on each contour point.
+
+    `near_left` is (N,) bool, true where the near side is on the left. `sound` is (N,) bool, true for a depth edge.
+    `impossible` is the share of points whose light no still scene gives.
+    """
 
     near_left: np.ndarray
     sound: np.ndarray
@@ -247,10 +251,11 @@ class Plausibility:
 def check_plausibility(
     stack: Stack, photometry: Photometry, contours: Contours, reduction: int, *, whole_chains: bool
 ) -> Plausibility:
-    """Judge lines that were found in `stack`, which is smaller than they are by `reduction`.
+    """Find each point's near side, and whether it is a depth edge at all.
 
-    A chain can run on from a true edge into a crease, or from one object to the next, so its stretches are judged by
-    themselves. With `whole_chains`, each chain has one near side.
+    `stack` is smaller than the contours' picture by the factor `reduction`. A chain can run on from a true edge into a
+    crease, or from one object to the next, so its stretches are judged by themselves. With `whole_chains`, each chain
+    has one near side.
     """
     narrow, wide = (
         _Ring(np.array(own), photometry.gains[own], *_layout(tuple(stack.flashes[index].angle for index in own)))

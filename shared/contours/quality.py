@@ -22,7 +22,7 @@ def differ(first: np.ndarray, second: np.ndarray, share: float = _MOVED_SHARE) -
 
 
 def quality_flags(stack: Stack, photometry: Photometry, impossible: float) -> dict[str, str]:
-    """Advice by flag; none for a good capture."""
+    """What was wrong with a capture, as advice by flag. It is empty for a good one."""
     step = max(min(stack.shape) // 48, 1)
     brightest = stack.frames[photometry.rings[0], ::step, ::step].max(axis=0)
     advice = {}

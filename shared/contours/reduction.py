@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from occam.shared.compute.jit import fastmath_kernel, kernel
+from occam.shared.compute.jit import fastmath_kernel
 from occam.shared.stack import Stack, rings_of
 
 _LEAST_SIDE, _STRETCH = 360, 96
@@ -41,26 +41,18 @@ def _halvings(stack: Stack) -> int:
     return int(np.clip(np.ceil(np.log2(max(width, 1) / _SHARP_WIDTH)), 0, most))
 
 
-@kernel
-def _halve(frame: np.ndarray, half: np.ndarray) -> None:
-    for y in range(len(half)):
-        upper, lower, out = frame[2 * y], frame[2 * y + 1], half[y]
-        for x in range(len(out)):
-            out[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + np.uint8(2)) >> np.uint8(2)
-
-
 def reduce_stack(stack: Stack) -> Stack:
-    """A sharp or small stack is returned as it is."""
+    """Halve a stack's frames until their shadows' edges are sharp. A sharp or small stack is returned as it is."""
     for _ in range(_halvings(stack)):
         halves = np.empty((len(stack.frames) + 1, stack.shape[0] // 2, stack.shape[1] // 2), stack.frames.dtype)
         for frame, half in zip([*stack.frames, stack.dark], halves, strict=True):
-            _halve(np.ascontiguousarray(frame), half)
+            cv2.resize(frame[: 2 * half.shape[0], : 2 * half.shape[1]], half.shape[::-1], half)
         stack = replace(stack, frames=halves[:-1], ambient=halves[-1])
     return stack
 
 
 def enlarge_lines(pixels: np.ndarray, confidence: np.ndarray, factor: int) -> tuple[np.ndarray, np.ndarray]:
-    """Lines found in a reduced stack, as bands at full size; and the confidence whose ridge they are thinned to."""
+    """Scale lines and their confidence map up by `factor`. `pixels` are flat indices, in and out."""
     if factor == 1:
         return pixels, confidence
     lines = np.zeros_like(confidence)

@@ -1,7 +1,7 @@
-"""Undoes the camera's shake between frames.
+"""Registers a stack's frames, to undo the camera's shake.
 
-Shadows move from frame to frame in a still scene too, and fool any method that matches whole pictures. So small
-patches vote, and those with a shadow in them, which match under no motion at all, lose their say.
+Shadows move from frame to frame in a still scene too, and fool any method that matches whole pictures. So small patches
+vote, and those with a shadow in them, which match under no motion at all, lose their weight.
 """
 
 import itertools
@@ -134,6 +134,7 @@ class _Pair:
         return motion + cv2.solve(normal + _DAMPING, wanted[:, None])[1][:, 0], support
 
     def is_still(self) -> bool:
+        """Whether the two frames are already in register."""
         motion, support = self._step(np.zeros(3), _TIGHT)
         x, y, turn = motion.tolist()
         return support < 0 or (support > _STILL_SUPPORT and math.hypot(x, y) + abs(turn) / 4 < _STILL_PX)
@@ -149,6 +150,7 @@ class _Pair:
         return earlier if earlier[1] > support + _LEAST_GAIN else (motion, support)
 
     def motion(self) -> np.ndarray:
+        """Search for the motion that most patches support; zero unless that is clearly better."""
         tried = []
         for shift in _SHIFTS:
             tried.append((_vote(*self._frames, np.array([*shift, 0.0]), _LOOSE, self._noise)[2], shift))
@@ -176,7 +178,10 @@ def _moved_back(frame: np.ndarray, motion: np.ndarray) -> np.ndarray:
 
 
 def register_frames(stack: Stack, photometry: Photometry) -> tuple[Stack, float]:
-    """The stack with its frames in line, and the furthest that one was moved, in px. A still stack is not copied."""
+    """Undo camera shake. Gives the registered stack, and the furthest that a frame was moved, in px.
+
+    A still stack is not copied.
+    """
     if min(stack.shape) < 3 * _MARGIN:
         return stack, 0
     inner, frames, level = photometry.rings[0], stack.frames, stack.white / 255

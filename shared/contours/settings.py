@@ -8,6 +8,8 @@ type Level = Annotated[int, Meta(ge=1, le=254)]
 
 
 class ContourSettings(Struct, frozen=True):
+    """How contours are found from shadows."""
+
     ring: Annotated[int, Meta(ge=0)] = 0
     adapt: bool = True
     steady: bool = True
@@ -20,6 +22,8 @@ class ContourSettings(Struct, frozen=True):
 
 
 class CannySettings(Struct, frozen=True):
+    """How edges are found in a single photograph: a blur in px, and Canny's two thresholds."""
+
     blur: Annotated[float, Meta(gt=0, le=20)] = 1.0
     low: Annotated[float, Meta(ge=0, le=2000)] = 15.0
     high: Annotated[float, Meta(ge=0, le=2000)] = 40.0

@@ -349,7 +349,7 @@ def _at_least_one_tile(pixels: np.ndarray) -> np.ndarray:
 
 
 def find_shadows(stack: Stack, photometry: Photometry, settings: ContourSettings) -> np.ndarray:
-    """The confidence that the survey's rings give each pixel: height x width, uint8."""
+    """How sure each pixel is to be a depth edge, by the photometry's rings, as (H, W) uint8."""
     frames, dark = _at_least_one_tile(stack.frames), _at_least_one_tile(stack.dark)
     confidence = np.zeros(dark.size, np.uint8)
     _scan(frames, dark, _plan(stack, photometry, settings), confidence)

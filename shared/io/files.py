@@ -16,6 +16,7 @@ HIDDEN = (".", "__MACOSX", "@eaDir")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """A file's contents. One of more than `limit` bytes is refused unread."""
     try:
         if path.stat().st_size > limit:
             raise OccamError(f"{path}: larger than the limit of {limit >> 20} MiB for this kind of file")
@@ -25,6 +26,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """A UTF-8 file's text, less any byte-order mark."""
     try:
         return read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -32,6 +34,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 def read_toml[Contents](path: Path, kind: type[Contents]) -> Contents:
+    """A TOML file, checked against the type `kind`."""
     try:
         return msgspec.toml.decode(read_text(path, MAX_TOML_BYTES), type=kind)
     except (msgspec.MsgspecError, RecursionError) as error:
@@ -43,7 +46,7 @@ def _partial_beside(path: Path) -> Path:
 
 
 def write_atomically(path: Path, content: bytes, *, mode: int = 0o666) -> None:
-    """After a crash or Ctrl-C, `path` holds either what it held before or all of `content`."""
+    """Write a file so that after a crash or Ctrl-C it holds either its old contents or all of the new."""
     partial = _partial_beside(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -60,6 +63,7 @@ def write_atomically(path: Path, content: bytes, *, mode: int = 0o666) -> None:
 
 
 def sync_folder(folder: Path) -> None:
+    """Flush a folder's list of files to the disk, so that a rename in it survives a power cut."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -79,7 +83,10 @@ def write_durably(path: Path, content: bytes, *, mode: int = 0o666) -> None:
 
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
-    """A hidden place to fill, whose contents appear in a new or empty `folder` only if the block ends well."""
+    """Fill a folder atomically: the block writes to a hidden one, whose contents appear only if it ends well.
+
+    `folder` must be new or empty.
+    """
     if folder.exists() and visible_entries(folder):
         raise OccamError(f"{folder}: already holds files; choose a new folder")
     partial = _partial_beside(folder / "inside" if folder.exists() else folder)
@@ -108,6 +115,7 @@ def printable(name: str | Path) -> str:
 
 
 def state_folder(given: str | Path | None) -> Path:
+    """The given state folder, or else `$OCCAM_STATE`, `$XDG_STATE_HOME/occam` or `~/.local/state/occam`."""
     if given := given or os.environ.get("OCCAM_STATE"):
         return Path(given)
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "occam"

@@ -1,4 +1,4 @@
-"""Picture files to and from arrays."""
+"""Reads and writes picture files."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from occam.shared.errors import OccamError, error_context
-from occam.shared.image import SIZE_LIMIT, check_size, to_8_bits, white_level
+from occam.shared.image import SIZE_LIMIT, as_photograph, check_size
 from occam.shared.io.files import read_bytes, write_atomically
 from occam.shared.limits import MAX_PIXELS
 
@@ -15,6 +15,7 @@ _SUFFIXES |= {".hdr", ".pfm", ".tif", ".tiff", ".webp"}
 
 
 def is_picture(path: Path) -> bool:
+    """Whether a path is named like a picture file."""
     return path.suffix.lower() in _SUFFIXES and not path.is_dir()
 
 
@@ -44,12 +45,12 @@ def read_grey(path: Path) -> np.ndarray:
 
 
 def read_photograph(path: Path) -> np.ndarray:
-    picture = read_grey(path)
-    return to_8_bits(picture, white_level(picture))
+    """The upright picture as height x width, uint8."""
+    return as_photograph(read_grey(path))
 
 
 def read_marks(path: Path) -> np.ndarray:
-    """What was drawn on a plain ground, as bool: lines or a mask, in any colour, on any colour or on none."""
+    """Read a mask or a line drawing as (H, W) bool. It may be in any colour, on any plain ground or on none."""
     picture = np.atleast_3d(_decode(path, cv2.IMREAD_UNCHANGED)).astype(np.float32)
     if picture.shape[2] == 4:
         picture[..., :3] *= picture[..., 3:] / max(float(picture[..., 3].max()), 1)
@@ -59,10 +60,12 @@ def read_marks(path: Path) -> np.ndarray:
 
 
 def check_writable(path: Path) -> None:
+    """Refuse a file name whose ending is no picture format."""
     if not cv2.haveImageWriter(f"picture{path.suffix}"):
         raise OccamError(f"{path}: no picture format has that ending; use .png")
 
 
 def write_picture(path: Path, picture: np.ndarray) -> None:
+    """Save a grey or BGR picture atomically, in the format that the name's ending says."""
     check_writable(path)
     write_atomically(path, cv2.imencode(path.suffix, picture)[1].tobytes())

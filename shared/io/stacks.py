@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from occam.shared.compute.workers import in_parallel
-from occam.shared.errors import OccamError, error_context
+from occam.shared.errors import OccamError, error_context, wrong_type
 from occam.shared.io.files import new_folder, read_toml, visible_entries, write_atomically
 from occam.shared.io.pictures import is_picture, read_grey, write_picture
 from occam.shared.stack import Flash, Stack, check_flashes
@@ -91,6 +91,7 @@ def _manifest(folder: Path) -> _Manifest:
 
 
 def frame_files(folder: Path) -> list[Path]:
+    """The paths of all of a stack's frames."""
     manifest = _manifest(folder)
     return [folder / name for name in chain(manifest.files, *manifest.visible)]
 
@@ -123,6 +124,8 @@ def read_stack(folder: str | Path) -> Stack:
 
 def write_stack(stack: Stack, folder: str | Path) -> None:
     """Save a stack without loss, into a new or empty folder."""
+    if not isinstance(stack, Stack):
+        raise wrong_type("a Stack, and then a folder", stack)
     with new_folder(Path(folder)) as partial:
 
         def saved(name: str, frame: np.ndarray) -> str:

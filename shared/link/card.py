@@ -15,7 +15,7 @@ _SSH_KEY = re.compile(r"(ssh-|ecdsa-|sk-)\S+ [A-Za-z0-9+/=]+( [^\x00-\x1f]*)?")
 
 
 class Wifi(Struct, frozen=True, forbid_unknown_fields=True):
-    """`psk` is derived from the password, which is never stored. It is empty for an open network."""
+    """A wireless network. `psk` is derived from the password, which is never stored; it is empty for an open one."""
 
     ssid: str
     psk: Annotated[str, Meta(pattern=r"\A([0-9a-f]{64})?\Z")]
@@ -23,6 +23,7 @@ class Wifi(Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def joining(cls, ssid: str, password: str, country: str) -> Self:
+        """Check a network's name, password and country, and derive its WPA2 key."""
         name, secret = ssid.encode(errors="replace"), password.encode(errors="replace")
         if not 1 <= len(name) <= 32 or (secret and not 8 <= len(secret) <= 63):
             raise OccamError("a Wi-Fi network's name is 1 to 32 bytes, and its password 8 to 63")
@@ -33,7 +34,7 @@ class Wifi(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Network(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A static `address` is the Wi-Fi's if there is one, and otherwise the cable's."""
+    """How a rig joins the network. A static `address` is the Wi-Fi's if there is one, and otherwise the cable's."""
 
     address: str = ""
     gateway: str = ""

@@ -11,6 +11,7 @@ _FORM = re.compile(r"(?:tcp://)?(?P<host>[\w.-]+|\*)(?::(?P<port>\d{1,5}|\*))?",
 
 
 def endpoint_of(address: str, usual_port: int = DEFAULT_PORT) -> str:
+    """An address as people type it, such as `shed.local`, as a ZeroMQ endpoint."""
     if address.startswith("ipc://"):
         return address
     parts = _FORM.fullmatch(address)
@@ -21,6 +22,7 @@ def endpoint_of(address: str, usual_port: int = DEFAULT_PORT) -> str:
 
 
 def host_and_port(endpoint: str) -> tuple[str, str]:
+    """Split a TCP endpoint."""
     host, _, port = endpoint.removeprefix("tcp://").rpartition(":")
     return host, port
 

@@ -17,6 +17,7 @@ DEVICE_KEY, HOST_KEY, ALLOWED_KEYS = "device.key", "host.key", "allowed_keys"
 
 
 def checked_key(text: str) -> str:
+    """A key in lower case, or an error if the text is not one."""
     if not re.fullmatch(r"[0-9a-f]{64}", key := text.strip().lower()):
         raise OccamError("a key is 64 hexadecimal digits; copy all of it")
     return key
@@ -24,18 +25,22 @@ def checked_key(text: str) -> str:
 
 @dataclass(frozen=True)
 class KeyPair:
+    """A CURVE key pair, which its secret half determines. By default a new, random one."""
+
     secret: str = field(default_factory=lambda: secrets.token_hex(32), repr=False)
 
     @property
     def public(self) -> str:
+        """The public half, as hexadecimal."""
         return bytes(z85.decode(zmq.curve_public(z85.encode(bytes.fromhex(self.secret))))).hex()
 
     def save(self, path: Path) -> None:
+        """Write the secret half to a file that only its owner can read."""
         write_durably(path, f"{self.secret}\n".encode(), mode=0o600)
 
     @classmethod
     def at(cls, path: Path) -> Self:
-        """Made on first use, readable by its owner alone."""
+        """Load the pair in a file, creating that on first use."""
         if not path.exists():
             cls().save(mine := path.with_name(f".{secrets.token_hex(8)}.key"))
             try:

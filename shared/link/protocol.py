@@ -40,11 +40,11 @@ class Fetch(Versioned, frozen=True, tag="fetch"):
 
 
 class AskStatus(Versioned, frozen=True, tag="status"):
-    pass
+    """Asks for the rig's `Status`."""
 
 
 class AskLogs(Versioned, frozen=True, tag="logs"):
-    pass
+    """Asks for the rig's recent log lines."""
 
 
 class Trigger(Versioned, frozen=True, tag="trigger"):
@@ -63,7 +63,7 @@ class Change(Versioned, frozen=True, tag="set"):
 
 
 class AskChunk(Versioned, frozen=True, tag="chunk"):
-    """A piece of the stack that the trigger with this `id` kept."""
+    """Asks for a piece of the raw stack that the trigger with this `id` kept, from the byte `offset`."""
 
     id: Word
     offset: Whole
@@ -86,7 +86,7 @@ class Entry(msgspec.Struct, frozen=True):
 
 
 class Status(msgspec.Struct, frozen=True, kw_only=True):
-    """A rig is well if it has no `problems`. What its board cannot measure is None."""
+    """A rig's health and settings. It is well if it has no `problems`. What its board cannot measure is None."""
 
     problems: list[str]
     versions: dict[str, str]

@@ -19,6 +19,7 @@ class _Message(wire.Versioned, frozen=True):
 
 
 def pack(stack: Stack) -> bytes:
+    """Encode a stack with all of its frames."""
     message = _Message(_VERSION, stack.frames, list(stack.flashes), stack.dark, stack.capture, list(stack.visible))
     if len(content := wire.encode(message)) > MAX_STACK_BYTES:
         raise OccamError(f"the stack is past the limit of {MAX_STACK_BYTES >> 20} MiB; give the camera a region")
@@ -26,5 +27,6 @@ def pack(stack: Stack) -> bytes:
 
 
 def unpack(content: bytes) -> Stack:
+    """Decode and check what `pack` gave."""
     message = wire.decode(content, _Message, _VERSION, "the stack")
     return Stack(message.frames, message.flashes, message.ambient, message.capture, message.visible)

@@ -1,6 +1,9 @@
-"""Each channel of an observation as it travels. docs/protocol.md describes the bytes."""
+"""The channels of an observation: how each is made, and how it travels. docs/protocol.md describes the bytes.
 
-from typing import Annotated
+A new channel is a class here, listed in `OPTIONAL_CHANNELS`.
+"""
+
+from typing import Annotated, Any, ClassVar, Self, override
 
 import msgspec
 import numpy as np
@@ -8,31 +11,58 @@ from msgspec import Meta
 
 from occam.shared.box import Box
 from occam.shared.contours.chains import Contours, EdgeSource
-from occam.shared.contours.objects import MAX_OBJECTS
+from occam.shared.contours.objects import MAX_OBJECTS, box_around, split_objects
 from occam.shared.contours.tracing import STEPS
+from occam.shared.image import to_jpeg
 from occam.shared.limits import MAX_CONTOUR_POINTS, MAX_FEATURES
-from occam.shared.observation.features import DESCRIPTOR_LENGTH, Features
+from occam.shared.observation.features import DESCRIPTOR_LENGTH, Features, find_features
+from occam.shared.observation.settings import ObserveSettings
 from occam.shared.wire import Versioned
-
-VERSIONS = {"contours": 1, "features": 1, "preview": 1, "crop": 1}
 
 _CODE_OF = np.zeros((3, 3), np.uint8)
 _CODE_OF[STEPS[:, 1], STEPS[:, 0]] = np.arange(8)
 
 
-class ContourChannel(Versioned, frozen=True):
+class Channel[Value](Versioned, frozen=True):
+    """One part of an observation as it travels. Its fields are the wire's, and `Value` is what programs use."""
+
+    NAME: ClassVar[str]
+    VERSION: ClassVar[int] = 1
+
+    @classmethod
+    def compute(cls, picture: np.ndarray, contours: Contours, settings: ObserveSettings) -> Value | None:
+        """The value for a scene, from its (H, W) uint8 picture without shadows; None if the settings leave it out."""
+        raise NotImplementedError
+
+    @classmethod
+    def pack(cls, value: Value) -> Self:
+        """The value as it travels."""
+        raise NotImplementedError
+
+    def unpack(self, shape: tuple[int, int]) -> Value:
+        """The value, for a picture of this height and width. Raises `ValueError` if the two do not agree."""
+        raise NotImplementedError
+
+
+class ContourChannel(Channel[Contours], frozen=True):
+    """The contours as chain codes. Every observation has them, and the other channels are computed from them."""
+
+    NAME = "contours"
+
     source: EdgeSource
     origins: bytes
     lengths: bytes
     strengths: bytes
     steps: bytes
 
+    @override
     @classmethod
-    def pack(cls, contours: Contours) -> "ContourChannel":
+    def pack(cls, contours: Contours) -> Self:
+        """Each chain as its first point and its steps, two to a byte."""
         moves = np.diff(contours.points, axis=0)[np.diff(contours.chain_of) == 0]
         codes = np.pad(_CODE_OF[moves[:, 1], moves[:, 0]], (0, len(moves) % 2))
         return cls(
-            VERSIONS["contours"],
+            cls.VERSION,
             contours.source,
             origins=contours.points[contours.starts[:-1]].astype("<u2").tobytes(),
             lengths=np.diff(contours.starts).astype("<u4").tobytes(),
@@ -40,7 +70,9 @@ class ContourChannel(Versioned, frozen=True):
             steps=(codes[::2] << 4 | codes[1::2]).tobytes(),
         )
 
+    @override
     def unpack(self, shape: tuple[int, int]) -> Contours:
+        """Walk the steps, and check that they stay within the picture."""
         strengths = np.frombuffer(self.strengths, np.uint8)
         origins = np.frombuffer(self.origins, "<u2").reshape(len(strengths), 2)
         lengths = np.frombuffer(self.lengths, "<u4").reshape(len(strengths)).astype(np.int64)
@@ -57,17 +89,31 @@ class ContourChannel(Versioned, frozen=True):
         return Contours(shape, points.astype(np.int32), starts, strengths, self.source)
 
 
-class FeatureChannel(Versioned, frozen=True):
+class FeatureChannel(Channel[Features], frozen=True):
+    """SIFT features on or near the contours."""
+
+    NAME = "features"
+
     points: bytes
     distances: bytes
     descriptors: Annotated[bytes, Meta(max_length=MAX_FEATURES * DESCRIPTOR_LENGTH)]
 
+    @override
     @classmethod
-    def pack(cls, features: Features) -> "FeatureChannel":
-        points, distances = (part.astype("<f4").tobytes() for part in (features.points, features.distances))
-        return cls(VERSIONS["features"], points, distances, features.descriptors.tobytes())
+    def compute(cls, picture: np.ndarray, contours: Contours, settings: ObserveSettings) -> Features | None:
+        """Up to `features.count` of them."""
+        return find_features(picture, contours, settings.features) if settings.features.count else None
 
+    @override
+    @classmethod
+    def pack(cls, features: Features) -> Self:
+        """Each array as little-endian bytes."""
+        points, distances = (part.astype("<f4").tobytes() for part in (features.points, features.distances))
+        return cls(cls.VERSION, points, distances, features.descriptors.tobytes())
+
+    @override
     def unpack(self, shape: tuple[int, int]) -> Features:
+        """Read the arrays, and check that the points lie within the picture."""
         descriptors = np.frombuffer(self.descriptors, np.uint8).reshape(-1, DESCRIPTOR_LENGTH)
         points = np.frombuffer(self.points, "<f4").reshape(len(descriptors), 2)
         distances = np.frombuffer(self.distances, "<f4").reshape(len(descriptors))
@@ -76,16 +122,66 @@ class FeatureChannel(Versioned, frozen=True):
         return Features(points, distances, descriptors)
 
 
-class PreviewChannel(Versioned, frozen=True):
+class PreviewChannel(Channel[bytes], frozen=True):
+    """The scene without shadows, as a small JPEG."""
+
+    NAME = "preview"
+
     jpeg: bytes
+
+    @override
+    @classmethod
+    def compute(cls, picture: np.ndarray, contours: Contours, settings: ObserveSettings) -> bytes | None:
+        """At most `preview` px along its longer side."""
+        return to_jpeg(picture, longest_side=settings.preview, quality=60) if settings.preview else None
+
+    @override
+    @classmethod
+    def pack(cls, jpeg: bytes) -> Self:
+        """The JPEG travels as it is."""
+        return cls(cls.VERSION, jpeg)
+
+    @override
+    def unpack(self, shape: tuple[int, int]) -> bytes:
+        """The JPEG, which is decoded only by those who need it."""
+        return self.jpeg
 
 
 class Crop(msgspec.Struct, frozen=True):
-    """One object's picture."""
+    """One object's box in the scene, and its picture."""
 
     box: Box
     jpeg: bytes
 
 
-class CropChannel(Versioned, frozen=True):
+class CropChannel(Channel[list[Crop]], frozen=True):
+    """A JPEG of each object, the largest first."""
+
+    NAME = "crop"
+
     objects: Annotated[list[Crop], Meta(max_length=MAX_OBJECTS)]
+
+    @override
+    @classmethod
+    def compute(cls, picture: np.ndarray, contours: Contours, settings: ObserveSettings) -> list[Crop] | None:
+        """Each at most `crop` px along its longer side."""
+
+        def crop(box: Box) -> Crop:
+            x, y, width, height = map(int, box)
+            return Crop(box, to_jpeg(picture[y : y + height, x : x + width], longest_side=settings.crop, quality=85))
+
+        return [crop(box_around(each.points)) for each in split_objects(contours)] if settings.crop else None
+
+    @override
+    @classmethod
+    def pack(cls, crops: list[Crop]) -> Self:
+        """The crops travel as they are."""
+        return cls(cls.VERSION, crops)
+
+    @override
+    def unpack(self, shape: tuple[int, int]) -> list[Crop]:
+        """The crops, whose JPEGs are decoded only by those who need them."""
+        return self.objects
+
+
+OPTIONAL_CHANNELS: list[type[Channel[Any]]] = [FeatureChannel, PreviewChannel, CropChannel]

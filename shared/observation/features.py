@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import override
 
 import cv2
 import numpy as np
@@ -18,16 +19,30 @@ _PATCH, _PATCHES_ACROSS = 24, 16
 _PATCH_KEYPOINT = _PATCH / 7.5
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Features:
-    """One row each: `points` (x, y) and `distances` to the nearest contour as float32, `descriptors` as uint8."""
+    """SIFT features.
+
+    Attributes
+    ----------
+    points : (N, 2) float32
+        Pixels, as x and y.
+    distances : (N,) float32
+        Pixels to the nearest contour.
+    descriptors : (N, 128) uint8
+    """
 
     points: np.ndarray
     distances: np.ndarray
     descriptors: np.ndarray
 
     def select(self, which: np.ndarray) -> "Features":
+        """The features at these indices, or where a bool array is true."""
         return Features(self.points[which], self.distances[which], self.descriptors[which])
+
+    @override
+    def __repr__(self) -> str:
+        return f"<Features at {len(self.points)} points>"
 
 
 def _none() -> Features:
@@ -75,6 +90,7 @@ def _along_contours(picture: np.ndarray, contours: Contours, count: int) -> Feat
 
 
 def find_features(picture: np.ndarray, contours: Contours, settings: FeatureSettings) -> Features:
+    """Describe an (H, W) uint8 picture with SIFT, at keypoints near its contours or at points along them."""
     if settings.at == "keypoints":
         return _at_keypoints(picture, contours, settings)
     return _along_contours(picture, contours, settings.count)

@@ -9,12 +9,16 @@ from occam.shared.limits import MAX_CONTOUR_POINTS, MAX_FEATURES
 
 
 class FeatureSettings(Struct, frozen=True):
+    """Where SIFT features are taken, and how many. `reach` is in px from a contour."""
+
     at: Literal["contours", "keypoints"] = "contours"
     count: Annotated[int, Meta(ge=0, le=MAX_FEATURES)] = 128
     reach: Annotated[float, Meta(gt=0)] = 16.0
 
 
 class ObserveSettings(Struct, frozen=True):
+    """Everything that decides what observation a stack gives."""
+
     contours: ContourSettings = ContourSettings()
     canny: CannySettings = CannySettings()
     features: FeatureSettings = FeatureSettings()

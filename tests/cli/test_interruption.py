@@ -34,7 +34,10 @@ def interrupted(*arguments):
             yield process
         finally:
             os.killpg(process.pid, signal.SIGINT)
-        assert "Traceback" not in process.communicate(timeout=120)[1]
+        try:
+            assert "Traceback" not in process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
     assert process.returncode == 130
     until(lambda: not group_members(process.pid), 10)
 

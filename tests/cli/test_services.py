@@ -86,6 +86,7 @@ def test_the_example_client_reads_contours_with_zeromq_and_messagepack_alone(sho
     assert first == f"1 000: {len(points)} contour points about {points.mean(axis=0).round().astype(int).tolist()}\n"
 
 
+@pytest.mark.slow
 def test_the_demo_labels_and_finds_what_is_there_and_leaves_nothing_behind(tmp_path):
     done = subprocess.run(
         [*OCCAM, "demo", "--count", "7", "--web", "127.0.0.1:*", "--json"],

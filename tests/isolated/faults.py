@@ -15,6 +15,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
+import pytest
 from helpers import OCCAM, disc, photograph, ring
 from machine import stuff, until
 
@@ -78,6 +79,7 @@ class Program:
         return int((own / "statm").read_text().split()[1]) * 4096 / 1e6, len(list((own / "fd").iterdir()))
 
 
+@pytest.mark.timeout(1800)
 def test_nothing_is_doubled_reordered_or_lost_in_silence_and_nothing_grows(tmp_path):
     card, host, link = tmp_path / "card", tmp_path / "host", Link()
     card.mkdir()

@@ -1,8 +1,8 @@
 import json
-import subprocess
 import sys
 
 import cv2
+import forked
 import numpy as np
 
 from occam.device.simulator.hardware import RINGS, capture_scene
@@ -15,7 +15,7 @@ OCCAM = [sys.executable, "-P", "-m", "occam"]
 
 
 def occam(*arguments, status=0):
-    done = subprocess.run([*OCCAM, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+    done = forked.run(list(map(str, arguments)))
     assert done.returncode == status, done.stderr
     return done
 

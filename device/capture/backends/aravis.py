@@ -17,7 +17,7 @@ _PATIENCE_US = {"packet-timeout": 200_000, "frame-retention": 400_000}
 
 
 class AravisDriver:
-    """A back end for `Driver`."""
+    """A GenICam `Driver` on Aravis 0.8."""
 
     def __init__(self, serial: str | int) -> None:
         try:
@@ -43,29 +43,35 @@ class AravisDriver:
             raise CameraError(f"the camera failed {what} ({error}); check its cable and its settings") from error
 
     def writable(self, name: str) -> bool:
+        """Whether the camera has this feature, and it can be set now."""
         with self._asking(f"to describe {name}"):
             node = self._device.get_feature(name)
             available = node is not None and self._device.is_feature_available(name) and not node.is_locked()
             return bool(available and node.get_actual_access_mode() != self._aravis.GcAccessMode.RO)
 
     def set(self, name: str, value: Value) -> None:
+        """Write a feature, whose type is that of `value`."""
         with self._asking(f"to set {name} to {value}"):
             getattr(self._device, f"set_{_TYPE_NAMES[type(value)]}_feature_value")(name, value)
 
     def number(self, name: str, kind: type[float]) -> float:
+        """Read an int or float feature."""
         with self._asking(f"to give {name}"):
             return kind(getattr(self._device, f"get_{_TYPE_NAMES[kind]}_feature_value")(name))
 
     def bounds(self, name: str, kind: type[float]) -> tuple[float, float]:
+        """A numeric feature's least and greatest values."""
         with self._asking(f"to give the limits of {name}"):
             low, high = getattr(self._device, f"get_{_TYPE_NAMES[kind]}_feature_bounds")(name)
         return low, high
 
     def execute(self, name: str) -> None:
+        """Run a command feature."""
         with self._asking(f"at {name}"):
             self._device.execute_command(name)
 
     def start(self) -> None:
+        """Begin acquisition into a queue of buffers, oldest first."""
         camera = self._camera
         with self._asking("to start"):
             if camera.is_gv_device():
@@ -80,6 +86,7 @@ class AravisDriver:
             camera.start_acquisition()
 
     def take(self, timeout_s: float) -> Frame | None:
+        """A copy of the oldest frame, whose buffer is handed back; None if none comes in time."""
         stream = self._stream
         buffer = stream.timeout_pop_buffer(round(1e6 * timeout_s)) if timeout_s else stream.try_pop_buffer()
         if buffer is None:
@@ -95,6 +102,7 @@ class AravisDriver:
             stream.push_buffer(buffer)
 
     def close(self) -> None:
+        """Stop acquisition and release the camera."""
         try:
             if self._stream:
                 with self._asking("to stop"):

@@ -6,6 +6,8 @@ from occam.device.capture.backends.genicam import NodeMap
 
 
 class CameraPins:
+    """`Pins` on a camera's general-purpose lines, each driven by the user output of the same number."""
+
     def __init__(self, features: NodeMap, levels: Mapping[int, bool]) -> None:
         self._features = features
         for pin, high in levels.items():
@@ -17,8 +19,9 @@ class CameraPins:
             features.set("LineSource", f"UserOutput{pin}")
 
     def write(self, pin: int, high: bool) -> None:
+        """Set the pin's user output."""
         self._features.set("UserOutputSelector", f"UserOutput{pin}")
         self._features.set("UserOutputValue", high)
 
     def close(self) -> None:
-        """The camera keeps its levels, and is closed by its owner."""
+        """Do nothing: the camera keeps its levels, and is closed by its owner."""

@@ -15,7 +15,10 @@ _SETTLING_FRAMES = 6
 
 @dataclass(frozen=True, eq=False)
 class Streamed:
-    """No row of it was exposed before `earliest_s`, on the monotonic clock. `pixels` is None for a damaged frame."""
+    """One video frame, of which no row was exposed before `earliest_s` on the monotonic clock.
+
+    `pixels` is (H, W) uint8, or None for a damaged frame.
+    """
 
     pixels: np.ndarray | None
     earliest_s: float
@@ -26,15 +29,18 @@ class Streamed:
 class Stream(Protocol):
     """Video with every automatic control off."""
 
-    def expose(self, exposure_us: float, gain_db: float) -> None: ...
+    def expose(self, exposure_us: float, gain_db: float) -> None:
+        """Ask for an exposure and a gain. They take effect some frames later."""
 
-    def next(self, timeout_s: float) -> Streamed | None: ...
+    def next(self, timeout_s: float) -> Streamed | None:
+        """The next frame, or None if none comes in time."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Stop the video and release the camera."""
 
 
 class FreeRunningCamera:
-    """A back end for `Camera`. It owns the stream."""
+    """A `Camera` on a video `Stream`, which it owns."""
 
     def __init__(self, stream: Stream, config: CameraConfig) -> None:
         self._stream, self._config = stream, config
@@ -49,6 +55,7 @@ class FreeRunningCamera:
         return None
 
     def expose(self, exposure_us: float, gain_db: float) -> None:
+        """Set the exposure and gain, and wait for the frames that the sensor needs to apply them."""
         self._stream.expose(exposure_us, gain_db)
         changed_at = time.monotonic()
         for _ in range(_SETTLING_FRAMES):
@@ -57,9 +64,11 @@ class FreeRunningCamera:
                 raise CameraError("the camera sends no frames; check its cable")
 
     def trigger(self) -> None:
+        """Note the time, so that `read` skips the frames that began before it."""
         self._triggered_at = time.monotonic()
 
     def read(self, timeout_s: float) -> Frame | None:
+        """The first frame that was wholly exposed after the trigger, cut to the region."""
         moment, self._triggered_at = self._triggered_at, None
         if moment is None or not (frame := self._next_after(moment, timeout_s)):
             return None
@@ -73,6 +82,7 @@ class FreeRunningCamera:
         return Frame(pixels, self._taken, frame.exposure_us, frame.gain_db)
 
     def close(self) -> None:
+        """Close the stream."""
         self._stream.close()
 
 

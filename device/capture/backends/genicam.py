@@ -24,30 +24,37 @@ _WHERE_OFFERED: dict[str, Value] = {
 class NodeMap(Protocol):
     """A camera's named features. A value's type is the feature's; a string names an entry of an enumeration."""
 
-    def writable(self, name: str) -> bool: ...
+    def writable(self, name: str) -> bool:
+        """Whether the camera has this feature, and it can be set now."""
 
-    def set(self, name: str, value: Value) -> None: ...
+    def set(self, name: str, value: Value) -> None:
+        """Write a feature."""
 
-    def number(self, name: str, kind: type[float]) -> float: ...
+    def number(self, name: str, kind: type[float]) -> float:
+        """Read a feature of the type `kind`, which is int or float."""
 
-    def bounds(self, name: str, kind: type[float]) -> tuple[float, float]: ...
+    def bounds(self, name: str, kind: type[float]) -> tuple[float, float]:
+        """The least and greatest values that a numeric feature takes now."""
 
-    def execute(self, name: str) -> None: ...
+    def execute(self, name: str) -> None:
+        """Run a command feature, such as `TriggerSoftware`."""
 
 
 class Driver(NodeMap, Protocol):
-    """All of its failures are `CameraError`."""
+    """One maker's library for one open camera. All of its failures are `CameraError`."""
 
     def start(self) -> None:
         """Begin acquisition, with `BUFFERS` buffers that are handed over oldest first."""
 
-    def take(self, timeout_s: float) -> Frame | None: ...
+    def take(self, timeout_s: float) -> Frame | None:
+        """The oldest frame not yet taken, or None if none comes in time."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Stop acquisition and release the camera."""
 
 
 class GenICamCamera:
-    """A back end for `Camera`. It owns the driver."""
+    """A `Camera` on a GenICam `Driver`, which it owns."""
 
     def __init__(self, driver: Driver, config: CameraConfig) -> None:
         self.driver, self._by_software = driver, config.trigger == "software"
@@ -98,19 +105,23 @@ class GenICamCamera:
         return None
 
     def expose(self, exposure_us: float, gain_db: float) -> None:
+        """Set the nearest exposure and gain that the camera has."""
         self._exposure_us = self._set_nearest(("ExposureTime", "ExposureTimeAbs"), exposure_us)
         self._gain_db = self._set_nearest(("Gain", "GainAbs"), gain_db)
         if self._exposure_us is None or (gain_db and self._gain_db is None):
             raise CameraError("the camera's exposure, or its gain in dB, cannot be set; leave capture.gain_db at 0")
 
     def trigger(self) -> None:
+        """Send a software trigger, unless the camera is triggered by wire."""
         if self._by_software:
             self.driver.execute("TriggerSoftware")
 
     def read(self, timeout_s: float) -> Frame | None:
+        """The driver's next frame, with the exposure and gain that were read back."""
         frame = self.driver.take(timeout_s)
         return frame and replace(frame, exposure_us=self._exposure_us, gain_db=self._gain_db)
 
     def close(self) -> None:
+        """Close the driver, whether or not the camera is still there."""
         with suppress(CameraError):
             self.driver.close()

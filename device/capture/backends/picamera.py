@@ -13,7 +13,7 @@ _LOCKED = {"AeEnable": False, "AwbEnable": False, "ColourGains": (1.0, 1.0), "No
 
 
 class PicameraStream:
-    """A back end for `Stream`."""
+    """A `Stream` of a Raspberry Pi camera's luma."""
 
     def __init__(self, config: CameraConfig) -> None:
         picamera, wanted = require_module("picamera2", _REMEDY).Picamera2, str(config.serial)
@@ -34,9 +34,11 @@ class PicameraStream:
             raise CameraError(f"the Pi camera cannot start ({error}); check its ribbon cable and region") from error
 
     def expose(self, exposure_us: float, gain_db: float) -> None:
+        """Ask for an exposure and an analogue gain."""
         self._camera.set_controls({"ExposureTime": round(exposure_us), "AnalogueGain": 10 ** (gain_db / 20)})
 
     def next(self, timeout_s: float) -> Streamed | None:
+        """The next frame, with the exposure and gain from its metadata."""
         try:
             request = self._camera.capture_request(wait=timeout_s)
         except TimeoutError:
@@ -52,5 +54,6 @@ class PicameraStream:
         return Streamed(luma, facts["SensorTimestamp"] / 1e9 - exposure_us / 1e6, exposure_us, gain_db)
 
     def close(self) -> None:
+        """Release the camera."""
         with suppress(RuntimeError):
             self._camera.close()

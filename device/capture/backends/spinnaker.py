@@ -14,7 +14,7 @@ _POINTERS = {bool: "CBooleanPtr", int: "CIntegerPtr", float: "CFloatPtr"}
 
 
 class SpinnakerDriver:
-    """A back end for `Driver`."""
+    """A GenICam `Driver` on Teledyne's Spinnaker."""
 
     def __init__(self, serial: str | int) -> None:
         self._spin = require_module("PySpin", _REMEDY)
@@ -54,10 +54,12 @@ class SpinnakerDriver:
         return getattr(self._spin, _POINTERS[kind])(self._node(name))
 
     def writable(self, name: str) -> bool:
+        """Whether the camera has this feature, and it can be set now."""
         with self._asking(f"to describe {name}"):
             return bool(self._spin.IsWritable(self._node(name)))
 
     def set(self, name: str, value: Value) -> None:
+        """Write a feature, whose type is that of `value`."""
         with self._asking(f"to set {name} to {value}"):
             if not isinstance(value, str):
                 self._typed(name, type(value)).SetValue(value)
@@ -69,18 +71,22 @@ class SpinnakerDriver:
             choices.SetIntValue(entry.GetValue())
 
     def number(self, name: str, kind: type[float]) -> float:
+        """Read an int or float feature."""
         with self._asking(f"to give {name}"):
             return kind(self._typed(name, kind).GetValue())
 
     def bounds(self, name: str, kind: type[float]) -> tuple[float, float]:
+        """A numeric feature's least and greatest values."""
         with self._asking(f"to give the limits of {name}"):
             return self._typed(name, kind).GetMin(), self._typed(name, kind).GetMax()
 
     def execute(self, name: str) -> None:
+        """Run a command feature."""
         with self._asking(f"at {name}"):
             self._spin.CCommandPtr(self._node(name)).Execute()
 
     def start(self) -> None:
+        """Begin acquisition into a queue of buffers, oldest first."""
         self.set("StreamBufferHandlingMode", "OldestFirst")
         self.set("StreamBufferCountMode", "Manual")
         self.set("StreamBufferCountManual", BUFFERS)
@@ -88,6 +94,7 @@ class SpinnakerDriver:
             self._camera.BeginAcquisition()
 
     def take(self, timeout_s: float) -> Frame | None:
+        """A copy of the oldest frame, whose buffer is handed back; None if none comes in time."""
         with self._asking("to send a frame"):
             try:
                 image = self._camera.GetNextImage(round(1000 * timeout_s))
@@ -102,6 +109,7 @@ class SpinnakerDriver:
                 image.Release()
 
     def close(self) -> None:
+        """Stop acquisition and release the camera."""
         if self._camera is not None:
             # Each fails if its opposite never ran or the camera is unplugged; the next is still needed.
             for step in ("EndAcquisition", "DeInit"):

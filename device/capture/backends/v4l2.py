@@ -27,7 +27,7 @@ def _asking() -> Iterator[None]:
 
 
 class V4l2Stream:
-    """A back end for `Stream`."""
+    """A `Stream` of a YUYV webcam's luma."""
 
     def __init__(self, config: CameraConfig) -> None:
         self._video = video = require_module(
@@ -55,6 +55,7 @@ class V4l2Stream:
             self._opened = opened.pop_all()
 
     def expose(self, exposure_us: float, gain_db: float) -> None:
+        """Set the nearest exposure that the webcam has. Its gain cannot be set in dB."""
         if gain_db:
             raise CameraError("a webcam's gain is not in dB; leave capture.gain_db at 0")
         exposure = self._exposure
@@ -63,6 +64,7 @@ class V4l2Stream:
             self._exposure_us = float(exposure.value * _EXPOSURE_UNIT_US)
 
     def next(self, timeout_s: float) -> Streamed | None:
+        """The next frame, dated as early as it can have begun."""
         with _asking():
             if not select.select([self._device], [], [], timeout_s)[0]:
                 return None
@@ -76,5 +78,6 @@ class V4l2Stream:
         return Streamed(pixels, frame.timestamp - self._exposure_us / 1e6 - self._period_s, self._exposure_us, None)
 
     def close(self) -> None:
+        """Stop the video and close the device."""
         with suppress(OSError):
             self._opened.close()

@@ -17,13 +17,14 @@ _IMAGENET_MEAN, _IMAGENET_SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.22
 
 
 class Backbone(msgspec.Struct, frozen=True, dict=True):
-    """The network travels inside the model. It takes 1 x 3 x height x width, normalised as for ImageNet."""
+    """An ONNX network, kept inside the model. It takes 1 x 3 x height x width, normalised as for ImageNet."""
 
     name: str
     network: bytes
 
     @classmethod
     def read(cls, path: Path) -> "Backbone":
+        """Read a network's file, and check that it runs."""
         backbone = cls(path.name, read_bytes(path, MAX_MODEL_BYTES // 2))
         with error_context(path):
             backbone.embed(np.zeros((8, 8), np.uint8))
@@ -38,7 +39,7 @@ class Backbone(msgspec.Struct, frozen=True, dict=True):
         return onnxruntime.InferenceSession(self.network, options, providers=["CPUExecutionProvider"])
 
     def embed(self, picture: np.ndarray) -> np.ndarray:
-        """A unit vector: the network's first output, or that output's first token."""
+        """Embed a grey uint8 picture as a unit vector: the network's first output, or that output's first token."""
         try:
             (pixels,) = self._session.get_inputs()
             height, width = (size if isinstance(size, int) else CROP_SIDE for size in pixels.shape[2:])

@@ -1,4 +1,4 @@
-"""An object by itself at one size: its silhouette and its picture, from which its words are read."""
+"""An object by itself at a standard size, from which its descriptors are read."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,10 @@ _FILL = 0.9
 
 @dataclass(frozen=True, eq=False)
 class ObjectCrop:
-    """Both are uint8, `SIDE` px square. `size` is the object's length across, as a share of its scene's."""
+    """An object at a standard size: its `silhouette` and its `picture`, both (96, 96) uint8.
+
+    `size` is its diameter, as a share of its scene's longer side.
+    """
 
     silhouette: np.ndarray
     picture: np.ndarray
@@ -23,7 +26,10 @@ class ObjectCrop:
 
     @classmethod
     def of(cls, contours: Contours, scene: np.ndarray | None, *, any_way_up: bool) -> "ObjectCrop":
-        """`scene` is the whole picture at any scale. With `any_way_up`, the framing does not depend on the turn."""
+        """Crop the object with these contours from `scene`, the whole grey picture at any scale.
+
+        With `any_way_up`, the framing does not depend on how the object is turned.
+        """
         blank = np.zeros((SIDE, SIDE), np.uint8)
         if not len(contours.points):
             return cls(blank, blank, 1.0)
@@ -45,6 +51,7 @@ class ObjectCrop:
         return cls(silhouette, picture, (2 * radius + 1) / max(contours.shape))
 
     def posed(self, *, mirrored: bool, turn: float) -> "ObjectCrop":
+        """The crop mirrored if asked, and then turned by so many degrees."""
         if not (mirrored or turn):
             return self
         warp = cv2.getRotationMatrix2D(((SIDE - 1) / 2, (SIDE - 1) / 2), turn, 1)

@@ -8,58 +8,50 @@ from pathlib import Path
 from occam.host.models.classification.backbone import Backbone
 from occam.host.models.classification.features import ObjectFeatures, object_features
 from occam.host.models.classification.settings import ClassifierSettings
+from occam.host.models.data import Data, DataItem, list_data, name_of
 from occam.host.models.findings import EMPTY, UNKNOWN
 from occam.shared.compute.workers import in_parallel
 from occam.shared.errors import OccamError, error_context
-from occam.shared.io.files import printable, visible_entries
-from occam.shared.io.samples import read_sample, samples_under
-from occam.shared.observation.observer import as_observation
+from occam.shared.io.samples import as_observation
 
 log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class SamplePath:
-    """A sample's place in a data folder. `object` is None where it lies directly under its label."""
-
-    path: Path
-    label: str
-    object: str | None
+MAX_SAMPLES = 50_000
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledSample:
-    """Samples of one `group` show the same object."""
+    """The largest object of a sample, and its label. Samples of one `group` show the same object."""
 
-    bag: ObjectFeatures
+    features: ObjectFeatures
     label: str
     group: str
 
 
-def list_classifier_data(folder: Path) -> list[SamplePath]:
-    """The samples of `LABEL/SAMPLE` and `LABEL/OBJECT/SAMPLE`."""
-    listed = []
-    for label in filter(Path.is_dir, visible_entries(folder)):
-        if label.name in (EMPTY, UNKNOWN):
-            log.info("%s is left out: a classifier says %s by itself", label, label.name)
-            continue
-        for path in samples_under(label):
-            parts = path.relative_to(label).parts
-            listed.append(SamplePath(path, printable(label.name), parts[0] if len(parts) > 1 else None))
-    if len({each.label for each in listed}) < 2:
-        raise OccamError(f"{folder}: needs at least two classes, as folders LABEL/SAMPLE or LABEL/OBJECT/SAMPLE")
-    return listed
+def list_classifier_data(data: Data) -> list[DataItem]:
+    """The samples of every class but `empty` and `unknown`, of which there must be two or more."""
+    classes = {label: items for label, items in list_data(data).items() if items}
+    for label in classes.keys() & {EMPTY, UNKNOWN}:
+        log.info("%s is left out: a classifier says %s by itself", label, label)
+        del classes[label]
+    if len(classes) < 2:
+        raise OccamError(f"{name_of(data)}: needs at least two classes, as LABEL/SAMPLE or LABEL/OBJECT/SAMPLE")
+    if sum(map(len, classes.values())) > MAX_SAMPLES:
+        raise OccamError(f"{name_of(data)}: a classifier learns from at most {MAX_SAMPLES} samples; leave some out")
+    return [item for items in classes.values() for item in items]
 
 
 def read_labelled(
-    listed: Sequence[SamplePath], settings: ClassifierSettings, backbone: Backbone | None = None
+    listed: Sequence[DataItem], settings: ClassifierSettings, backbone: Backbone | None = None
 ) -> list[LabelledSample]:
-    def read(each: SamplePath) -> LabelledSample:
-        sample = read_sample(each.path, settings.observe)
-        with error_context(each.path):
-            bag = object_features(as_observation(sample, settings.observe), settings, backbone)[0]
-            if bag.box is None:
+    """Read the samples in parallel, and keep of each only what the classifier needs."""
+
+    def read(item: DataItem) -> LabelledSample:
+        sample = item.read(settings.observe)
+        with error_context(item):
+            largest = object_features(as_observation(sample, settings.observe), settings, backbone)[0]
+            if largest.box is None:
                 raise OccamError("shows no contours, so there is no object to learn from; remove it")
-        return LabelledSample(bag, each.label, each.object or each.path.name)
+        return LabelledSample(largest, item.label, item.object or Path(item.name).name)
 
     return list(in_parallel(read, listed))

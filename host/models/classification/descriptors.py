@@ -1,4 +1,4 @@
-"""A portrait's descriptors: like SIFT, on a grid within the object, for its outline and for its surface."""
+"""A crop's descriptors: like SIFT, on a grid within the object, for its outline and for its surface."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ _FLAT = 20.0
 
 
 class Descriptors(NamedTuple):
-    """`shape` and `surface` have a row of `LENGTH` for each place. `layout` is the whole surface, coarsely."""
+    """One object's dense descriptors: `shape` and `surface` as (N, `LENGTH`), and a coarse `layout` vector."""
 
     shape: np.ndarray
     surface: np.ndarray
@@ -62,6 +62,7 @@ def _gradient(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def describe(crop: ObjectCrop) -> Descriptors:
+    """Gradient histograms of a crop's silhouette and surface, on a grid of 4 px within the object."""
     silhouette = cv2.GaussianBlur(crop.silhouette, (5, 5), 0.9)
     places = np.argwhere(cv2.resize(silhouette, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA) > 60)
     offsets = places - places.sum(axis=0) / max(len(places), 1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from occam.host.models.classification.backbone import CROP_SIDE, Backbone
 from occam.host.models.classification.crop import ObjectCrop
-from occam.host.models.classification.settings import ClassifierSettings
+from occam.host.models.classification.settings import BowSettings, ClassifierSettings, VladSettings
 from occam.shared.box import Box
 from occam.shared.contours.objects import box_around, split_objects
 from occam.shared.errors import OccamError
@@ -18,7 +18,10 @@ from occam.shared.observation.observation import Observation
 
 @dataclass(frozen=True, eq=False)
 class ObjectFeatures:
-    """`box` is None where the scene is empty. SIFT words are read from `features`, and shape words from the rest."""
+    """What a classifier is given of one object. `box` is None where the scene is empty.
+
+    The paper's method reads the SIFT `features`, and the default reads the `crop` and any `embedding`.
+    """
 
     box: Box | None
     crop: ObjectCrop
@@ -37,26 +40,39 @@ def _embeddings(observation: Observation, backbone: Backbone, boxes: list[Box]) 
     return list(map(backbone.embed, [from_jpeg(crop.jpeg) for crop in crops] or [np.zeros((1, 1), np.uint8)]))
 
 
-def object_features(
-    observation: Observation, settings: ClassifierSettings, backbone: Backbone | None = None
-) -> list[ObjectFeatures]:
-    """At least one bag, the largest object's first. SIFT words, as in the paper, take the whole scene as one object."""
-    contours, as_paper = observation.contours, settings.describe == "sift"
-    if as_paper and observation.features is None:
+def _whole_scene(observation: Observation, settings: BowSettings) -> ObjectFeatures:
+    if observation.features is None:
         raise _missing("the features channel", f"features.count={settings.observe.features.count}")
-    if as_paper and observation.settings.features.reach < settings.tau:
+    if observation.settings.features.reach < settings.tau:
         raise _missing(f"features to {settings.tau:g} px out", f"features.reach={settings.tau:g}")
-    if settings.appearance and not as_paper and observation.preview is None:
+    contours = observation.contours
+    crop = ObjectCrop.of(contours, from_jpeg(observation.preview) if observation.preview else None, any_way_up=False)
+    return ObjectFeatures(box_around(contours.points) if len(contours.points) else None, crop, observation.features)
+
+
+def _each_object(observation: Observation, settings: VladSettings, backbone: Backbone | None) -> list[ObjectFeatures]:
+    if settings.appearance and observation.preview is None:
         raise _missing("the preview channel", f"preview={settings.observe.preview}")
-    objects = [contours][: len(contours.points)] if as_paper else split_objects(contours)
+    contours, objects = observation.contours, split_objects(observation.contours)
     scene = from_jpeg(observation.preview) if objects and observation.preview else None
     embeddings = _embeddings(observation, backbone, [box_around(each.points) for each in objects]) if backbone else None
     return [
         ObjectFeatures(
             box_around(found.points) if objects else None,
             ObjectCrop.of(found, scene, any_way_up=settings.rotation),
-            observation.features if as_paper else None,
-            embeddings[index] if embeddings else None,
+            embedding=embeddings[index] if embeddings else None,
         )
         for index, found in enumerate(objects or [contours.select(np.zeros(len(contours.strengths), bool))])
     ]
+
+
+def object_features(
+    observation: Observation, settings: ClassifierSettings, backbone: Backbone | None = None
+) -> list[ObjectFeatures]:
+    """The features of each object, the largest first. An empty scene gives one entry, with no box.
+
+    The paper's method takes the whole scene as one object.
+    """
+    if isinstance(settings, BowSettings):
+        return [_whole_scene(observation, settings)]
+    return _each_object(observation, settings, backbone)

@@ -13,20 +13,25 @@ _SHARPNESS, _RIDGE = 0.7, 0.02
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """Onto principal axes. The last coordinate is the length of what they leave out, so distances to them hold."""
+    """Projects (N, D) vectors onto principal axes.
+
+    A last coordinate is added, the length of what the axes leave out, so that distances to them hold.
+    """
 
     centre: np.ndarray
     axes: np.ndarray
 
     @classmethod
     def fit(cls, vectors: np.ndarray) -> "Projection":
-        centre = vectors.mean(axis=0)
-        centred = vectors - centre
-        variances, mixes = np.linalg.eigh((centred @ centred.T).astype(float))
-        kept = np.flatnonzero(variances > max(1e-5 * variances[-1], 1e-9))[-_MOST_AXES:]
-        return cls(centre, (mixes[:, kept] / np.sqrt(variances[kept])).T.astype(np.float32) @ centred)
+        """Principal component analysis of (N, D) float32 vectors. Axes along which they hardly vary are left out."""
+        from sklearn.decomposition import PCA  # Slow to import, and classifying does without it.
+
+        pca = PCA(min(_MOST_AXES, len(vectors) - 1), svd_solver="randomized", iterated_power=2, random_state=0)
+        variances = pca.fit(vectors).explained_variance_
+        return cls(pca.mean_, pca.components_[variances > max(1e-5 * variances[0], 1e-12)])
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        """Project (N, D) vectors to (N, axes + 1)."""
         centred = vectors - self.centre
         along = centred @ self.axes.T
         return np.column_stack([along, np.sqrt(np.maximum((centred**2).sum(axis=1) - (along**2).sum(axis=1), 0))])
@@ -34,24 +39,26 @@ class Projection:
 
 @dataclass(frozen=True, eq=False)
 class KernelMap:
-    """A point's likeness to each of some training points (Nystrom's method)."""
+    """Maps points to their Gaussian kernel with each of some training points (Nystrom's method)."""
 
     landmarks: np.ndarray
     gamma: float
 
     @classmethod
     def fit(cls, points: np.ndarray) -> "KernelMap":
+        """Take (N, D) projected points as the landmarks, with a kernel width to suit their spread."""
         landmarks = points.copy()
         # What the axes leave out of two points lies in different directions, so it must never count as shared.
         landmarks[:, -1] = 0
         return cls(landmarks, _SHARPNESS / max(2 * float((points**2).sum(axis=1).mean()), 1e-6))
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
+        """Map projected points to (N, landmarks) similarities from 0 to 1."""
         return np.asarray(np.exp(-np.float32(self.gamma) * squared_distances(points, self.landmarks)))
 
 
 class LeastSquares:
-    """Fits outputs of 1 for a point's class and 0 for the others, again and again on the same points."""
+    """A least-squares SVM on a kernel map, which can be fitted again and again to the same points."""
 
     def __init__(self, kernel: KernelMap, points: np.ndarray) -> None:
         spreads, directions = np.linalg.eigh(kernel(kernel.landmarks).astype(float))
@@ -62,7 +69,10 @@ class LeastSquares:
         )
 
     def fit(self, used: np.ndarray, classes: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The landmarks' weights from the `used` points; and each point's outputs when its fold is left out."""
+        """Fit outputs of 1 for a point's class and 0 for the others, to the points for which `used` is true.
+
+        Gives the (landmarks, classes) weights, and each point's outputs when its fold is left out.
+        """
         targets = np.eye(classes.max() + 1, dtype=np.float32)[classes]
 
         def sums(rows: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ def _numbers(values: np.ndarray) -> str:
 
 
 def model_text(svm: Svm) -> str:
+    """An SVM as a LIBSVM model file."""
     header = {
         "svm_type": "c_svc",
         "kernel_type": "rbf",
@@ -31,4 +32,5 @@ def model_text(svm: Svm) -> str:
 
 
 def data_line(number: int, histogram: np.ndarray) -> str:
+    """A class's number and a histogram as one line of a LIBSVM data file."""
     return f"{number} {_sparse(histogram)}\n"

@@ -23,6 +23,7 @@ def _similarity(classes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 
 
 def any_alike(classes: np.ndarray, outputs: np.ndarray) -> bool:
+    """Whether cross-validation mixes up any two classes, even faintly."""
     return bool((_similarity(classes, outputs) >= _FAINTLY_ALIKE).any())
 
 

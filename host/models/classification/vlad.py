@@ -1,4 +1,4 @@
-"""The default method: words for the silhouette and for the surface within it, and a least-squares SVM."""
+"""The default method: VLAD of the silhouette and of the surface within it, and a least-squares SVM."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from occam.host.models.classification.descriptors import LAYOUT_LENGTH, LENGTH, 
 from occam.host.models.classification.features import ObjectFeatures
 from occam.host.models.classification.kernel_map import KernelMap, LeastSquares, Projection
 from occam.host.models.classification.scores import Prediction
-from occam.host.models.classification.settings import ClassifierSettings
+from occam.host.models.classification.settings import VladSettings
 from occam.host.models.classification.splits import deal_folds
 from occam.host.models.classification.vocabulary import learn_vocabulary, residuals
 from occam.shared.errors import OccamError
@@ -25,11 +25,14 @@ _NOVELTY_WEIGHT = 4.0
 
 
 class Encoder(msgspec.Struct, frozen=True):
+    """Encodes an object as one vector: VLAD against two vocabularies, its coarse layout, and any embedding."""
+
     shape: np.ndarray
     surface: np.ndarray
     appearance: float
 
     def __call__(self, features: ObjectFeatures, mirrored: bool = False, turn: float = 0) -> np.ndarray:
+        """The vector of an object, mirrored if asked and turned by so many degrees."""
         found = describe(features.crop.posed(mirrored=mirrored, turn=turn))
         parts = [
             residuals(found.shape, self.shape),
@@ -45,7 +48,7 @@ class _Augmentation(NamedTuple):
     turn: float
 
 
-def _augmentations(count: int, settings: ClassifierSettings, random: np.random.Generator) -> list[_Augmentation]:
+def _augmentations(count: int, settings: VladSettings, random: np.random.Generator) -> list[_Augmentation]:
     """Every sample both ways round, and with `rotation` at even turns from a random first one; in random order."""
     steps = np.arange(_TURNS) + random.random((count, 1)) if settings.rotation else np.zeros((count, 1))
     augmentations = [
@@ -60,7 +63,7 @@ def _augmentations(count: int, settings: ClassifierSettings, random: np.random.G
 def _encoded(
     objects: Sequence[ObjectFeatures],
     augmentations: list[_Augmentation],
-    settings: ClassifierSettings,
+    settings: VladSettings,
     random: np.random.Generator,
 ) -> tuple[Encoder, Projection, np.ndarray]:
     """Learn words and axes from the first poses, and give a point for each pose."""
@@ -85,7 +88,11 @@ def _encoded(
 
 
 class VladClassifier(msgspec.Struct, frozen=True, tag="shape"):
-    """The SVM has one output for each family. Within a family, a class is told by its range of sizes."""
+    """A classifier of VLAD vectors (Jegou et al., 2010), by a least-squares SVM.
+
+    Look-alikes that differ only in size form a family. The SVM has one output for each family, and within it a class is
+    told by its `sizes`: the mean and deviation of the logarithm.
+    """
 
     encoder: Encoder
     projection: Projection
@@ -109,6 +116,7 @@ class VladClassifier(msgspec.Struct, frozen=True, tag="shape"):
 
     @property
     def classes(self) -> int:
+        """How many it tells apart."""
         return len(self.families)
 
     @classmethod
@@ -117,10 +125,13 @@ class VladClassifier(msgspec.Struct, frozen=True, tag="shape"):
         objects: Sequence[ObjectFeatures],
         classes: np.ndarray,
         groups: np.ndarray,
-        settings: ClassifierSettings,
+        settings: VladSettings,
         random: np.random.Generator,
     ) -> tuple["VladClassifier", dict[int, Prediction]]:
-        """Also gives samples' verdicts from when they were held out."""
+        """Train on objects with (N,) class indices. Also gives their predictions from cross-validation, by index.
+
+        Objects of one group stay in one fold.
+        """
         augmentations = _augmentations(len(objects), settings, random)
         sample_of, is_mirrored = np.array([pose[:2] for pose in augmentations]).T
         encoder, projection, points = _encoded(objects, augmentations, settings, random)
@@ -157,8 +168,14 @@ class VladClassifier(msgspec.Struct, frozen=True, tag="shape"):
         return Prediction(int(members[misfits.argmin()]), float(min(leads)), best - _NOVELTY_WEIGHT * float(novelty))
 
     def predict(self, features: ObjectFeatures) -> Prediction:
+        """The likeliest class of one object."""
         vector = self.encoder(features)
         if vector.shape != self.projection.centre.shape:
             raise OccamError("the model's backbone does not fit the rest of it; train it again")
         similarity = self.kernel(self.projection(vector[None]))[0]
         return self._prediction(similarity @ self.weights, 1 - similarity.max(), features)
+
+    def notes(self, index: int) -> list[str]:
+        """What tells a class from its look-alikes, in words."""
+        by_size = np.count_nonzero(self.families == self.families[index]) > 1
+        return ["told from its mirror image"] * self.handed[index] + ["told by its size"] * bool(by_size)

@@ -11,7 +11,7 @@ _SHARPNESS = np.float32(45)
 
 
 def learn_vocabulary(bags: Sequence[np.ndarray], words: int, random: np.random.Generator) -> np.ndarray:
-    """Up to `words` cluster centres, one a row."""
+    """Cluster a sample of several (N, D) arrays of descriptors by k-means, into up to (words, D) float32."""
     from sklearn.cluster import KMeans  # Slow to import, and classifying does without it.
 
     descriptors = np.concatenate(bags)
@@ -23,7 +23,7 @@ def learn_vocabulary(bags: Sequence[np.ndarray], words: int, random: np.random.G
 
 
 def squared_distances(these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    """From each row of one to each row of the other."""
+    """The squared distance from each of (N, D) rows to each of (M, D), as (N, M)."""
     return np.asarray(np.maximum((these**2).sum(axis=1)[:, None] - 2 * these @ those.T + (those**2).sum(axis=1), 0))
 
 

@@ -1,46 +1,47 @@
 """A trained detector, and what it finds."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Annotated, ClassVar
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, ClassVar
 
-import msgspec
 import numpy as np
 from msgspec import Meta
 
 from occam.host.models.boxes import SAME_OBJECT_OVERLAP, overlaps
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.ensemble import Ensemble
-from occam.host.models.detection.matching.matcher import Matcher
-from occam.host.models.detection.matching.nearest_matcher import NearestMatcher
-from occam.host.models.detection.matching.plane_matcher import PlaneMatcher
+from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.detection.matching.template import Template
 from occam.host.models.detection.rigid import fit_pose, is_mirror_image
-from occam.host.models.detection.search import HEIGHT, EdgePyramid, PoseRange, PoseSearcher, usual_scales
-from occam.host.models.detection.settings import DetectorSettings
-from occam.host.models.findings import Detection
+from occam.host.models.detection.search import PoseRange, PoseSearcher, usual_scales
+from occam.host.models.detection.settings import CascadeSettings, DetectorSettings
+from occam.host.models.file import StoredModel
+from occam.host.models.findings import Detection, SceneObject
+from occam.host.models.model import FindOptions, Role, Span
 from occam.shared.box import Box
-from occam.shared.errors import OccamError
-from occam.shared.observation.observer import Sample
+from occam.shared.io.samples import SampleSource, as_sample
+from occam.shared.observation.observation import Observation
+from occam.shared.observation.settings import ObserveSettings
+from occam.shared.settings import flatten
 
 DEFAULT_THRESHOLD = 0.5
 MAX_DETECTIONS = 1000
 _LEAST_RIGID_SUPPORT, _ECHO_SCORE = 0.5, 0.7
 _OUTLINE_STEP = 2
 
-type Span = tuple[float, float]
+
+# A rig's detectors are given the same observation one after another.
+_shared_pyramid = lru_cache(maxsize=1)(EdgePyramid)
 
 
-def matcher_for(settings: DetectorSettings, *, sided: bool) -> Matcher:
-    return PlaneMatcher(sided, settings.size) if settings.matcher == "planes" else NearestMatcher(settings.tau)
+class Detector(StoredModel, frozen=True, tag="detector", dict=True):
+    """Finds one class, also in cluttered photographs. `train_detector` makes one, and `detect` uses it.
 
-
-class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
-    """`zoom` brings an object of the trained size to the model's; `box` and `outline` are there, about its centroid.
-
-    A peak of height `level` scores one half, and one `spread` higher scores three quarters.
+    `zoom` brings an object of the trained size to the model's; `box` and `outline` are there, about its centroid. A
+    peak whose votes sum to `level` scores one half, and one `spread` higher scores three quarters.
     """
 
+    role: ClassVar[Role] = Role.DETECT
     channels: ClassVar[tuple[str, ...]] = ("contours",)
 
     label: str
@@ -62,19 +63,14 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
     def __post_init__(self) -> None:
         if self.outline.shape[1:] != (3,) or not len(self.outline) or not np.isfinite(self.outline).all():
             raise ValueError("the outline is not one")
-        if self.template and (self.sided or self.settings.matcher != "planes"):
+        if self.template and (self.sided or not isinstance(self.settings, CascadeSettings)):
             raise ValueError("a template is only for photographs' cost planes")
 
     @cached_property
-    def searcher(self) -> PoseSearcher:
-        return PoseSearcher(
-            self.ensemble,
-            matcher_for(self.settings, sided=self.sided),
-            self.settings,
-            self.zoom,
-            self.box,
-            self.template,
-        )
+    def searcher(self) -> PoseSearcher[Any]:
+        """What sweeps its ensemble over a sample."""
+        matcher, rescore = self.settings.make_matcher(sided=self.sided), self.template.score if self.template else None
+        return PoseSearcher(self.ensemble, matcher, self.settings, self.zoom, self.box, rescore)
 
     def within(self, scales: Span | None, angles: Span | None) -> PoseRange:
         """What is searched: by default about the trained size, and every angle if objects were shown any way up."""
@@ -84,22 +80,28 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
 
     def detect(
         self,
-        sample: Sample,
+        sample: SampleSource,
         *,
         threshold: float = DEFAULT_THRESHOLD,
         scales: Span | None = None,
         angles: Span | None = None,
     ) -> list[Detection]:
-        """The objects in an observation or a grey uint8 photograph, the surest first. Scores run from 0 to 1."""
+        """Find the objects in a stack, an observation, a picture or the path of one, the surest first.
+
+        Scores run from 0 to 1. `scales` are relative to the trained size, and `angles` are degrees; each is (low,
+        high).
+        """
         return search_with([self], threshold=threshold, scales=scales, angles=angles)(sample)
 
     def find(self, pyramid: EdgePyramid, within: PoseRange, threshold: float) -> list[Detection]:
+        """The detections that score at least `threshold`, for poses `within` a range."""
         found = []
-        for peak in self.searcher.objects(pyramid, within, MAX_DETECTIONS, self.level - self.spread):
+        peaks = self.searcher.objects(pyramid, within, MAX_DETECTIONS, self.level - self.spread)
+        for pose, total in zip(peaks.poses, peaks.scores.tolist(), strict=True):
             # Unlike a logistic, this curve does not round high peaks into ties.
-            above = (float(peak[HEIGHT]) - self.level) / self.spread
+            above = (total - self.level) / self.spread
             if (score := 0.5 + 0.5 * above / (1 + abs(above))) >= threshold:
-                found.append(self._detection(pyramid, peak[:HEIGHT], score))
+                found.append(self._detection(pyramid, pose, score))
         # Fragments of a rigid part also match one of its own arms, at a pose where most of the outline is missing.
         exact = np.array([each.box for each, fits in filter(None, found) if fits]).reshape(-1, 4)
         return [
@@ -141,9 +143,48 @@ class Detector(msgspec.Struct, frozen=True, tag="detector", dict=True):
             corners,
         ), exact
 
+    @property
+    def labels(self) -> list[str]:
+        """Its one class."""
+        return [self.label]
+
+    @property
+    def observe_settings(self) -> ObserveSettings:
+        """The settings of the observations that it was trained on."""
+        return self.settings.observe
+
+    def check_options(self, options: FindOptions) -> None:
+        """Refuse a threshold, scales or angles that are out of range."""
+        options.check(sweeps=True)
+        self.within(options.scales, options.angles)
+
+    def prepare(self) -> None:
+        """There is nothing to do ahead."""
+
+    def find_objects(self, observation: Observation, options: FindOptions) -> list[SceneObject]:
+        """The detections that `detect` gives."""
+        threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
+        found = self.find(_shared_pyramid(observation), self.within(options.scales, options.angles), threshold)
+        return list(map(SceneObject.of, found))
+
+    def summary(self) -> dict[str, Any]:
+        """What training concluded about the object, and how many of its examples it then found."""
+        return {
+            "kind": "detector",
+            "label": self.label,
+            "size": [round(side / self.zoom) for side in self.box[2:]],
+            "faces both ways": self.mirror,
+            "lies any way up": self.any_way_up,
+            "symmetry in degrees": self.symmetry,
+            "rigid": self.rigid,
+            "fragments": len(self.ensemble.fragments),
+            "training": self.training,
+            "settings": flatten(self.settings),
+        }
+
 
 def suppress_across_classes(found: Sequence[Detection]) -> list[Detection]:
-    """The surest first, less each that a surer one of another class covers."""
+    """Sort detections by score, and drop each that a surer one of another class covers."""
     ranked = sorted(found, key=lambda detection: -detection.score)
     if len({detection.label for detection in ranked}) < 2:
         return ranked
@@ -161,14 +202,13 @@ def search_with(
     threshold: float = DEFAULT_THRESHOLD,
     scales: Span | None = None,
     angles: Span | None = None,
-) -> Callable[[Sample], list[Detection]]:
-    """Detection of several classes at once, which share the work on each sample. The options are checked now."""
-    if not 0 <= threshold <= 1:
-        raise OccamError(f"the threshold is a score from 0 to 1, not {threshold:g}")
+) -> Callable[[SampleSource], list[Detection]]:
+    """A function that runs several detectors on a sample, sharing the work. The options are checked now."""
+    FindOptions(threshold).check(sweeps=True)
     ranges = [detector.within(scales, angles) for detector in detectors]
 
-    def search(sample: Sample) -> list[Detection]:
-        pyramid = EdgePyramid(sample)
+    def search(sample: SampleSource) -> list[Detection]:
+        pyramid = EdgePyramid(as_sample(sample, detectors[0].settings.observe))
         return suppress_across_classes(
             [d for model, within in zip(detectors, ranges, strict=True) for d in model.find(pyramid, within, threshold)]
         )

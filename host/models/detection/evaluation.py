@@ -1,13 +1,20 @@
 """Scores detections against COCO truth by recall and precision (section 4 of the detection paper)."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
-import msgspec
 import numpy as np
 
+from occam.host.drawing import Picture
 from occam.host.models.boxes import overlaps
-from occam.host.models.coco import HitRule, Truth
+from occam.host.models.coco import HitRule, Truth, read_truth
+from occam.host.models.detection.detector import Detector, search_with
+from occam.host.models.detection.pictures import curve_picture
+from occam.host.models.file import as_model
 from occam.host.models.findings import Detection
+from occam.host.models.model import Span
+from occam.host.models.truth import find_samples, run_on_truth
 
 
 def _misses(rule: HitRule, box: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -20,11 +27,24 @@ def _misses(rule: HitRule, box: np.ndarray, true: np.ndarray) -> np.ndarray:
     return np.asarray(2 * (1 - overlaps(box, true)))
 
 
-class Scores(msgspec.Struct):
-    """Percentages: the equal error rate (recall where it equals precision), and average precision."""
+@dataclass(frozen=True, eq=False)
+class DetectorScores:
+    """Percentages: the equal error rate, which is recall where it equals precision, and the average precision.
+
+    `recall` and `precision` are (N,) shares, after each detection from the surest down.
+    """
 
     eer: float
     ap: float
+    rule: HitRule
+    samples: int
+    recall: np.ndarray = field(repr=False)
+    precision: np.ndarray = field(repr=False)
+
+    def plot(self, title: str = "") -> Picture:
+        """The recall-precision curve, drawn as in the paper."""
+        scores = f"EER {self.eer}, AP {self.ap}"
+        return Picture(curve_picture(self.recall, self.precision, f"{title}: {scores}" if title else scores))
 
 
 def curve(truth: Truth, found: Mapping[str, Sequence[Detection]]) -> tuple[np.ndarray, np.ndarray]:
@@ -43,8 +63,34 @@ def curve(truth: Truth, found: Mapping[str, Sequence[Detection]]) -> tuple[np.nd
     return hits.cumsum() / sum(map(len, truth.boxes.values())), hits.cumsum() / np.arange(1, len(hits) + 1)
 
 
-def score(truth: Truth, found: Mapping[str, Sequence[Detection]]) -> Scores:
+def score(truth: Truth, found: Mapping[str, Sequence[Detection]]) -> DetectorScores:
+    """Score each picture's detections against the true boxes."""
     recall, precision = curve(truth, found)
     # Recall equals precision once there are as many detections as objects.
     eer = recall[: sum(map(len, truth.boxes.values()))].max(initial=0)
-    return Scores(round(100 * float(eer), 1), round(100 * float(precision @ np.diff(recall, prepend=0)), 1))
+    average = precision @ np.diff(recall, prepend=0)
+    percentages = round(100 * float(eer), 1), round(100 * float(average), 1)
+    return DetectorScores(*percentages, truth.rule, len(found), recall, precision)
+
+
+def evaluate_detector(
+    detector: Detector | str | Path,
+    truth: str | Path,
+    *,
+    images: str | Path | None = None,
+    scales: Span | None = None,
+    angles: Span | None = None,
+    cluster: str | None = None,
+) -> DetectorScores:
+    """Score a detector, or its file, against the true boxes in a COCO file.
+
+    `images` is the samples' folder, if they are not beside that file or in a folder of its name. `scales` and `angles`
+    are as for `detect`, and `cluster` is the address of a Dask scheduler to work on.
+    """
+    model = as_model(detector, Detector)
+    boxes, search = (
+        read_truth(Path(truth), model.label),
+        search_with([model], threshold=0, scales=scales, angles=angles),
+    )
+    samples = find_samples(Path(truth), boxes.boxes, images)
+    return score(boxes, run_on_truth(samples, model.settings.observe, search, cluster))

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from occam.host.drawing import hues, in_colour, sheet
+from occam.host.drawing import sheet
 from occam.host.models.detection.detector import Detector
 from occam.host.models.detection.matching import poses
-from occam.host.models.detection.search import EdgePyramid
+from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.findings import Detection
-from occam.shared.image import from_jpeg, resize
+from occam.shared.image import hues, in_colour, resize
+from occam.shared.io.samples import Sample
 from occam.shared.observation.observation import Observation
-from occam.shared.observation.observer import Sample
 
 _SIDE, _MOST_DRAWN, _FRAGMENTS_DRAWN = 640, 20, 40
 
@@ -21,7 +21,7 @@ _SIDE, _MOST_DRAWN, _FRAGMENTS_DRAWN = 640, 20, 40
 def _scene(sample: Sample) -> np.ndarray:
     if not isinstance(sample, Observation):
         return sample
-    return from_jpeg(sample.preview) if sample.preview else sample.contours.mask * np.uint8(255)
+    return sample.picture if sample.preview else sample.contours.mask * np.uint8(255)
 
 
 def _boxes(picture: np.ndarray, found: Sequence[Detection], zoom: float) -> np.ndarray:
@@ -37,11 +37,11 @@ def _boxes(picture: np.ndarray, found: Sequence[Detection], zoom: float) -> np.n
     return picture
 
 
-def _fragments(picture: np.ndarray, detector: Detector, view: EdgePyramid, found: Detection, zoom: float) -> None:
+def _fragments(picture: np.ndarray, detector: Detector, pyramid: EdgePyramid, found: Detection, zoom: float) -> None:
     """Those that voted most for this detection by matching well."""
     ensemble, searcher = detector.ensemble, detector.searcher
     pose = poses.pose(*found.centre, found.scale / detector.zoom, found.angle, found.mirrored)
-    field, level = searcher.field_for(view, pose)
+    field, level = searcher.field_for(pyramid, pose)
     votes = searcher.matcher.votes(field, ensemble, poses.zoomed(pose[None], level))[:, 0]
     for rank, index in enumerate(np.argsort(np.where(ensemble.a < 0, -votes, np.inf))[:_FRAGMENTS_DRAWN]):
         for point in np.rint(zoom * poses.placed(ensemble.fragments.piece(index)[0], pose)).astype(int).tolist():
@@ -49,20 +49,20 @@ def _fragments(picture: np.ndarray, detector: Detector, view: EdgePyramid, found
 
 
 def detection_sheet(detectors: Sequence[Detector], sample: Sample, found: Sequence[Detection]) -> np.ndarray:
-    """The map is that of the best detection's class, at its scale and angle."""
-    zoom, view, found = _SIDE / max(sample.shape), EdgePyramid(sample), found[:_MOST_DRAWN]
+    """Draw detections, their fragments, and the classification map at the best one's scale and angle, as BGR."""
+    zoom, pyramid, found = _SIDE / max(sample.shape), EdgePyramid(sample), found[:_MOST_DRAWN]
     scene = _scene(sample)
     picture = in_colour(cv2.convertScaleAbs(resize(scene, _SIDE / max(scene.shape)), alpha=0.7))
     by_label, matched = {detector.label: detector for detector in detectors}, picture // 2
     for each in found:
-        _fragments(matched, by_label[each.label], view, each, zoom)
+        _fragments(matched, by_label[each.label], pyramid, each, zoom)
     detector = by_label[found[0].label] if found else detectors[0]
     scale, angle, mirrored = (found[0].scale, found[0].angle, found[0].mirrored) if found else (1, 0, False)
-    lie = poses.pose(0, 0, scale / detector.zoom, angle, mirrored)
-    field, level = detector.searcher.field_for(view, lie)
-    lie[poses.SCALE] *= level
-    heights = detector.searcher.matcher.classification_map(field, detector.ensemble, lie, 4)
-    scaled = np.clip(128 + 24 * (heights - detector.level) / detector.spread, 0, 255).astype(np.uint8)
+    pose = poses.pose(0, 0, scale / detector.zoom, angle, mirrored)
+    field, level = detector.searcher.field_for(pyramid, pose)
+    pose[poses.SCALE] *= level
+    scores = detector.searcher.matcher.classification_map(field, detector.ensemble, pose, 4)
+    scaled = np.clip(128 + 24 * (scores - detector.level) / detector.spread, 0, 255).astype(np.uint8)
     heat = cv2.applyColorMap(cv2.resize(scaled, picture.shape[1::-1]), cv2.COLORMAP_INFERNO)
     panels = [
         ("detections", _boxes(picture, found, zoom)),
@@ -73,6 +73,7 @@ def detection_sheet(detectors: Sequence[Detector], sample: Sample, found: Sequen
 
 
 def curve_picture(recall: np.ndarray, precision: np.ndarray, title: str) -> np.ndarray:
+    """Plot recall against 1 - precision, as BGR uint8."""
     from matplotlib.figure import Figure  # Slow to import.
 
     figure = Figure((5, 5), dpi=120, layout="constrained")

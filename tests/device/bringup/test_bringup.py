@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rigs import wired
 
 from occam import OccamError
-from occam.device.bringup.calibrate import located, write_rings
+from occam.device.bringup.calibrate import locate_leds, write_rings
 from occam.device.bringup.check import check_rig
 from occam.device.capture.rig import Rig
 from occam.device.capture.sequencer import FrameBuffer
@@ -32,7 +32,7 @@ def scene(*kinds, seed=0):
 def calibrated(config, view, truth):
     """The rig is configured one way, and soldered as `truth`."""
     stack = Rig(config, SimulatedHardware(wired("counter", truth), view)).capture(CaptureSettings(), FrameBuffer())
-    return located(stack, config)
+    return locate_leds(stack, config)
 
 
 @pytest.mark.parametrize(("seed", "kind", "count"), [(10, "mug", 4), (11, "horse", 4), (12, "car", 6), (13, "mug", 3)])

@@ -1,3 +1,4 @@
+import time
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
@@ -17,7 +18,7 @@ from occam.device.settings import CaptureSettings
 from occam.device.simulator.circuit import SimulatedCircuit
 from occam.device.simulator.hardware import SimulatedHardware
 from occam.shared.contours.photometry import measure_photometry
-from occam.shared.contours.quality import judge
+from occam.shared.contours.quality import quality_flags
 from occam.shared.observation.settings import OBSERVE_PRESETS
 
 RINGS = [ring(4, 60), ring(3, 120)]
@@ -58,7 +59,7 @@ def is_right(stack, dead=None):
 
 
 def quality(stack):
-    return judge(stack, measure_photometry(stack), 0)
+    return quality_flags(stack, measure_photometry(stack), 0)
 
 
 @pytest.mark.parametrize("wiring", WIRINGS)
@@ -131,7 +132,14 @@ def test_with_a_dead_led_the_rig_carries_on_marked_as_degraded(wiring, dead):
     assert str(dead) in quality(stack)["dead_led"]
 
 
-@pytest.mark.parametrize(("wiring", "stacks"), [("counter", 6000), ("two-wire", 3000), ("direct", 1000)])
+@pytest.mark.parametrize(
+    ("wiring", "stacks"),
+    [
+        pytest.param("counter", 6000, marks=pytest.mark.slow),
+        pytest.param("two-wire", 3000, marks=pytest.mark.slow),
+        ("direct", 1000),
+    ],
+)
 def test_under_random_faults_no_wrong_stack_is_called_good_and_no_led_stays_on(wiring, stacks):
     random, outcomes, late = np.random.default_rng(0), Counter(), []
     rig, bench = rig_of(wiring, counter_states=8)
@@ -227,3 +235,11 @@ def test_wider_rings_are_fired_only_for_shallow_steps(preset, depth_mm, frames):
     buffer = FrameBuffer(partial(needs_wider_ring, OBSERVE_PRESETS[preset]))
     stack = photograph(disc(), [ring(4, 12), ring(4, 30), ring(4, 75)], depth_mm=depth_mm, buffer=buffer)
     assert len(stack.frames) == frames
+
+
+def test_a_pulse_that_is_cut_short_is_a_fault_of_capture():
+    rig, bench = rig_of(max_pulse_ms=40)
+    bench.fault = lambda _, __, frame: time.sleep(0.2) or frame
+    with closing(rig), pytest.raises(CaptureError, match="max_pulse_ms"):
+        rig.capture(FIXED, FrameBuffer())
+    assert rig.discarded == {"overlong": 1}

@@ -24,9 +24,9 @@ bits = int(sys.argv[1])
 warm_up(ObserveSettings(), bits)
 print("occam.device.simulator" in sys.modules, compiled())
 
-from occam.device.simulator.hardware import capture_objects
+from occam.device.simulator.hardware import simulate
 
-stack = capture_objects(["mug", "key"], 0)
+stack = simulate("mug", "key", seed=0)
 if bits == 16:
     stack = replace(stack, frames=stack.frames * np.uint16(257), ambient=stack.dark * np.uint16(257))
 shaken = np.stack([np.roll(frame, 3 * (index % 2), axis=0) for index, frame in enumerate(stack.frames)])

@@ -6,8 +6,7 @@ from helpers import ring
 from machine import until
 from rigs import wired
 
-from occam.device.capture.camera import CaptureError
-from occam.device.flash_controller.controller import FlashController
+from occam.device.flash_controller.controller import FlashController, OverlongPulseError
 from occam.device.flash_controller.lines import Lines
 from occam.device.simulator.circuit import SimulatedCircuit
 
@@ -48,7 +47,7 @@ def test_an_interruption_puts_the_led_out(wiring):
 @pytest.mark.parametrize("wiring", WIRINGS)
 def test_an_led_whose_frame_never_comes_is_put_out_and_the_frame_refused(wiring):
     controller, circuit = controlled(wired(wiring, [ring()], max_pulse_ms=40))
-    with pytest.raises(CaptureError, match="max_pulse_ms"), controller.burst(), controller.lit(0, 1):
+    with pytest.raises(OverlongPulseError, match="max_pulse_ms"), controller.burst(), controller.lit(0, 1):
         until(lambda: circuit.lit is None)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from occam.device.simulator.hardware import capture_objects
+from occam.device.simulator.hardware import simulate
 from occam.device.simulator.optics import Layer, LayeredScene
 from occam.shared.stack import Flash
 
@@ -19,6 +19,6 @@ def test_a_shadow_falls_away_from_its_flash_and_is_as_wide_as_geometry_says(angl
 
 
 def test_scenes_repeat_by_seed_and_differ_between_seeds():
-    first, again, other = (capture_objects(["mug"], seed).frames for seed in (1, 1, 2))
+    first, again, other = (simulate("mug", seed=seed).frames for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert np.abs(first.astype(int) - other).mean() > 5

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from distributed import Client
@@ -20,7 +21,11 @@ from occam.host.agent.agent import open_agent
 from occam.host.agent.config import FollowedRig, HostConfig, ModelConfig, read_host_config
 from occam.host.cluster import workers_at
 from occam.host.models.classification.classifier import Classifier
+from occam.host.models.file import MODEL_KINDS, StoredModel
+from occam.host.models.findings import SceneObject
+from occam.host.models.model import Role
 from occam.shared.compute.processes import running
+from occam.shared.observation.settings import ObserveSettings
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +104,7 @@ def test_answers_reach_mosquitto_and_a_file(tmp_path):
     assert list(map(json.loads, (tmp_path / "out/all.jsonl").read_text().splitlines())) == printed
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_answers_though_a_worker_is_killed_midway(shown, mug, tmp_path):
     address, dask = f"tcp://127.0.0.1:{free_port()}", [sys.executable, "-P", "-m", "dask"]
     with serving(tmp_path / "rig") as rig:
@@ -129,3 +135,28 @@ def test_a_cluster_gives_the_local_answers_though_a_worker_is_killed_midway(show
         for job in jobs:
             assert lines(command(*job, "--cluster", address)) == lines(command(*job)) != []
     assert [len(each["objects"]) for each in lines(command(*jobs[0]))] == [1] * 70
+
+
+class Pointer(StoredModel, frozen=True, tag="pointer"):
+    """A new kind of model, which finds the first contour point."""
+
+    role, labels, channels, observe_settings = Role.DETECT, ["point"], ("contours",), ObserveSettings()
+
+    def check_options(self, options):
+        options.check(sweeps=False)
+
+    def prepare(self):
+        pass
+
+    def find_objects(self, observation, options):
+        x, y = observation.contours.points[0].tolist()
+        return [SceneObject("point", 1, (x, y, 1, 1), (x, y))]
+
+
+def test_a_new_kind_of_model_is_one_class_and_one_line(mug, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pointers", SimpleNamespace(Pointer=Pointer))
+    monkeypatch.setitem(MODEL_KINDS, "pointer", "pointers:Pointer")
+    Pointer().save(tmp_path / "models/new.occam")
+    with serving(tmp_path / "rig") as rig:
+        fill(rig.spool, 1, mug)
+        assert [answer.label for answer in agent_answers(tmp_path, 1, rig.endpoint)] == ["point"]

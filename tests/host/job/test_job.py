@@ -11,9 +11,9 @@ from helpers import agreement, altered, overlap, rim
 from plates import SHAPE, cover, drops, seen, stack_of
 
 import occam
-from occam.device.simulator.hardware import capture_objects, capture_scene
+from occam.device.simulator.hardware import capture_scene, simulate
 from occam.device.simulator.optics import Layer, LayeredScene
-from occam.host.models.file import model_bytes, model_from
+from occam.host.models.file import decode_model, model_bytes
 
 
 @pytest.fixture(scope="module")
@@ -117,9 +117,7 @@ def test_each_of_many_parts_is_found_once(job):
 
 def test_the_simulators_kinds_are_never_taken_for_one_another():
     kinds = ["mug", "horse", "key", "spanner"]
-    shown = {
-        kind: [occam.observe(capture_objects([kind], (7, at, n))) for n in range(16)] for at, kind in enumerate(kinds)
-    }
+    shown = {kind: [occam.observe(simulate(kind, seed=(7, at, n))) for n in range(16)] for at, kind in enumerate(kinds)}
     for taught in (*([kind] for kind in kinds), kinds):
         job = occam.train_job({kind: shown[kind][:10] for kind in taught})
         for kind in kinds:
@@ -138,10 +136,10 @@ def test_a_saved_or_pickled_job_gives_the_same_answer(job, tmp_path):
 
 
 def test_a_file_whose_arrays_disagree_is_refused(job):
-    broken = model_from(model_bytes(job))
+    broken = decode_model(model_bytes(job))
     broken.classes[0].appearance.views[0].points[0, 0] = np.nan
     with pytest.raises(occam.OccamError, match="damaged"):
-        model_from(model_bytes(broken))
+        decode_model(model_bytes(broken))
 
 
 @pytest.mark.parametrize("seed", range(20))

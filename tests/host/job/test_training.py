@@ -54,7 +54,7 @@ def test_samples_that_look_wrong_are_named_and_left_out(shown):
         (lambda shown: {"nut": shown["nut"][:3], "twin": shown["nut"][3:]}, "found in only"),
         (lambda shown: {"mixed": [shown[kind][0] for kind in ("nut", "tee", "wedge")]}, "mixed"),
         (lambda _: {"empty": [seen()]}, "has no class"),
-        (lambda _: {"nut": []}, "needs a name and some samples"),
+        (lambda _: {"nut": []}, "nut has no samples"),
         (lambda _: {"nut": [np.zeros((9, 9), np.uint8)]}, "photograph"),
     ],
 )

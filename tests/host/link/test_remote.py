@@ -61,7 +61,7 @@ def test_status_of_several_rigs_fails_if_one_is_silent(device, tmp_path):
             in command("device", "run", "--simulate", "--state", tmp_path / "rig", status=2).stderr
         )
     assert [each["well"] for each in both] == [True, False]
-    assert both[0].keys() >= {field.name for field in msgspec.structs.fields(occam.shared.protocol.Status)}
+    assert both[0].keys() >= {field.name for field in msgspec.structs.fields(occam.shared.link.protocol.Status)}
 
 
 def test_a_command_to_a_rig_that_is_down_does_not_fire_later(device, tmp_path):

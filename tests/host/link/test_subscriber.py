@@ -149,3 +149,9 @@ def test_any_bad_request_is_refused_with_its_reason_and_the_next_is_served(tmp_p
 def test_a_port_in_use_is_explained(tmp_path):
     with serving(tmp_path) as rig, pytest.raises(occam.OccamError, match="cannot listen"):
         serving(tmp_path / "other", 0, rig.endpoint).__enter__()
+
+
+def test_from_now_leaves_out_what_came_before_the_block(tmp_path):
+    with serving(tmp_path, 5) as rig, occam.subscribe(rig.endpoint, from_now=True, timeout=30) as results:
+        fill(rig.spool, 2)
+        assert seqs(results, 2) == [6, 7]

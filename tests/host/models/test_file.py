@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import occam
-from occam.host.models.file import save_model
 
 
 def rewritten(path, folder, change):
@@ -17,9 +16,9 @@ def rewritten(path, folder, change):
     return folder / "changed.occam"
 
 
-@pytest.mark.parametrize("name", ["classes.occam", "mug.occam"])
+@pytest.mark.parametrize("name", ["classes.occam", "mug.occam", "job.occam"])
 def test_loading_and_saving_changes_nothing(shown, tmp_path, name):
-    save_model(occam.load_model(shown / name), tmp_path / name)
+    occam.load_model(shown / name).save(tmp_path / name)
     assert (tmp_path / name).read_bytes() == (shown / name).read_bytes()
     assert [path.name for path in tmp_path.iterdir()] == [name]
 

@@ -38,6 +38,7 @@ def fits(page, view):
     page.set_viewport_size({"width": 1280, "height": 860})
 
 
+@pytest.mark.slow
 def test_an_object_is_taught_from_nothing_and_then_recognised_live(page, device, agent, tmp_path):
     def go(view):
         page.get_by_role("link", name=view).press("Enter")

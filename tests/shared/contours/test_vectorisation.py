@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 COMPILE_FOR_A_PI = """
 import re
 
@@ -33,6 +35,7 @@ for kernel in [*(getattr(shadows, name) for name in names.split()), cleanup._rid
 """
 
 
+@pytest.mark.slow
 def test_each_dense_loop_becomes_neon_instructions(tmp_path):
     # Numba's own vectorisers are off, so that all vectors in the assembly were made for the Pi.
     scalar = {

@@ -4,6 +4,7 @@ import pytest
 from helpers import disc, photograph, ring
 
 import occam
+from occam.shared.observation.channels import OPTIONAL_CHANNELS, Channel
 from occam.shared.observation.settings import OBSERVE_PRESETS
 from occam.shared.settings import choose
 
@@ -87,3 +88,21 @@ def test_damage_gives_an_error_or_contours_within_the_picture():
         else:
             assert ((contours.points >= 0) & (contours.points < contours.shape[::-1])).all()
     assert refused > 100
+
+
+def test_a_new_channel_is_one_class():
+    class Brightness(Channel[float], frozen=True):
+        NAME = "brightness"
+        mean: float
+        compute = classmethod(lambda cls, picture, contours, settings: float(picture.mean()))
+        pack = classmethod(lambda cls, value: cls(cls.VERSION, value))
+
+        def unpack(self, shape):
+            return self.mean
+
+    OPTIONAL_CHANNELS.append(Brightness)
+    try:
+        content = occam.observe(np.full((9, 9), 70, np.uint8)).to_bytes()
+        assert occam.Observation.from_bytes(content).channel(Brightness) == 70
+    finally:
+        OPTIONAL_CHANNELS.pop()

@@ -10,6 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from occam.host.models.detection.matching.planes import BIN_DEGREES, CELL
+from occam.host.models.detection.matching.poses import ANGLE, MIRRORED, POSE_SIZE, SCALE, X, Y
 from occam.shared.compute.jit import fastmath_kernel
 
 EDGELS = 16
@@ -82,19 +83,19 @@ def _aim(
     edgels: np.ndarray, normals: np.ndarray, pose: np.ndarray, shape: tuple[int, int, int], out: np.ndarray
 ) -> None:
     """Where one fragment's edgels fall in the planes, from a centroid."""
-    scale, angle, flip = pose[2] / CELL, math.radians(pose[3]), 1 - 2 * pose[4]
+    scale, angle, flip = pose[SCALE] / CELL, math.radians(pose[ANGLE]), 1 - 2 * pose[MIRRORED]
     cos, sin = (scale * math.cos(angle), scale * math.sin(angle)) if angle else (scale, 0.0)
     for at in range(EDGELS):
         x, y = flip * edgels[at, 0], edgels[at, 1]
-        direction = np.int64(np.rint((90 + flip * (normals[at] - 90) + pose[3]) / BIN_DEGREES)) & (shape[0] - 1)
+        direction = np.int64(np.rint((90 + flip * (normals[at] - 90) + pose[ANGLE]) / BIN_DEGREES)) & (shape[0] - 1)
         row, column = np.int64(np.rint(cos * y - sin * x)), np.int64(np.rint(cos * x + sin * y))
         out[at] = (direction * shape[1] + row - WINDOW) * shape[2] + column - WINDOW
 
 
 @fastmath_kernel
 def _cell_of(place: np.ndarray, costs: np.ndarray, margin: int) -> int:
-    x = min(max(round(place[0] / CELL), 0), costs.shape[2] - 2 * margin - 1)
-    y = min(max(round(place[1] / CELL), 0), costs.shape[1] - 2 * margin - 1)
+    x = min(max(round(place[X] / CELL), 0), costs.shape[2] - 2 * margin - 1)
+    y = min(max(round(place[Y] / CELL), 0), costs.shape[1] - 2 * margin - 1)
     return int((y + margin) * costs.shape[2] + x + margin)
 
 
@@ -102,7 +103,10 @@ def _cell_of(place: np.ndarray, costs: np.ndarray, margin: int) -> int:
 def respond(
     costs: np.ndarray, margin: int, poses: np.ndarray, edgels: np.ndarray, normals: np.ndarray, penalties: np.ndarray
 ) -> np.ndarray:
-    """Fragments x sigmas x poses. `penalties` is fragments x sigmas x 64."""
+    """Each fragment's least cost at each pose, as (fragments, sigmas, poses) uint8.
+
+    `penalties` is (fragments, sigmas, 64), from `penalties_for`.
+    """
     out, offsets = np.empty((*penalties.shape[:2], len(poses)), np.uint8), np.empty(EDGELS, np.int64)
     for index, pose in enumerate(poses):
         at = _cell_of(pose, costs, margin)
@@ -152,7 +156,7 @@ def grid(integral_image: np.ndarray, margin: int, stride: int, step: int, reach:
 
 @fastmath_kernel
 def scores(costs: np.ndarray, packed: PackedEnsemble, pose: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """The whole sum at each cell, with none given up."""
+    """The ensemble's whole sum at each of the flat `cells`, with none given up."""
     sums = np.empty(len(cells), np.float32)
     _run(costs, packed, pose, cells, sums, False)
     return sums
@@ -160,12 +164,12 @@ def scores(costs: np.ndarray, packed: PackedEnsemble, pose: np.ndarray, cells: n
 
 @fastmath_kernel
 def peaks(
-    costs: np.ndarray, margin: int, packed: PackedEnsemble, lies: np.ndarray, cells: np.ndarray, step: int
-) -> np.ndarray:
-    """For each lie, the local maxima on a grid of `cells`: a row for each, with its pose and height."""
-    stride, found = costs.shape[2], [np.empty(6) for _ in range(0)]
+    costs: np.ndarray, margin: int, packed: PackedEnsemble, poses: np.ndarray, cells: np.ndarray, step: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the poses at the origin, the local maxima on a grid of `cells`: their poses, and their scores."""
+    stride, found = costs.shape[2], [(np.empty(POSE_SIZE), np.float64(0)) for _ in range(0)]
     alive, sums = np.empty_like(cells), np.empty(len(cells), np.float32)
-    for pose in lies:
+    for pose in poses:
         for index in range(len(cells)):
             alive[index] = cells[index]
         count = _run(costs, packed, pose, alive, sums, True)
@@ -180,21 +184,21 @@ def peaks(
                     break
             else:
                 x, y = (alive[index] % stride - margin) * CELL, (alive[index] // stride - margin) * CELL
-                found.append(np.array([x, y, pose[2], pose[3], pose[4], sums[index]]))
-    out = np.empty((len(found), 6))
+                found.append((np.array([x, y, pose[SCALE], pose[ANGLE], pose[MIRRORED]]), np.float64(sums[index])))
+    at, totals = np.empty((len(found), POSE_SIZE)), np.empty(len(found))
     for index, peak in enumerate(found):
-        out[index] = peak
-    return out
+        at[index], totals[index] = peak
+    return at, totals
 
 
 @fastmath_kernel
-def refine_peak(costs: np.ndarray, margin: int, packed: PackedEnsemble, peak: np.ndarray) -> None:
-    """Look at the four corners about a peak, and move it to the middle of the high ground, at that ground's height."""
-    stride, at, sums = costs.shape[2], _cell_of(peak, costs, margin), np.empty(4, np.float32)
+def refine_peak(costs: np.ndarray, margin: int, packed: PackedEnsemble, pose: np.ndarray) -> float:
+    """Move a pose, in place, to the softmax of the four cells at its corners. Returns the score there."""
+    stride, at, sums = costs.shape[2], _cell_of(pose, costs, margin), np.empty(4, np.float32)
     corners = np.array([at - stride - 1, at - stride + 1, at + stride - 1, at + stride + 1])
-    _run(costs, packed, peak, corners, sums, False)
+    _run(costs, packed, pose, corners, sums, False)
     shares = np.exp((sums - sums.max()) / (sums.std() + 1e-3))
     shares /= shares.sum()
-    peak[0] += CELL * (2 * (shares[1] + shares[3]) - 1)
-    peak[1] += CELL * (2 * (shares[2] + shares[3]) - 1)
-    peak[5] = (shares * sums).sum()
+    pose[X] += CELL * (2 * (shares[1] + shares[3]) - 1)
+    pose[Y] += CELL * (2 * (shares[2] + shares[3]) - 1)
+    return float((shares * sums).sum())

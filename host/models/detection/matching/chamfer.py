@@ -33,6 +33,7 @@ _NO_KEY = np.iinfo(np.int32).max
 
 
 def to_orientation(degrees: np.ndarray) -> np.ndarray:
+    """Degrees as uint8 orientations, with `HALF_TURN` steps to 180."""
     return np.asarray(np.rint(degrees * (HALF_TURN / 180)), np.int64).astype(np.uint8)
 
 
@@ -45,7 +46,7 @@ class DistanceField:
     tau: float
 
     def padded(self, margin_x: int, margin_y: int) -> "DistanceField":
-        """With no edges outside the picture, so that what cannot be seen is never taken as evidence."""
+        """The field with margins in px. They hold no edges, so what cannot be seen is never taken as evidence."""
         border = margin_y, margin_y, margin_x, margin_x, cv2.BORDER_REPLICATE
         distance, orientation = (cv2.copyMakeBorder(plane, *border) for plane in (self.distance, self.orientation))
         beyond_x, beyond_y = (

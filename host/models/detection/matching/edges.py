@@ -9,9 +9,9 @@ from occam.host.models.detection.matching import poses
 from occam.shared.compute.jit import fastmath_kernel
 from occam.shared.contours.finder import canny
 from occam.shared.contours.settings import CannySettings
-from occam.shared.image import check_grey, resize, scaled_shape
+from occam.shared.image import resize, scaled_shape
+from occam.shared.io.samples import Sample
 from occam.shared.observation.observation import Observation
-from occam.shared.observation.observer import Sample
 
 # A photograph's edge has half of a contour's strength if its gradient is this, plus so many times its surround's.
 _HALF_STRENGTH, _BUSY, _SURROUND = np.float32(20), np.float32(1.3), 21
@@ -54,9 +54,17 @@ def _gathered(mask: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> tup
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """One row each, float32: `points` (x, y), `normals` in degrees, and `strengths` from 0 to 1.
+    """Oriented edge points.
 
-    If `sided`, normals point to the near side. Otherwise they might as well point the other way.
+    Attributes
+    ----------
+    shape : (height, width)
+    points : (N, 2) float32
+        Pixels, as x and y.
+    normals : (N,) float32
+        Degrees. If `sided`, they point to the near side; otherwise they might as well point the other way.
+    strengths : (N,) float32
+        From 0 to 1.
     """
 
     shape: tuple[int, int]
@@ -67,13 +75,16 @@ class Edges:
 
     @classmethod
     def from_gradient(cls, mask: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> "Edges":
+        """From an (H, W) bool map of edges, and the picture's gradient. A busy surround weakens an edge."""
         points, gradient, strengths = _gathered(mask, along_x, along_y)
         return cls(mask.shape, points, np.degrees(np.arctan2(*gradient)), strengths, False)
 
     def select(self, which: np.ndarray) -> "Edges":
+        """The points at these indices, or where a bool array is true."""
         return replace(self, points=self.points[which], normals=self.normals[which], strengths=self.strengths[which])
 
     def joined(self, other: "Edges") -> "Edges":
+        """These edges together with others in the same picture."""
         parts = {
             name: np.concatenate([getattr(self, name), getattr(other, name)])
             for name in ("points", "normals", "strengths")
@@ -81,6 +92,7 @@ class Edges:
         return Edges(self.shape, sided=self.sided, **parts)
 
     def placed(self, at: np.ndarray) -> "Edges":
+        """The edges moved by a pose."""
         points, normals = poses.placed(self.points, at), poses.turned(self.normals, at)
         return replace(self, points=points.astype(np.float32), normals=normals.astype(np.float32))
 
@@ -92,9 +104,8 @@ class Edges:
 
 
 def edges_of(sample: Sample, zoom: float, settings: CannySettings) -> Edges:
-    """In the sample enlarged by `zoom`."""
+    """A sample's edges, in the pixels of the sample enlarged by `zoom`."""
     if not isinstance(sample, Observation):
-        check_grey(sample)
         return Edges.from_gradient(*canny(sample if zoom == 1 else resize(sample, zoom, blurred_later=True), settings))
     contours = sample.contours
     points, normals = contours.points.astype(np.float32), (contours.direction + 90).astype(np.float32)

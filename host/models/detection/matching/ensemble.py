@@ -9,7 +9,10 @@ from occam.host.models.detection.matching.fragments import Fragments
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Each array has one value for each fragment. A place is given up once its sum so far is below `floors`."""
+    """A boosted classifier: one weak learner for each fragment, which votes `a * activation + b` on its response.
+
+    Each array is (fragments,) float64. The cascade gives a place up once its sum so far is below `floors`.
+    """
 
     fragments: Fragments
     lambdas: np.ndarray
@@ -28,11 +31,11 @@ class Ensemble:
             raise ValueError("a window has no size")
 
     def exhaustive(self) -> "Ensemble":
-        """The same, giving no place up."""
+        """The same ensemble with no cascade."""
         return replace(self, floors=np.full(len(self.floors), -np.inf))
 
     def votes(self, responses: np.ndarray, some: slice = slice(None)) -> np.ndarray:
-        """For responses with a row for each of `some` fragments."""
+        """The votes on (fragments, N) responses, of all fragments or of `some`."""
         active = activation(responses, self.thresholds[some, None], self.widths[some, None])
         return np.asarray(self.a[some, None] * active + self.b[some, None])
 

@@ -44,20 +44,25 @@ class Fragments:
 
     @property
     def radius(self) -> float:
+        """The furthest that an edgel lies from the centroid, in px."""
         return float(np.sqrt(np.einsum("ij,ij->i", self.edgels, self.edgels).max()))
 
     @classmethod
     def join(cls, pieces: Sequence[tuple[np.ndarray, np.ndarray]]) -> "Fragments":
+        """From each fragment's (N, 2) edgels and (N,) normals."""
         edgels, normals = (np.concatenate(part, dtype=np.float32) for part in zip(*pieces, strict=True))
         return cls(edgels, normals, np.cumsum([0, *(len(piece[0]) for piece in pieces)]))
 
     def piece(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """One fragment's edgels and normals."""
         rows = slice(self.starts[index], self.starts[index + 1])
         return self.edgels[rows], self.normals[rows]
 
     def select(self, indices: Sequence[int]) -> "Fragments":
+        """The fragments at these indices, in that order."""
         return Fragments.join([self.piece(index) for index in indices])
 
     def placed(self, at: np.ndarray) -> "Fragments":
+        """The fragments moved by a pose."""
         edgels, normals = poses.placed(self.edgels, at), poses.turned(self.normals, at) % 360
         return Fragments(edgels.astype(np.float32), normals.astype(np.float32), self.starts)

@@ -17,7 +17,8 @@ from occam.shared.compute.jit import fastmath_kernel
 SPACING = 2.0
 """The distance between neighbouring points of a chain."""
 PROBES = 96
-POSE_LENGTH, TURN, GROWTH = 8, 2, 3
+POSE_LENGTH, TURN, GROWTH, SHEAR, SLOPE = 8, 2, 3, 4, 6
+"""The length of a fitted pose, and its columns after x and y. Shear and slope have two each."""
 
 _CELL, _REACH, _DIRECTIONS = 4, 2, 8
 _INDEX_BITS = 22
@@ -51,7 +52,7 @@ class Outlines(NamedTuple):
 
     @classmethod
     def of(cls, outlines: Sequence[np.ndarray]) -> "Outlines":
-        """From each one's oriented points."""
+        """Pack outlines, each given as (N, 4) oriented points."""
         spread = (np.arange(PROBES).reshape(-1, 3).T.ravel() + 0.5) / PROBES
         return cls(
             np.concatenate(outlines).T.copy(),
@@ -62,7 +63,7 @@ class Outlines(NamedTuple):
 
 
 class WarpPrior(NamedTuple):
-    """How far a warp may stray from a turn for the cost of one point that is a tolerance off. All are shares."""
+    """How far a warp may stray from a turn, as shares, for the cost of one point that is a tolerance off."""
 
     scale: float
     shear: float
@@ -96,7 +97,7 @@ def _index_edges(points: np.ndarray, chain: np.ndarray, nearest: np.ndarray) -> 
 
 
 def edge_map(points: np.ndarray, chain: np.ndarray, shape: tuple[int, int]) -> EdgeMap:
-    """`points` are oriented, and lie within a picture of this height and width."""
+    """Index (N, 4) oriented points, which lie within a picture of this height and width."""
     nearest = np.full((shape[0] // _CELL + 1, shape[1] // _CELL + 1, _DIRECTIONS), _NONE, np.uint32)
     _index_edges(points, chain, nearest)
     return EdgeMap(points, chain, nearest)
@@ -201,9 +202,9 @@ def _compose(pose: np.ndarray, radius: float, warp: np.ndarray) -> tuple[np.floa
 
     Gives the turn's cosine and sine.
     """
-    cos, sin = math.cos(pose[2]), math.sin(pose[2])
-    xx, xy, yy = 1 + pose[3] + pose[4], pose[5], 1 + pose[3] - pose[4]
-    g, h = pose[6] / radius, pose[7] / radius
+    cos, sin = math.cos(pose[TURN]), math.sin(pose[TURN])
+    xx, xy, yy = 1 + pose[GROWTH] + pose[SHEAR], pose[SHEAR + 1], 1 + pose[GROWTH] - pose[SHEAR]
+    g, h = pose[SLOPE] / radius, pose[SLOPE + 1] / radius
     warp[0, 0], warp[0, 1], warp[0, 2] = cos * xx - sin * xy + pose[0] * g, cos * xy - sin * yy + pose[0] * h, pose[0]
     warp[1, 0], warp[1, 1], warp[1, 2] = sin * xx + cos * xy + pose[1] * g, sin * xy + cos * yy + pose[1] * h, pose[1]
     warp[2, 0], warp[2, 1], warp[2, 2] = g, h, 1

@@ -1,14 +1,41 @@
 """From a classification map to the places where objects may be (section 2.3 of the detection paper)."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from occam.host.models.detection.matching.poses import ANGLE, MIRRORED, SCALE, X, Y
 from occam.shared.box import Box
 from occam.shared.compute.jit import fastmath_kernel
 
 _GRID = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Peaks:
+    """Candidate detections: (N, 5) `poses`, and their (N,) `scores`, which are sums of votes."""
+
+    poses: np.ndarray
+    scores: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @classmethod
+    def join(cls, parts: Sequence["Peaks"]) -> "Peaks":
+        """All of several lists of peaks in one."""
+        return cls(np.vstack([each.poses for each in parts]), np.concatenate([each.scores for each in parts]))
+
+    def select(self, which: np.ndarray) -> "Peaks":
+        """A copy of the peaks with these indices."""
+        return Peaks(self.poses[which], self.scores[which])
+
+    def best(self, count: int | None = None) -> "Peaks":
+        """Up to `count` of them, or all, the highest score first."""
+        return self.select(np.argsort(-self.scores, kind="stable")[:count])
 
 
 def find_peaks(confidence: np.ndarray, step: int, smoothing: float) -> tuple[np.ndarray, np.ndarray]:
@@ -27,30 +54,31 @@ def find_peaks(confidence: np.ndarray, step: int, smoothing: float) -> tuple[np.
 
 
 @fastmath_kernel
-def _covered(peak: np.ndarray, other: np.ndarray, box: Box) -> float:
+def _covered(pose: np.ndarray, other: np.ndarray, box: Box) -> float:
     """The share of one pose's box that lies in another's, by a grid of points."""
     left, top, width, height = box
-    cos, sin = peak[2] * math.cos(math.radians(peak[3])), peak[2] * math.sin(math.radians(peak[3]))
-    back_cos, back_sin = math.cos(math.radians(other[3])) / other[2], math.sin(math.radians(other[3])) / other[2]
-    count = 0
+    turn, back = math.radians(pose[ANGLE]), math.radians(other[ANGLE])
+    cos, sin = pose[SCALE] * math.cos(turn), pose[SCALE] * math.sin(turn)
+    back_cos, back_sin = math.cos(back) / other[SCALE], math.sin(back) / other[SCALE]
+    flip, back_flip, count = 1 - 2 * pose[MIRRORED], 1 - 2 * other[MIRRORED], 0
     for row in range(_GRID):
         for column in range(_GRID):
-            u, v = (left + width * (column + 0.5) / _GRID) * (1 - 2 * peak[4]), top + height * (row + 0.5) / _GRID
-            x, y = peak[0] - other[0] + cos * u + sin * v, peak[1] - other[1] - sin * u + cos * v
-            u, v = (back_cos * x - back_sin * y) * (1 - 2 * other[4]), back_sin * x + back_cos * y
+            u, v = (left + width * (column + 0.5) / _GRID) * flip, top + height * (row + 0.5) / _GRID
+            x, y = pose[X] - other[X] + cos * u + sin * v, pose[Y] - other[Y] - sin * u + cos * v
+            u, v = (back_cos * x - back_sin * y) * back_flip, back_sin * x + back_cos * y
             count += (left <= u) & (u <= left + width) & (top <= v) & (v <= top + height)
     return count / _GRID**2
 
 
 @fastmath_kernel
-def _suppress(peaks: np.ndarray, order: np.ndarray, box: Box, overlap: float, most: int) -> np.ndarray:
+def _suppress(poses: np.ndarray, order: np.ndarray, box: Box, overlap: float, most: int) -> np.ndarray:
     kept, count, reach = np.empty(most, np.int64), 0, box[2] + box[3]
     for index in order:
-        peak = peaks[index]
+        pose = poses[index]
         for at in range(count):
-            other = peaks[kept[at]]
-            if max(abs(peak[0] - other[0]), abs(peak[1] - other[1])) < reach * max(peak[2], other[2]):
-                smaller, larger = (peak, other) if peak[2] < other[2] else (other, peak)
+            other = poses[kept[at]]
+            if max(abs(pose[X] - other[X]), abs(pose[Y] - other[Y])) < reach * max(pose[SCALE], other[SCALE]):
+                smaller, larger = (pose, other) if pose[SCALE] < other[SCALE] else (other, pose)
                 if _covered(smaller, larger, box) >= overlap:
                     break
         else:
@@ -61,6 +89,9 @@ def _suppress(peaks: np.ndarray, order: np.ndarray, box: Box, overlap: float, mo
     return kept[:count]
 
 
-def suppress(peaks: np.ndarray, box: Box, overlap: float, most: int) -> np.ndarray:
-    """The indices of up to `most` peaks, highest first, less each that shares `overlap` of a box with a higher one."""
-    return _suppress(peaks, np.argsort(-peaks[:, -1], kind="stable"), box, overlap, most)
+def suppress(peaks: Peaks, box: Box, overlap: float, most: int) -> Peaks:
+    """Non-maximum suppression: up to `most` peaks, best first, less each that overlaps a better one.
+
+    `box` is the object's about its centroid, and `overlap` a share of the smaller of two posed boxes.
+    """
+    return peaks.select(_suppress(peaks.poses, np.argsort(-peaks.scores, kind="stable"), box, overlap, most))

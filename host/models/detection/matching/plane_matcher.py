@@ -12,6 +12,7 @@ from occam.host.models.detection.matching.edges import Edges
 from occam.host.models.detection.matching.ensemble import Ensemble
 from occam.host.models.detection.matching.fragments import Fragments
 from occam.host.models.detection.matching.matcher import LabelledPoses, Responder
+from occam.host.models.detection.matching.peaks import Peaks
 from occam.host.models.detection.matching.planes import CELL, CostPlanes, planes_of
 from occam.host.models.detection.matching.poses import SCALE
 from occam.shared.compute.workers import in_parallel
@@ -52,52 +53,60 @@ def _with_room(field: CostPlanes, radius: float, poses: np.ndarray) -> tuple[np.
 
 @dataclass(frozen=True)
 class PlaneMatcher:
-    """A `Matcher`. `size` is about the object's, in px."""
+    """A `Matcher` on cost planes, for objects of about `size` px. If `sided`, an edge's facing counts."""
 
     sided: bool
     size: int
 
     def level(self, zoom: float) -> float:
-        """Half an octave apart, so that scales and classes share them. A tie goes to the smaller, which is cheaper."""
+        """Levels are half an octave apart, so that scales and classes share them. A tie goes to the smaller."""
         return float(2 ** (math.floor(2 * math.log2(zoom) + 0.45) / 2))
 
     def field(self, edges: Edges) -> CostPlanes:
+        """The cost planes, with a margin for an object at the border."""
         return planes_of(edges, round(0.85 * self.size / CELL) + cascade.WINDOW + 3, sided=self.sided)
 
-    def responder(self, pictures: Sequence[LabelledPoses], dictionary: Fragments) -> Responder:
+    def responder(self, examples: Sequence[LabelledPoses[CostPlanes]], dictionary: Fragments) -> Responder:
+        """Match straight in each picture's planes, in parallel."""
+
         def respond(fragments: Fragments, lambdas: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
             (edgels, normals), radius = _even(fragments), fragments.radius
             # Orientation's weight is in the planes already, so every lambda gives the same.
             penalties = np.tile(cascade.penalties_for(sigmas), (len(fragments), len(lambdas), 1))
 
-            def at(sites: LabelledPoses) -> np.ndarray:
+            def at(sites: LabelledPoses[CostPlanes]) -> np.ndarray:
                 planes = _with_room(sites.field, radius, sites.poses)
                 return cascade.respond(*planes, sites.poses, edgels, normals, penalties).reshape(-1, len(sites.poses))
 
-            return np.hstack(list(in_parallel(at, pictures)))
+            return np.hstack(list(in_parallel(at, examples)))
 
         return respond
 
     def votes(self, field: CostPlanes, ensemble: Ensemble, poses: np.ndarray) -> np.ndarray:
+        """Each weak learner's vote at each of (N, 5) poses, as (fragments, N)."""
         packed, radius = _packed(ensemble)
         found = cascade.respond(*_with_room(field, radius, poses), poses, *packed[:2], packed.penalties[:, None].copy())
         return ensemble.votes(found[:, 0])
 
     def classification_map(self, field: CostPlanes, ensemble: Ensemble, pose: np.ndarray, step: int) -> np.ndarray:
+        """The summed votes on a grid, with no place given up."""
         packed, radius = _packed(ensemble)
         (costs, margin), step = _with_room(field, radius, pose), max(step // CELL, 1)
         cells = cascade.grid(field.integral_image, margin, costs.shape[2], step, 0, 0.0)
         return cascade.scores(costs, packed, pose, cells).reshape(math.ceil((len(field.integral_image) - 1) / step), -1)
 
-    def peaks(self, field: CostPlanes, ensemble: Ensemble, lies: np.ndarray, step: int, smoothing: float) -> np.ndarray:
+    def peaks(self, field: CostPlanes, ensemble: Ensemble, poses: np.ndarray, step: int) -> Peaks:
+        """The local maxima that the cascade does not give up. `poses` run from the smallest scale to the largest."""
         packed, radius = _packed(ensemble)
-        (costs, margin), step = _with_room(field, radius, lies), max(step // CELL, 1)
-        reach = radius * lies[-1, SCALE]
-        least = _LEAST_OUTLINE * radius * lies[0, SCALE] if math.isfinite(ensemble.floors[0]) else 0.0
+        (costs, margin), step = _with_room(field, radius, poses), max(step // CELL, 1)
+        reach = radius * poses[-1, SCALE]
+        least = _LEAST_OUTLINE * radius * poses[0, SCALE] if math.isfinite(ensemble.floors[0]) else 0.0
         cells = cascade.grid(field.integral_image, margin, costs.shape[2], step, round(reach / CELL), least)
-        return cascade.peaks(costs, margin, packed, lies, cells, step)
+        return Peaks(*cascade.peaks(costs, margin, packed, poses, cells, step))
 
-    def polished(self, field: CostPlanes, ensemble: Ensemble, peak: np.ndarray) -> np.ndarray:
-        (packed, radius), found = _packed(ensemble), peak.copy()
-        cascade.refine_peak(*_with_room(field, radius, peak), packed, found)
-        return found
+    def refined(
+        self, field: CostPlanes, ensemble: Ensemble, pose: np.ndarray, score: float
+    ) -> tuple[np.ndarray, float]:
+        """The peak, placed between the cells of the grid."""
+        (packed, radius), moved = _packed(ensemble), pose.copy()
+        return moved, cascade.refine_peak(*_with_room(field, radius, pose), packed, moved)

@@ -89,7 +89,7 @@ def _fill(
 
 
 def planes_of(edges: Edges, margin: int, *, sided: bool) -> CostPlanes:
-    """With `sided` there are 16 directions to a full turn, and otherwise 8 to half of one."""
+    """Compute a picture's cost planes: if `sided`, for 16 directions of a turn, and otherwise 8 of half a turn."""
     rows, columns = (size // CELL + 1 + 2 * margin for size in edges.shape)
     costs = np.empty((16 if sided else 8, rows, columns), np.uint8)
     prices = _COST_PER_BIN, _COST_OF_FAINTNESS, _COST_OF_THE_UNSEEN, _COST_OF_DISTANCE

@@ -7,31 +7,36 @@ import math
 
 import numpy as np
 
-X, Y, SCALE, ANGLE, MIRRORED = range(5)
+POSE_SIZE = 5
+X, Y, SCALE, ANGLE, MIRRORED = range(POSE_SIZE)
+"""The columns of a pose: pixels, a factor, degrees anticlockwise, and 0 or 1."""
 
 
 def pose(x: float = 0, y: float = 0, scale: float = 1, angle: float = 0, mirrored: float = 0) -> np.ndarray:
+    """One pose, as (5,) float64."""
     return np.array([x, y, scale, angle, mirrored], float)
 
 
 def matrix(of: np.ndarray) -> np.ndarray:
-    """2 x 3, from the model to the picture."""
+    """A pose as a (2, 3) affine map from the model to the picture."""
     x, y, scale, angle, mirrored = of.tolist()
     cos, sin, flip = scale * math.cos(math.radians(angle)), scale * math.sin(math.radians(angle)), 1 - 2 * mirrored
     return np.array([[flip * cos, sin, x], [-flip * sin, cos, y]])
 
 
 def placed(points: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Move (N, 2) points of the model into the picture."""
     warp = matrix(at)
     return np.asarray(points @ warp[:, :2].T + warp[:, 2])
 
 
 def turned(degrees: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """Directions in the model, as they are in the picture."""
+    """Turn directions in the model, in degrees, into those in the picture."""
     return np.asarray((180 - degrees if at[MIRRORED] else degrees) + at[ANGLE])
 
 
 def inverse(of: np.ndarray) -> np.ndarray:
+    """The pose that leads back from the picture to the model."""
     back = pose(0, 0, 1 / of[SCALE], of[ANGLE] if of[MIRRORED] else -of[ANGLE], of[MIRRORED])
     back[:2] = -placed(of[:2], back)
     return back

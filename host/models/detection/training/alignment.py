@@ -74,7 +74,10 @@ def _symmetry(template: np.ndarray) -> float:
 def align(
     masks: Sequence[np.ndarray], settings: DetectorSettings, *, mirror: bool, rotation: bool, boxed: bool
 ) -> Alignment:
-    """The first mask sets angle zero and the facing. If `boxed` they are only boxes, and say nothing of either."""
+    """Find the pose of each (H, W) bool mask. The first sets angle zero and the facing.
+
+    If `boxed` they are only boxes, and say nothing of either.
+    """
     covers = [mask.astype(np.float32) for mask in masks]
     moments = [cv2.moments(cover) for cover in covers]
     centroids = np.array([(m["m10"], m["m01"]) for m in moments]) / [[m["m00"]] for m in moments]

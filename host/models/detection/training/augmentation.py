@@ -1,4 +1,4 @@
-"""Makes more to learn from: objects among clutter or partly hidden, and scenes of things that are not the object."""
+"""Data augmentation: objects among clutter or partly hidden, and synthetic backgrounds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.edges import Edges, rim_of
-from occam.host.models.detection.search import EdgePyramid
+from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.detection.training.dictionary import ObjectEdges
 from occam.shared.contours.settings import CannySettings
 
@@ -28,7 +28,7 @@ def _thing(size: float, random: np.random.Generator) -> np.ndarray:
 
 
 def covered(edges: Edges, centre: np.ndarray, size: float, random: np.random.Generator) -> Edges:
-    """With a made-up thing in front, about `size` px across."""
+    """Occlude edges with a random shape of about `size` px, and add that shape's outline."""
     thing = _thing(size, random)
     there = poses.pose(*(centre - len(thing) / 2).tolist())
     hidden = edges.placed(poses.inverse(there)).within(thing)
@@ -42,7 +42,7 @@ def on_shape(edges: Edges, pose: np.ndarray, shape: np.ndarray) -> np.ndarray:
 
 
 def synthetic_clutter(drawings: Sequence[ObjectEdges], size: float, random: np.random.Generator) -> Edges:
-    """Made-up things among pieces of the object itself, each out of its place. `size` is the object's."""
+    """A background of random shapes among misplaced pieces of the object, which is `size` px across."""
     side = round(2.5 * size)
     scene = replace(drawings[0].edges.select(np.arange(0)), shape=(side, side))
     for _ in range(8):
@@ -72,5 +72,6 @@ class SyntheticBackground(EdgePyramid):
 
     @override
     def edges(self, zoom: float, canny: CannySettings) -> Edges:
+        """Its edges, scaled to `zoom`."""
         side = round(self._own.shape[0] * zoom / self._zoom)
         return replace(self._own.placed(poses.pose(scale=zoom / self._zoom)), shape=(side, side))

@@ -1,6 +1,7 @@
 """GentleBoost over fragments and their parameters, refined from coarse to fine (section 3.2 of the paper)."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,10 +21,15 @@ def boost(
     positive: np.ndarray,
     dictionary: Fragments,
     settings: DetectorSettings,
+    lambdas_tried: Sequence[float],
     rounds: int,
     random: np.random.Generator,
 ) -> Ensemble:
-    coarse_lambdas, coarse_sigmas = np.array(settings.lambdas, float), np.array(settings.sigmas, float)
+    """Choose `rounds` weak learners by GentleBoost (Friedman, Hastie and Tibshirani, 2000).
+
+    `respond` matches fragments at the training examples, of which the (N,) bool `positive` are objects.
+    """
+    coarse_lambdas, coarse_sigmas = np.array(lambdas_tried, float), np.array(settings.sigmas, float)
     coarse = StumpSearch(respond(dictionary, coarse_lambdas, coarse_sigmas), _COARSE_LEVELS)
     fragment_of = np.arange(len(coarse.responses)) // (len(coarse_lambdas) * len(coarse_sigmas))
     uses = np.zeros(len(dictionary), int)

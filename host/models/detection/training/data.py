@@ -1,21 +1,24 @@
 """What a detector is trained on, and the folder that holds it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import cast
 
 import numpy as np
 
-from occam.host.models.coco import Truth, read_truth
+from occam.host.models.coco import Truth, match_files, read_truth
+from occam.host.models.data import BACKGROUNDS, IMAGES, MASKS, Data, DataItem, folder_label, list_data, name_of
+from occam.host.models.findings import EMPTY, UNKNOWN
 from occam.shared.box import Box
 from occam.shared.compute.workers import in_parallel
 from occam.shared.contours.masks import object_mask
 from occam.shared.contours.objects import split_objects
 from occam.shared.errors import OccamError, error_context
-from occam.shared.io.files import printable, visible_entries
-from occam.shared.io.pictures import is_picture, read_marks
-from occam.shared.io.samples import check_same_size, read_sample, samples_under
+from occam.shared.image import as_grey
+from occam.shared.io.pictures import read_marks
+from occam.shared.io.samples import Sample, SampleSource, check_same_size
 from occam.shared.observation.observation import Observation
-from occam.shared.observation.observer import Sample
 from occam.shared.observation.settings import ObserveSettings
 
 _SMALLEST_MASK = 25
@@ -24,7 +27,7 @@ _OF_EACH_OTHER_CLASS = 13
 
 @dataclass(frozen=True, eq=False)
 class TrainingObject:
-    """A sample with one object in it, and that object's bool mask if it is known. If `boxed`, it is only a box."""
+    """A sample with one object in it, and its (H, W) bool mask if that is known. If `boxed`, that is only a box."""
 
     sample: Sample
     mask: np.ndarray | None = None
@@ -32,7 +35,7 @@ class TrainingObject:
 
     @classmethod
     def outlined(cls, sample: Sample) -> "TrainingObject":
-        """With the mask that the sample's own contours enclose, if they do."""
+        """With the mask that the sample's own contours enclose, unless they are only Canny edges."""
         if not isinstance(sample, Observation) or sample.contours.source == "canny":
             return cls(sample)
         mask = next(map(object_mask, split_objects(sample.contours)), None)
@@ -41,78 +44,95 @@ class TrainingObject:
         return cls(sample, mask if np.count_nonzero(mask) >= _SMALLEST_MASK else None)
 
 
-def _samples_in(folder: Path, what: str) -> list[Path]:
-    paths = list(samples_under(folder)) if folder.is_dir() else []
-    if not paths:
-        raise OccamError(f"{folder}: no samples here; fill it with photographs or stacks {what}")
-    return paths
-
-
-def _mask_files(folder: Path, images: list[Path]) -> dict[Path, Path]:
-    masks: dict[Path, Path] = {}
-    for mask in filter(is_picture, visible_entries(folder) if folder.is_dir() else []):
-        owners = [image for image in images if (image.name if image.is_dir() else image.stem) == mask.stem]
-        if len(owners) != 1 or owners[0] in masks:
-            raise OccamError(f"{mask}: a mask must be the only one named {mask.stem}, like exactly one of the images")
-        masks[owners[0]] = mask
-    return masks
-
-
-def _boxes_by_image(truth: Truth, images: list[Path], source: Path) -> dict[Path, list[Box]]:
-    """A name in the file may have more folders in front, or fewer, than the image has."""
-    by_name: dict[str, list[Path]] = {}
+def _mask_files(masks: Sequence[DataItem], images: Sequence[DataItem]) -> dict[DataItem, SampleSource]:
+    """Each image's mask, which has the same name but for its ending."""
+    by_stem: dict[str, list[DataItem]] = {}
     for image in images:
-        by_name.setdefault(image.name, []).append(image)
-    boxes = {}
-    for name, own in truth.boxes.items():
-        owners = by_name.get(PurePosixPath(name).name, [])
-        owners = [image for image in owners if len(owners) == 1 or image.as_posix().endswith(f"/{name}")]
-        if own and (len(owners) != 1 or owners[0] in boxes):
-            raise OccamError(f"{source}: has boxes for {name}, which is not exactly one of the images")
-        if own:
-            boxes[owners[0]] = own
-    return boxes
+        by_stem.setdefault(_stem(image), []).append(image)
+    paired: dict[DataItem, SampleSource] = {}
+    for mask in masks:
+        owners = by_stem.get(_stem(mask), [])
+        if len(owners) != 1 or owners[0] in paired:
+            raise OccamError(f"{mask}: a mask must be the only one named {_stem(mask)}, like exactly one of the images")
+        paired[owners[0]] = mask.source
+    return paired
 
 
-def _boxed(path: Path, sample: Sample, box: Box) -> TrainingObject:
+def _stem(item: DataItem) -> str:
+    path = Path(str(item))
+    return path.name if path.is_dir() else path.stem
+
+
+def _boxes_by_image(truth: Truth, images: Sequence[DataItem], source: Path) -> dict[DataItem, list[Box]]:
+    boxed = [name for name, own in truth.boxes.items() if own]
+    paths = match_files(boxed, [Path(str(image)) for image in images], source)
+    items = {Path(str(image)): image for image in images}
+    return {items[paths[name]]: truth.boxes[name] for name in boxed}
+
+
+def _boxed(sample: Sample, box: Box) -> TrainingObject:
     left, top, right, bottom = (max(round(edge), 0) for edge in (*box[:2], box[0] + box[2], box[1] + box[3]))
     mask = np.zeros(sample.shape, bool)
     mask[top:bottom, left:right] = True
     if not mask.any():
-        raise OccamError(f"{path}: its box {list(box)} covers none of it; boxes are x, y, width and height in pixels")
+        raise OccamError(f"its box {list(box)} covers none of it; boxes are x, y, width and height in pixels")
     return TrainingObject(sample, mask, boxed=True)
 
 
-def read_detector_data(
-    folder: Path, settings: ObserveSettings, *, boxes: Path | None = None, label: str = ""
-) -> tuple[list[TrainingObject], list[Sample]]:
-    """The objects in `images/`, with their `boxes` from a COCO file or else their masks; and `backgrounds/`.
-
-    In a classifier's data folder, the objects are the label's, and every other folder holds backgrounds.
-    """
-    classes = {printable(path.name): path for path in visible_entries(folder) if path.is_dir()}
-    if label in classes and "images" not in classes:
-        images = _samples_in(classes.pop(label), "of the object")
-        others = [list(samples_under(path)) for path in classes.values()]
-        backgrounds, masks = [path for own in others for path in own[:: len(own) // _OF_EACH_OTHER_CLASS + 1]], {}
-    else:
-        images = _samples_in(folder / "images", "of the object")
-        backgrounds = list(samples_under(classes["backgrounds"])) if "backgrounds" in classes else []
-        masks = {} if boxes else _mask_files(folder / "masks", images)
-    boxed = _boxes_by_image(read_truth(boxes, label), images, boxes) if boxes else {}
-
-    def read_shown(path: Path) -> list[TrainingObject]:
-        sample = read_sample(path, settings)
-        if boxes:
-            return [_boxed(path, sample, box) for box in boxed.get(path, [])] or [TrainingObject(sample)]
-        if path not in masks:
-            with error_context(path):
-                return [TrainingObject.outlined(sample)]
-        mask = read_marks(masks[path])
-        check_same_size(masks[path], mask, sample.shape)
+def _masked(sample: Sample, source: SampleSource, item: DataItem) -> TrainingObject:
+    is_file = isinstance(source, str | Path)
+    name, mask = (source, read_marks(Path(str(source)))) if is_file else (f"the mask of {item}", as_grey(source) > 0)
+    with error_context(name):
+        check_same_size(mask, sample.shape)
         if np.count_nonzero(mask) < _SMALLEST_MASK:
-            raise OccamError(f"{masks[path]}: is empty, or nearly; paint the whole object white on black")
-        return [TrainingObject(sample, mask)]
+            raise OccamError("is empty, or nearly; paint the whole object white on black")
+    return TrainingObject(sample, mask)
 
-    objects = [shown for own in in_parallel(read_shown, images) for shown in own]
-    return objects, list(in_parallel(lambda path: read_sample(path, settings), backgrounds))
+
+def _split(data: Data, label: str | None) -> tuple[str, list[DataItem], list[DataItem], list[DataItem]]:
+    """The class's name, and the data's samples of it, masks for it, and backgrounds."""
+    listed = list_data(data)
+    masks, backgrounds = listed.pop(MASKS, []), listed.pop(BACKGROUNDS, [])
+    classes = [name for name in listed if name not in (EMPTY, UNKNOWN)]
+    if IMAGES in listed:
+        name, images = label or (folder_label(data) if isinstance(data, str | Path) else "object"), listed[IMAGES]
+    elif (name := label or (classes[0] if len(classes) == 1 else "")) in listed:
+        images = listed.pop(name)
+        backgrounds += [item for own in listed.values() for item in own[:: len(own) // _OF_EACH_OTHER_CLASS + 1]]
+    else:
+        images = []
+    if not images:
+        other = f", or give a label: {' or '.join(classes)}" if classes and IMAGES not in classes else ""
+        raise OccamError(f"{name_of(data)}/{IMAGES}: no samples here; fill it with photographs or stacks{other}")
+    return name, images, masks, backgrounds
+
+
+def read_detector_data(
+    data: Data,
+    settings: ObserveSettings,
+    *,
+    label: str | None = None,
+    masks: Sequence[np.ndarray | None] | None = None,
+    boxes: str | Path | None = None,
+) -> tuple[str, list[TrainingObject], list[Sample]]:
+    """Read the class's name, its objects and the backgrounds. The arguments are those of `train_detector`."""
+    name, images, mask_items, backgrounds = _split(data, label)
+    if masks is None and isinstance(data, Mapping) and mask_items:
+        masks = cast(Sequence[np.ndarray | None], data[MASKS])
+    if masks is not None and len(masks) != len(images):
+        raise OccamError(f"there are {len(masks)} masks for {len(images)} samples; give None for each that has none")
+    boxed = _boxes_by_image(read_truth(Path(boxes), name), images, Path(boxes)) if boxes else {}
+    given = None if masks is None else dict(zip(images, masks, strict=True))
+    mask_of = {} if boxes else given or _mask_files(mask_items, images)
+
+    def read_objects_of(item: DataItem) -> list[TrainingObject]:
+        sample = item.read(settings)
+        if (mask := mask_of.get(item)) is not None:
+            return [_masked(sample, mask, item)]
+        with error_context(item):
+            if boxes:
+                return [_boxed(sample, box) for box in boxed.get(item, [])] or [TrainingObject(sample)]
+            return [TrainingObject.outlined(sample)]
+
+    objects = [each for own in in_parallel(read_objects_of, images) for each in own]
+    return name, objects, list(in_parallel(lambda item: item.read(settings), backgrounds))

@@ -51,7 +51,7 @@ class ObjectEdges:
 def build_dictionary(
     drawings: Sequence[ObjectEdges], settings: DetectorSettings, random: np.random.Generator
 ) -> Fragments:
-    """Fragments from each drawing in turn."""
+    """Cut `settings.fragments` perturbed fragments, from each object in turn."""
     usable = [drawings[index] for index in random.permutation(len(drawings)) if len(drawings[index].outer)]
     pieces = []
     for attempt in range(_TRIES_PER_FRAGMENT * settings.fragments * bool(usable)):

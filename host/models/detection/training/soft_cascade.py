@@ -32,10 +32,10 @@ def _order(wanted: np.ndarray, ordinary: np.ndarray) -> list[int]:
 def soft_cascade(
     ensemble: Ensemble, objects: np.ndarray, clutter: np.ndarray, ordinary: np.ndarray, share: float
 ) -> Ensemble:
-    """From the fragments' votes on objects, on the worst clutter, and on ordinary places.
+    """Order an ensemble and set its rejection floors, from its (fragments, N) votes on three kinds of place.
 
-    A place is given up once its sum is below those of the objects and of nearly all the highest `share` of clutter: an
-    unseen object that only just passes looks more like that clutter than like a training object.
+    A place is given up once its sum is below those of the `objects` and of nearly all the highest `share` of `clutter`:
+    an unseen object that only just passes looks more like that clutter than like a training object.
     """
     totals = clutter.sum(axis=0)
     clutter = clutter[:, totals >= np.quantile(totals, 1 - share)]

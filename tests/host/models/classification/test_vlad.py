@@ -9,8 +9,8 @@ from occam.host.models.classification.data import LabelledSample
 from occam.host.models.classification.features import object_features
 from occam.host.models.classification.kernel_map import KernelMap, LeastSquares, Projection
 from occam.host.models.classification.scores import Prediction, ScoreModel
-from occam.host.models.classification.settings import ClassifierSettings
-from occam.host.models.classification.training import train_classifier
+from occam.host.models.classification.settings import VladSettings
+from occam.host.models.classification.training import fit_classifier
 
 
 def drawn(kind, random):
@@ -33,13 +33,13 @@ def seen(kind, seed, *, side=130, turn=0, mirrored=False):
 
 
 def trained(kinds, count=5, **changes):
-    settings = ClassifierSettings(**changes)
+    settings = VladSettings(**changes)
     samples = [
         LabelledSample(object_features(seen(k, seed), settings)[0], k, str(seed))
         for k in kinds
         for seed in range(count)
     ]
-    return train_classifier(samples, settings)
+    return fit_classifier(samples, settings)
 
 
 @pytest.fixture(scope="module")
@@ -94,8 +94,6 @@ def test_with_every_point_a_landmark_the_machine_is_kernel_ridge_regression_and_
 def test_calibration_recovers_the_true_chance_of_being_right():
     random = np.random.default_rng(0)
     margins = random.uniform(0, 1, 5000)
-    calibration = ScoreModel.fit(
-        [Prediction(0, m) for m in margins], random.random(5000) < 1 / (1 + np.exp(-4 * margins))
-    )
+    scores = ScoreModel.fit([Prediction(0, m) for m in margins], random.random(5000) < 1 / (1 + np.exp(-4 * margins)))
     for margin in (0.1, 0.4, 0.9):
-        assert calibration.probability(Prediction(0, margin)) == pytest.approx(1 / (1 + np.exp(-4 * margin)), abs=0.03)
+        assert scores.probability(Prediction(0, margin)) == pytest.approx(1 / (1 + np.exp(-4 * margin)), abs=0.03)

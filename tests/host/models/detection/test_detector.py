@@ -8,14 +8,14 @@ from occam import OccamError
 from occam.device.simulator.shapes import silhouette
 from occam.host.models.coco import Truth
 from occam.host.models.detection.evaluation import score
-from occam.host.models.detection.matching.nearest_matcher import NearestMatcher
-from occam.host.models.detection.search import EdgePyramid
+from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.detection.settings import DETECTOR_PRESETS
 from occam.host.models.detection.training.alignment import align
 from occam.host.models.detection.training.data import TrainingObject
 from occam.host.models.detection.training.dictionary import build_dictionary
-from occam.host.models.detection.training.examples import Examples, PosedObject
-from occam.host.models.detection.training.stages import train_detector
+from occam.host.models.detection.training.paper import PaperStrategy
+from occam.host.models.detection.training.stages import fit_detector
+from occam.host.models.detection.training.strategy import PosedObject
 from occam.host.models.findings import Detection
 from occam.shared.settings import choose
 
@@ -44,7 +44,7 @@ def train(settings, seed=0):
         picture, (mask,) = scene(index, [(10 + 3 * index, 5 + 2 * index)], flipped=index % 2 == 1)
         objects.append(TrainingObject(picture, mask if index < 8 else None))
     backgrounds = [scene(100 + index, [])[0] for index in range(20)]
-    return train_detector(objects, backgrounds, settings, label="horse", mirror=True, seed=seed)
+    return fit_detector(objects, backgrounds, settings, label="horse", mirror=True, seed=seed)
 
 
 @pytest.fixture(scope="module", params=list(SETTINGS))
@@ -94,6 +94,7 @@ def test_pictures_smaller_than_the_object_give_nothing(detector, shape):
     assert detector.detect(np.full(shape, 128, np.uint8), scales=(0.5, 2)) == []
 
 
+@pytest.mark.slow
 def test_training_repeats_by_seed(detector):
     assert np.array_equal(train(detector.settings).ensemble.a, detector.ensemble.a)
     assert not np.array_equal(train(detector.settings, seed=1).ensemble.a, detector.ensemble.a)
@@ -102,14 +103,18 @@ def test_training_repeats_by_seed(detector):
 def test_training_without_a_mask_is_explained():
     picture, _ = scene(0, [(9, 9)])
     with pytest.raises(OccamError, match="add masks"):
-        train_detector([TrainingObject(picture)], [picture], SETTINGS["paper"], label="horse")
+        fit_detector([TrainingObject(picture)], [picture], SETTINGS["paper"], label="horse")
 
 
-def test_the_cascade_finds_what_the_exhaustive_search_does(detector):
-    exhaustive = replace(detector, ensemble=detector.ensemble.exhaustive())
+@pytest.mark.parametrize("detector", ["default"], indirect=True)
+def test_the_cascade_gives_most_places_up_and_still_finds_what_the_exhaustive_search_does(detector):
+    exhaustive, within = replace(detector, ensemble=detector.ensemble.exhaustive()), detector.within(None, None)
     for seed in range(310, 316):
         picture, _ = scene(seed, [(30, 20), (190, 90)], shape=(220, 320))
-        assert detector.detect(picture) == exhaustive.detect(picture)
+        assert len(found := detector.detect(picture)) == 2
+        assert found == exhaustive.detect(picture)
+        few, many = (len(each.searcher.peaks(EdgePyramid(picture), within, 6)) for each in (detector, exhaustive))
+        assert few < many / 2
 
 
 def test_training_pictures_may_be_at_any_scale():
@@ -117,7 +122,7 @@ def test_training_pictures_may_be_at_any_scale():
     for index, side in enumerate([110, 70, 200, 150, 90, 240] * 3):
         picture, (mask,) = scene(index, [(side // 5, side // 8)], side=side, shape=(side * 4 // 3, side * 3 // 2))
         objects.append(TrainingObject(picture, mask if index < 8 else None))
-    detector = train_detector(objects, [scene(100 + n, [])[0] for n in range(10)], SETTINGS["default"], label="horse")
+    detector = fit_detector(objects, [scene(100 + n, [])[0] for n in range(10)], SETTINGS["default"], label="horse")
     assert detector.training["objects found"] == 18
     picture, (mask,) = scene(400, [(50, 40)], side=170, shape=(260, 300))
     assert overlap(detector.detect(picture, scales=(0.5, 2))[0].box, box_of(mask)) > 0.7
@@ -130,9 +135,8 @@ def test_fragments_hold_outer_and_inner_contour_and_perturbing_moves_them_off_it
     def on_rim_and_on_rule(*changes):
         settings, random = choose(DETECTOR_PRESETS, "paper", ["size=200", *changes]), np.random.default_rng(0)
         alignment = align([disc()], settings, mirror=False, rotation=False, boxed=False)
-        drawing = Examples(settings, NearestMatcher(15), alignment, random).drawing(
-            PosedObject(EdgePyramid(picture), alignment.poses[0], disc())
-        )
+        posed = PosedObject(EdgePyramid(picture), alignment.poses[0], disc())
+        drawing = PaperStrategy(settings, alignment, random).object_edges(posed)
         dictionary = build_dictionary([drawing], settings, random)
         assert len(dictionary) == 1000
         radius = np.linalg.norm(dictionary.edgels, axis=1)
@@ -151,3 +155,8 @@ def test_scores_count_a_repeat_as_a_false_detection():
     truth = Truth({"a": [(0, 0, 10, 10)], "b": [(50, 0, 10, 10)], "c": []}, "iou50")
     scores = score(truth, {"a": [at(0, 0.9), at(1, 0.8)], "b": [at(51, 0.6)], "c": [at(0, 0.7)]})
     assert (scores.eer, scores.ap) == (50, 75)
+
+
+def test_a_colour_picture_of_floats_gives_the_same_detections(detector):
+    picture, _ = scene(303, [(40, 30)])
+    assert detector.detect(np.dstack([picture / 255] * 3)) == detector.detect(picture) != []

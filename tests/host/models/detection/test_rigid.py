@@ -9,7 +9,7 @@ import occam
 from occam.host.models.detection.detector import search_with
 from occam.host.models.detection.settings import DETECTOR_PRESETS
 from occam.host.models.detection.training.data import TrainingObject
-from occam.host.models.detection.training.stages import train_detector
+from occam.host.models.detection.training.stages import fit_detector
 from occam.shared.settings import choose
 
 QUICK = choose(DETECTOR_PRESETS, "default", ["fragments=500", "positives=800", "negatives=500", "rounds=150"])
@@ -38,7 +38,7 @@ def seen(*covers, **options):
 
 def taught(kind):
     shown = [TrainingObject.outlined(seen(part(kind, 150 + 9.3 * n, 140, 47 * n), seed=n)) for n in range(8)]
-    return train_detector(shown, [], QUICK, label=kind)
+    return fit_detector(shown, [], QUICK, label=kind)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,8 @@ def test_most_of_a_part_is_enough(bracket, x, other):
 
 def test_scale_is_searched_on_request(bracket):
     (found,) = bracket.detect(seen(part("bracket", 200, 140, 70, 1.6)), scales=(0.7, 2))
-    assert (found.scale, found.angle) == pytest.approx((1.6, 70), abs=0.5, rel=0.02)
+    assert found.scale == pytest.approx(1.6, abs=0.03)
+    assert found.angle == pytest.approx(70, abs=0.5)
 
 
 def test_where_two_classes_claim_one_object_the_better_wins(bracket):

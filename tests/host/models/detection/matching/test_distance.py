@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from occam.shared.contours.distance import distance_transform
+from occam.host.models.detection.matching.distance import distance_transform
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -1,0 +1,30 @@
+"""One sample's edges and fields at each zoom, computed once and shared between scales and models."""
+
+from collections.abc import Hashable
+from typing import cast
+
+from occam.host.models.detection.matching.edges import Edges, edges_of
+from occam.host.models.detection.matching.matcher import Matcher
+from occam.shared.contours.settings import CannySettings
+from occam.shared.io.samples import Sample
+
+
+class EdgePyramid:
+    """A sample, and a cache of what has been worked out for it."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self._edges: dict[tuple[float, CannySettings], Edges] = {}
+        self._fields: dict[tuple[Hashable, float, CannySettings], object] = {}
+
+    def edges(self, zoom: float, canny: CannySettings) -> Edges:
+        """The edges of the sample enlarged by `zoom`."""
+        if (zoom, canny) not in self._edges:
+            self._edges[zoom, canny] = edges_of(self.sample, zoom, canny)
+        return self._edges[zoom, canny]
+
+    def field[Field](self, matcher: Matcher[Field], zoom: float, canny: CannySettings) -> Field:
+        """The matcher's field of those edges."""
+        if (matcher, zoom, canny) not in self._fields:
+            self._fields[matcher, zoom, canny] = matcher.field(self.edges(zoom, canny))
+        return cast(Field, self._fields[matcher, zoom, canny])
