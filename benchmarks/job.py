@@ -30,7 +30,7 @@ from occam.shared.compute.workers import in_parallel
 
 
 def _scores(job: Job, folder: Path, threshold: float | None = None) -> JobScores:
-    truth = {Path(name).name: own for name, own in read_objects(folder.with_suffix(".json"), job.labels).items()}
+    truth = {Path(name).name: own for name, own in read_objects(folder.with_suffix(".json"), job.labels)[0].items()}
     found = {path.name: job.run(each, threshold=threshold).objects for path, each in observed(folder).items()}
     return score(truth, found, job.labels)
 

@@ -16,7 +16,14 @@ from occam.shared.link.keys import HOST_KEY, KeyPair
 
 
 def provision_card(
-    partition: Path, name: str, config: Path | None, network: card.Network, state: Path, *, simulate: bool = False
+    partition: Path,
+    name: str,
+    config: Path | None,
+    network: card.Network,
+    state: Path,
+    *,
+    simulate: bool = False,
+    replace: bool = False,
 ) -> None:
     """Write a configuration and new keys to a card's boot partition, and pair this host with that rig."""
     rigs.check_name(name)
@@ -33,6 +40,7 @@ def provision_card(
     for camera in [document.setdefault("camera", {}), *document.get("visible", [])] if simulate else ():
         camera["backend"] = "simulated"
     keys = KeyPair()
+    rigs.check_free(state, name, keys.public, replace=replace)
     secrets = card.Secrets(name, keys.secret, KeyPair.at(state / HOST_KEY).public, network)
     # Old Notepads show a file with Unix line ends as one line.
     write_durably(partition / card.CONFIG, document.as_string().replace("\n", "\r\n").encode())

@@ -1,5 +1,7 @@
 """Operations on picture arrays: size limits, bit depth, resizing and JPEG."""
 
+import itertools
+
 import cv2
 import numpy as np
 
@@ -11,6 +13,7 @@ _CHANNELS = (), (1,), (3,), (4,)
 # Resampling and noise carry floats a little past their range.
 _UNDERSHOOT, _OVERSHOOT = 0.1, 0.5
 _INLINE_SIDE = 960
+_WHITES, _HOT_SHARE = (65535, 16383, 4095, 1023, 255), 2e-4
 SIZE_LIMIT = f"the limit of {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE} px a side; scale it down"
 
 
@@ -58,12 +61,14 @@ def as_grey(picture: object) -> np.ndarray:
 def white_level(pixels: np.ndarray) -> int:
     """The value of a saturated pixel: 255, or for uint16 the top of the least bit depth that holds the data.
 
-    Cameras put 10, 12 or 14 bits into 16, and no file says so.
+    Cameras put 10, 12 or 14 bits into 16, and no file says so. A few hot pixels do not count.
     """
     if pixels.dtype == np.uint8:
         return 255
-    brightest = int(pixels.max())
-    return next(level for level in (255, 1023, 4095, 16383, 65535) if brightest <= level)
+    rows = pixels[..., :: 1 + 2 * (pixels.shape[-2] > 200), :]
+    stray = min(max(_HOT_SHARE * rows.size, 2), rows.size // 50)
+    deeper = (top for top, below in itertools.pairwise(_WHITES) if np.count_nonzero(rows > below) > stray)
+    return next(deeper, 255)
 
 
 def to_8_bits(picture: np.ndarray, white: int) -> np.ndarray:

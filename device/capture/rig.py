@@ -103,7 +103,7 @@ class Rig:
             if self._timeouts >= _TIMEOUTS_OF_THE_UNPLUGGED:
                 self._drop(error)
             raise
-        except OccamError as error:
+        except Exception as error:
             self.discarded["unavailable"] += 1
             self._drop(error)
             raise
@@ -114,7 +114,7 @@ class Rig:
         """End the wait after a failure, since a change of settings may have removed its cause."""
         self._reopen_at = 0
 
-    def _drop(self, error: OccamError) -> None:
+    def _drop(self, error: Exception) -> None:
         """The lines stay claimed, and so inactive, unless they went with the camera."""
         if self.config.flash.backend == "camera" or isinstance(error, LinesError):
             self._release_lines()

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import cv2
+import msgspec
 import numpy as np
 
 from occam.device.capture.baseline import needs_wider_ring
@@ -30,6 +31,7 @@ def _test_pattern(bits: int) -> Stack:
 def warm_up(settings: ObserveSettings, bits: int) -> None:
     """Observe a still stack, a shaken one and a large, soft one, which take different paths."""
     stack = _test_pattern(bits)
+    settings = msgspec.structs.replace(settings, contours=msgspec.structs.replace(settings.contours, ring=0))
     shaken = np.stack([np.roll(frame, 2 * (index % 2), axis=1) for index, frame in enumerate(stack.frames)])
     *large, dark = (cv2.resize(frame, None, None, 4, 4) for frame in [*stack.frames, stack.dark])
     for each in (stack, replace(stack, frames=shaken), replace(stack, frames=np.stack(large), ambient=dark)):

@@ -84,7 +84,7 @@ class FlashController:
         longest = left = self._config.max_pulse_ms / 1000
         while not over.wait(left):
             # Lines that fail here fail for the capturing thread too, which reports it.
-            with self._lock, suppress(OccamError):
+            with self._lock, suppress(Exception):
                 left = longest if self._lit_at is None else self._lit_at + longest - time.monotonic()
                 if left <= 0:
                     self._cut, left = True, longest

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from msgspec.structs import replace
 from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.device.link.spool import Spool
 from occam.shared import wire
+from occam.shared.compute.threads import SupervisedThread
 from occam.shared.errors import OccamError
 from occam.shared.io.files import printable
 from occam.shared.link import protocol
@@ -65,7 +65,6 @@ class Server:
         self._wake_read, self._wake_write = os.pipe()
         os.set_blocking(self._wake_write, False)
         self._closing = False
-        self._thread = threading.Thread(target=self._serve, name="server", daemon=True)
 
     def _listen(self, endpoint: str) -> None:
         socket = self._socket
@@ -88,21 +87,16 @@ class Server:
 
     def __enter__(self) -> Self:
         self._spool.on_append = self._wake
-        self._thread.start()
+        self.thread = SupervisedThread("server", self._serve)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closing = True
         self._wake()
-        self._thread.join()
+        self.thread.join()
         self._spool.on_append = lambda: None
         os.close(self._wake_read)
         os.close(self._wake_write)
-
-    def check(self) -> None:
-        """Raise if the server's thread has died: a rig that captures for nobody should be restarted."""
-        if not self._thread.is_alive():
-            raise RuntimeError("the server has stopped")
 
     def _wake(self) -> None:
         with suppress(BlockingIOError):

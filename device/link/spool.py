@@ -27,6 +27,8 @@ _GRACE_NS = 500_000_000
 _WRITES_AT_A_TIME = 4
 _SAVE_EVERY_S = 600
 _MOST_CONSUMERS = 64
+# While no agent follows the rig, this consumer holds a place for the first one.
+_FIRST_AGENT = ""
 _BOOT_ID, _CLOCK_SYNCED = Path("/proc/sys/kernel/random/boot_id"), Path("/run/systemd/timesync/synchronized")
 clock_is_synced = _CLOCK_SYNCED.exists
 
@@ -70,6 +72,10 @@ class Spool:
         self._unsaved = False
         self.keep()
 
+    @property
+    def _is_followed(self) -> bool:
+        return bool(self._consumers) and _FIRST_AGENT not in self._consumers
+
     def append(
         self, source: str, when: Capture, *, observation: bytes | None = None, error: str | None = None
     ) -> Entry:
@@ -86,7 +92,7 @@ class Spool:
                 if self._tail_bytes <= (_SPARE_MEMORY_BYTES if safe else MEMORY_BYTES):
                     break
                 self._tail_bytes -= _size(self._tail.popleft())
-                self.dropped += bool(self._consumers) and not safe
+                self.dropped += self._is_followed and not safe
         self.on_append()
         return entry
 
@@ -148,17 +154,18 @@ class Spool:
         elif len(self._consumers) < _MOST_CONSUMERS:
             oldest = self.read(Fetch(VERSION, max_bytes=1))
             start = Cursor(oldest.epoch, oldest.results[0].seq - 1 if oldest.results else 0)
-            self._consumers[agent] = Consumer(cursor or start)
+            held = self._consumers.pop(_FIRST_AGENT, Consumer(start))
+            self._consumers[agent] = Consumer(cursor or held.cursor)
             self._written, self._safe, self._unsaved = 0, 0, True
             self.keep()
 
     def backlogs(self) -> dict[str, int]:
         """How many results wait for each agent."""
-        return {agent: self.backlog(consumer.cursor) for agent, consumer in self._consumers.items()}
+        return {agent: self.backlog(consumer.cursor) for agent, consumer in self._consumers.items() if agent}
 
     def dismiss(self, agent: str) -> None:
         """Stop keeping results for an agent."""
-        log.info("results are no longer kept for the agent %.8s", agent)
+        log.info("results are no longer kept for the agent %.8s", agent or "to come")
         del self._consumers[agent]
         self._unsaved = True
 
@@ -199,10 +206,13 @@ class Spool:
                 each.name: each for each in self._file.epochs if each.name not in self._epochs
             } | self._epochs
             self._consumers = self._file.consumers | self._consumers
+            if len(self._consumers) > 1:
+                self._consumers.pop(_FIRST_AGENT, None)
+        if not self._consumers:
+            self._consumers, self._unsaved = {_FIRST_AGENT: Consumer(Cursor(self.epoch, self._current.last_seq))}, True
         return self._file
 
     def _fetched_by_all(self) -> Cursor:
-        """With no followers, that is everything of earlier runs."""
         cursors = [consumer.cursor for consumer in self._consumers.values()]
         order = {name: place for place, name in enumerate(self._epochs)}
         nobody = Cursor(self.epoch, self._written)
@@ -221,15 +231,16 @@ class Spool:
         self._kept_at = now
         with self._on_disk():
             self._open_file().forget(self._fetched_by_all())
-            if self._unsaved or (self._consumers and now > self._saved_at + _SAVE_EVERY_S):
+            if self._unsaved or (self._is_followed and now > self._saved_at + _SAVE_EVERY_S):
                 self._open_file().save(self._consumers)
                 self._unsaved, self._saved_at = False, now
-            for _ in itertools.count() if at_once else range(_WRITES_AT_A_TIME):
+            # A rig that nobody follows would otherwise wear its card out for nothing.
+            for _ in itertools.count() if at_once else range(_WRITES_AT_A_TIME * self._is_followed):
                 if not self._write_some(time.monotonic_ns() - (0 if at_once else _GRACE_NS)):
                     break
             self.disk_error = ""
         fetched = self._fetched_by_all()
-        self._safe = max(self._written, fetched.seq * (fetched.epoch == self.epoch)) if self._consumers else 0
+        self._safe = max(self._written, fetched.seq * (fetched.epoch == self.epoch)) if self._is_followed else 0
 
     def _write_some(self, before_ns: int) -> bool:
         fetched = self._fetched_by_all()

@@ -100,7 +100,7 @@ class CommandHandler:
         problems = [
             "" if runner else self.idle_because,
             stats.failure and f"the last capture failed: {stats.failure}",
-            stats.quality.get("dead_led"),
+            *stats.quality.values(),
             stats.recording_failure,
             spool.disk_error,
             heat and heat >= _HOT_C and f"the board is at {heat:.0f} °C: cool it",

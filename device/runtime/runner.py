@@ -110,7 +110,7 @@ class Runner:
                 return
             when, recording = stack.capture, self._recorder.next_path() if settings.capture.record_mb else None
             observed = self._observers.submit(self._observe, stack, settings, recording, keep=keep)
-        except OccamError as error:
+        except Exception as error:  # Drivers raise what they like. It becomes this trigger's result.
             observed = Future()
             observed.set_exception(error)
         self.triggers.ticks -= not isinstance(trigger, PendingCommand)
@@ -152,7 +152,7 @@ class Runner:
                 self.source.retry_now()
                 observe(self._capture(wanted.current), wanted.current.observe).to_bytes()
                 break
-            except OccamError as error:
+            except Exception as error:
                 self.source.retry_now()
                 if not trials_left:
                     raise OccamError(f"the change was undone, as capture then failed: {error}") from error

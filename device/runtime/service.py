@@ -7,7 +7,8 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -25,8 +26,9 @@ from occam.device.runtime.recorder import Recorder
 from occam.device.runtime.runner import Runner
 from occam.device.runtime.sources import Source
 from occam.device.settings import SettingsOverrides
+from occam.shared.compute.threads import SupervisedThread
 from occam.shared.errors import OccamError
-from occam.shared.io.files import printable
+from occam.shared.io.files import printable, private_folder
 from occam.shared.link.endpoints import endpoint_of
 
 log = logging.getLogger(__name__)
@@ -38,14 +40,15 @@ def _tell_systemd(message: str) -> None:
             manager.sendto(message.encode(), address.replace("@", "\0", address.startswith("@")))
 
 
-def _heartbeat(server: Server) -> None:
-    server.check()
+def _heartbeat(*threads: SupervisedThread) -> None:
+    for thread in threads:
+        thread.check()
     _tell_systemd("WATCHDOG=1")
 
 
 @contextmanager
 def _serving(config: RigConfig, state: Path) -> Iterator[tuple[Server, Spool, CommandHandler]]:
-    name, recent = rig_name(state, config.name), RecentLog()
+    name, recent = rig_name(private_folder(state), config.name), RecentLog()
     with ExitStack() as stack:
         try:
             fcntl.flock(stack.enter_context((state / "device.lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -60,24 +63,23 @@ def _serving(config: RigConfig, state: Path) -> Iterator[tuple[Server, Spool, Co
         yield server, spool, commands
 
 
-def _watch_input(rig: Rig, runner: Runner, stack: ExitStack) -> None:
+def _watch_input(rig: Rig, runner: Runner, stack: ExitStack) -> SupervisedThread:
     pin, stop = stack.enter_context(closing(rig.hardware.input())), threading.Event()
     arguments = pin, INPUT not in rig.config.active_low, lambda: runner.overrides.current.capture, stop
-    watcher = threading.Thread(target=runner.triggers.watch, args=arguments, name="input", daemon=True)
-    watcher.start()
+    watcher = SupervisedThread("input pin", partial(runner.triggers.watch, *arguments))
     stack.callback(watcher.join)
     stack.callback(stop.set)
+    return watcher
 
 
-def _prepare(rig: Rig, runner: Runner, stack: ExitStack) -> None:
+def _prepare(rig: Rig, runner: Runner, stack: ExitStack) -> list[SupervisedThread]:
     try:
         rig.switch_off_leds()
     except OccamError as error:
         # Each capture tries again.
         log.warning("%s", error)
         runner.stats.failure = str(error)
-    if INPUT in rig.config.pins:
-        _watch_input(rig, runner, stack)
+    return [_watch_input(rig, runner, stack)] if INPUT in rig.config.pins else []
 
 
 def serve(
@@ -92,18 +94,19 @@ def serve(
         stack.callback(runner.finish)
         stack.callback(source.close)
         if compile_first:
-            warm_up(overrides.current.observe, config.camera.bits)
-        if isinstance(source, Rig):
-            _prepare(source, runner, stack)
+            # If the settings fail on its test pattern, the rig must still start, so that a host can mend them.
+            with suppress(OccamError):
+                warm_up(overrides.current.observe, config.camera.bits)
+        threads = [server.thread, *(_prepare(source, runner, stack) if isinstance(source, Rig) else ())]
         commands.runner = runner
         _tell_systemd("READY=1")
         while runner.triggers.ticks > 0:
             runner.step()
-            _heartbeat(server)
+            _heartbeat(*threads)
         log.info("captured %d; still serving", count)
         while True:
             runner.step()
-            _heartbeat(server)
+            _heartbeat(*threads)
 
 
 def serve_error(complaint: str, config: RigConfig, state: Path) -> NoReturn:
@@ -113,5 +116,5 @@ def serve_error(complaint: str, config: RigConfig, state: Path) -> NoReturn:
         commands.idle_because = printable(complaint)
         _tell_systemd("READY=1")
         while True:
-            _heartbeat(server)
+            _heartbeat(server.thread)
             time.sleep(1)

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,15 +13,11 @@ from occam.host.agent.config import ModelConfig
 from occam.host.job.answer import Answer
 from occam.host.models.boxes import SAME_OBJECT_OVERLAP, overlaps
 from occam.host.models.file import read_model
-from occam.host.models.findings import UNKNOWN, SceneObject, largest_label, passes
+from occam.host.models.findings import UNKNOWN, Findings, SceneObject, largest_label, passes
 from occam.host.models.model import Model, Role
 from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import printable
 from occam.shared.observation.observation import Observation
-from occam.shared.observation.settings import ObserveSettings
-from occam.shared.settings import flatten
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +58,10 @@ class ModelBinding:
         (left, top, width, height), (x, y, across, down) = self.config.region, found.box
         return left <= x + across / 2 <= left + width and top <= y + down / 2 <= top + height
 
-    def find(self, observation: Observation) -> list[SceneObject]:
+    def find(self, observation: Observation) -> Findings:
         """The model's objects whose middles lie in the region."""
-        return list(filter(self._in_region, self.loaded.model.find_objects(observation, self.config.options)))
+        objects, quality = self.loaded.model.find_objects(observation, self.config.options)
+        return Findings(list(filter(self._in_region, objects)), quality)
 
 
 def _one_each(by_model: Sequence[Sequence[SceneObject]]) -> list[SceneObject]:
@@ -88,9 +84,10 @@ def _one_each(by_model: Sequence[Sequence[SceneObject]]) -> list[SceneObject]:
 
 @dataclass(frozen=True, eq=False)
 class ModelSet:
-    """A rig's models: as a rule one job. There is at most one classifier."""
+    """A rig's models: as a rule one job, and at most one classifier. `errors` say why others cannot be run."""
 
     bindings: Sequence[ModelBinding]
+    errors: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         classifiers = [each.config.file for each in self.bindings if each.role == Role.CLASSIFY]
@@ -104,35 +101,26 @@ class ModelSet:
 
     def answer(self, blank: Answer, observation: Observation | None) -> Answer:
         """Fill in a blank answer by running every model. One that fails leaves an error, and the others still run."""
-        judged = any(each.role == Role.INSPECT for each in self.bindings)
+        judged = bool(self.errors) or any(each.role == Role.INSPECT for each in self.bindings)
         if observation is None:
             return replace(blank, passed=False if judged else None)
-        answer = replace(blank, label=None, score=None, errors=[], models={})
+        answer = replace(
+            blank, label=None, score=None, errors=[*self.errors], models={}, quality=dict(observation.quality)
+        )
         found, sees_all = [], False
         for binding in self.bindings:
             answer.models[binding.loaded.name] = binding.loaded.digest
             try:
-                found.append(binding.find(observation))
+                objects, quality = binding.find(observation)
+                found.append(objects)
+                answer.quality |= quality
                 sees_all |= binding.role >= Role.CLASSIFY
             except Exception as error:  # One odd scene must not stop the agent or block its cursor.
                 answer.errors.append(
                     f"{binding.loaded.name}: {error if isinstance(error, OccamError) else repr(error)}"
                 )
         answer.objects = _one_each(found)
-        if answer.objects or sees_all:
-            answer.label, answer.score = largest_label(answer.objects)
-        answer.passed = (not answer.errors and passes(answer.objects, observation.quality)) if judged else None
+        if answer.objects or (sees_all and not answer.errors):
+            answer.label, answer.score = largest_label(answer.objects, answer.quality)
+        answer.passed = (not answer.errors and passes(answer.objects, answer.quality)) if judged else None
         return answer
-
-    def mention_other_settings(self, rig: str, settings: ObserveSettings) -> None:
-        """Log each model that was trained with other settings than the rig's, and what to set."""
-        running = flatten(settings)
-        for loaded in (binding.loaded for binding in self.bindings):
-            trained = flatten(loaded.model.observe_settings).items()
-            if changes := [f"{k}={v}" for k, v in trained if v != running[k] and k.startswith(loaded.model.channels)]:
-                log.warning(
-                    "%s was trained with other settings than %s runs; to match, set: %s",
-                    loaded.name,
-                    rig,
-                    " ".join(changes),
-                )

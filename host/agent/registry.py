@@ -8,6 +8,7 @@ from occam.host.agent.config import ModelConfig
 from occam.host.agent.model_set import LoadedModel, ModelBinding, ModelSet
 from occam.host.models.model import Role
 from occam.shared.errors import OccamError
+from occam.shared.io.files import printable
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,8 @@ class ModelRegistry:
     """Each rig runs its `configured` models and those in the `taught` folder.
 
     A job or classifier of its own replaces a taught classifier.
-    At the start a bad file is an error. Later, the last good version of it goes on running.
+    At the start a bad file is an error. Later, it is an error in each answer, and what the file held before
+    no longer runs: that may be another product's model.
     """
 
     def __init__(self, configured: Mapping[str, Sequence[ModelConfig]], taught: Path) -> None:
@@ -32,6 +34,7 @@ class ModelRegistry:
         self._named = {each.file for own in configured.values() for each in own}
         self._stamps = {file: _stamp(file) for file in self._named}
         self._loaded = {file: LoadedModel.read(file) for file in self._named}
+        self._errors: dict[str, str] = {}
         self.model_sets = self._model_sets(self._loaded)
         self.refresh(announce=False)
 
@@ -39,10 +42,12 @@ class ModelRegistry:
         taught = [ModelBinding(loaded[file], ModelConfig(file)) for file in sorted(loaded.keys() - self._named)]
         model_sets = {}
         for rig, configs in self._configured.items():
-            own = [ModelBinding(loaded[each.file], each) for each in configs]
+            own = [ModelBinding(loaded[each.file], each) for each in configs if each.file in loaded]
             classifies = any(each.role >= Role.CLASSIFY for each in own)
             others = [each for each in taught if not (classifies and each.role == Role.CLASSIFY)]
-            model_sets[rig] = ModelSet([*own, *others])
+            foreign = self._named - {each.file for each in configs}
+            errors = [error for file, error in self._errors.items() if file not in foreign]
+            model_sets[rig] = ModelSet([*own, *others], errors)
         return model_sets
 
     def refresh(self, *, announce: bool = True) -> None:
@@ -52,12 +57,15 @@ class ModelRegistry:
             if (stamp := _stamp(file)) == self._stamps.get(file):
                 continue
             self._stamps[file] = stamp
+            self._loaded.pop(file, None)
+            self._errors.pop(file, None)
             try:
-                loaded = {name: each for name, each in self._loaded.items() if name != file}
-                loaded |= {file: LoadedModel.read(file)} if file in files else {}
+                loaded = self._loaded | ({file: LoadedModel.read(file)} if file in files else {})
                 self.model_sets, self._loaded = self._model_sets(loaded), loaded
             except OccamError as error:
-                log.warning("%s; the models stay as they were", error)
+                log.warning("%s; until that is mended, every answer has this error", error)
+                self._errors[file] = printable(str(error))
+                self.model_sets = self._model_sets(self._loaded)
                 continue
             if announce:
                 log.info("%s is %s", file, "live" if file in files else "withdrawn")

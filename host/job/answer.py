@@ -13,7 +13,8 @@ class Answer(msgspec.Struct):
     """A result as the host prints and stores it. `label` and `score` are the largest object's.
 
     They are None where no model can say, and `passed` is where no job ran. `models` has the hash of each model that
-    ran, by its file's name. `corrected` is the label that a person gave.
+    ran, by its file's name. `corrected` is the label that a person gave. `rig_utc_ns` is the rig's own time, if the
+    host overruled it.
     """
 
     rig: str
@@ -32,6 +33,7 @@ class Answer(msgspec.Struct):
     clock: Clock = "uncertain"
     models: dict[str, str] = {}
     corrected: str | None = None
+    rig_utc_ns: int | None = None
 
     @property
     def labels(self) -> set[str]:

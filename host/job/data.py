@@ -8,7 +8,16 @@ import cv2
 import numpy as np
 
 from occam.host.job.job import observation_for_a_job
-from occam.host.models.data import BACKGROUNDS, IMAGES, Data, DataItem, folder_label, list_data, name_of
+from occam.host.models.data import (
+    BACKGROUNDS,
+    IMAGES,
+    Data,
+    DataItem,
+    as_detector_folders,
+    folder_label,
+    list_data,
+    name_of,
+)
 from occam.host.models.findings import EMPTY, UNKNOWN
 from occam.shared.compute.workers import in_parallel
 from occam.shared.contours.chains import Contours
@@ -34,9 +43,9 @@ class TrainingSample:
 
 def _classes(data: Data) -> dict[str, list[DataItem]]:
     """A detector's data teaches a job of one class."""
-    listed = list_data(data)
-    if isinstance(data, str | Path) and {IMAGES, BACKGROUNDS} <= listed.keys():
-        return {folder_label(data): listed[IMAGES], UNKNOWN: listed[BACKGROUNDS]}
+    listed = list_data(data, MAX_SAMPLES)
+    if isinstance(data, str | Path) and {IMAGES, BACKGROUNDS} <= (folders := as_detector_folders(listed)).keys():
+        return {folder_label(data): folders[IMAGES], UNKNOWN: folders[BACKGROUNDS]}
     return listed
 
 
@@ -53,8 +62,6 @@ def read_training_samples(
         # The samples of a class's only member are held out one by one.
         several = len({item.object or item.name for item in items}) > 1
         listed += [(label, (several and item.object) or item.name, item) for item in items]
-    if len(listed) > MAX_SAMPLES:
-        raise OccamError(f"a job learns from at most {MAX_SAMPLES} samples; a dozen a class are enough")
 
     def read(entry: tuple[str, str, DataItem]) -> TrainingSample:
         label, member, item = entry

@@ -95,9 +95,15 @@ def evaluate_job(
     address of a Dask scheduler to work on.
     """
     model = as_model(job, Job)
-    objects = read_objects(Path(truth), model.labels)
+    objects, boxes = read_objects(Path(truth), model.labels)
     samples = find_samples(Path(truth), objects, images)
     if not cluster:
         model.prepare()
     answers = run_on_truth(samples, model.settings.observe, model.run, cluster)
-    return score(objects, {name: answer.objects for name, answer in answers.items()}, model.labels)
+    counted = {
+        name: [
+            each for each, true in _paired(answer.objects, objects[name]) if true or not boxes.in_crowd(name, each.box)
+        ]
+        for name, answer in answers.items()
+    }
+    return score(objects, counted, model.labels)

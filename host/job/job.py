@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Annotated, Any, ClassVar, override
 
 import msgspec
@@ -17,9 +17,18 @@ from occam.host.job.leftovers import leftover_groups, leftover_object
 from occam.host.job.objects import fitted_objects
 from occam.host.job.search import ViewSearcher
 from occam.host.job.views import Appearance, View
+from occam.host.models.conditions import at_taught_size, quality_for
 from occam.host.models.detection.matching import icp
 from occam.host.models.file import StoredModel
-from occam.host.models.findings import UNKNOWN, SceneObject, largest_label, passes, unknown_below
+from occam.host.models.findings import (
+    UNKNOWN,
+    Findings,
+    SceneObject,
+    largest_label,
+    passes,
+    unknown_below,
+    unnamed_if_blind,
+)
 from occam.host.models.model import FindOptions, Role
 from occam.shared.contours.chains import Contours
 from occam.shared.errors import OccamError
@@ -107,7 +116,8 @@ def observation_for_a_job(source: SampleSource, settings: ObserveSettings) -> Ob
 class Job(StoredModel, frozen=True, tag="job", dict=True):
     """A model of all the objects at a station. `train_job` makes one, and `run` uses it.
 
-    Its views are measured in units of `unit` pixels. Counter-examples are the class `unknown`.
+    Its views are measured in units of `unit` pixels, in pictures of this `shape`.
+    Counter-examples are the class `unknown`.
     """
 
     role: ClassVar[Role] = Role.INSPECT
@@ -117,6 +127,7 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
     settings: JobSettings = JobSettings()
     scenery: StaticBackground | None = None
     words: CategoryClassifier | None = None
+    shape: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         if not (self.classes and all(each.appearance.views for each in self.classes)):
@@ -174,22 +185,21 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
         left = left_over(curves, packed, fits, owners, chosen)
         return objects, leftover_groups(contours, curves, left, self.unit)
 
+    def _objects(self, observation: Observation, threshold: float | None) -> list[SceneObject]:
+        contours = self.scenery.removed_from(observation.contours) if self.scenery else observation.contours
+        objects, groups = self.fitted(contours, THRESHOLD if threshold is None else threshold)
+        if self.words and (objects or groups):
+            return unknown_below(self.words.settle(objects, groups, contours, picture_of(observation)), threshold)
+        return objects + [leftover_object(group, UNKNOWN, 1.0) for group in groups]
+
     def run(self, sample: SampleSource, *, threshold: float | None = None) -> JobAnswer:
         """Find every object in a stack, an observation or the path of one.
 
         One that scores below `threshold`, by default 0.5, is `unknown`.
         """
-        self.check_options(FindOptions(threshold))
-        observation = observation_for_a_job(sample, self.settings.observe)
-        contours = self.scenery.removed_from(observation.contours) if self.scenery else observation.contours
-        objects, groups = self.fitted(contours, THRESHOLD if threshold is None else threshold)
-        if self.words and (objects or groups):
-            objects = self.words.settle(objects, groups, contours, picture_of(observation))
-            objects = unknown_below(objects, threshold)
-        else:
-            objects += [leftover_object(group, UNKNOWN, 1.0) for group in groups]
-        objects.sort(key=lambda each: (-(each.visible or 0), each.label == UNKNOWN, -each.score))
-        return JobAnswer(*largest_label(objects), passes(objects, observation.quality), objects, observation.quality)
+        self.check_options(options := FindOptions(threshold))
+        objects, quality = self.find_objects(observation_for_a_job(sample, self.settings.observe), options)
+        return JobAnswer(*largest_label(objects, quality), passes(objects, quality), objects, quality)
 
     @property
     def observe_settings(self) -> ObserveSettings:
@@ -200,9 +210,12 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
         """A job takes a threshold alone."""
         options.check(sweeps=False)
 
-    def find_objects(self, observation: Observation, options: FindOptions) -> list[SceneObject]:
-        """The objects that `run` gives."""
-        return self.run(observation, threshold=options.threshold).objects
+    def find_objects(self, observation: Observation, options: FindOptions) -> Findings:
+        """Every object, in the order for picking."""
+        observation, quality = observation_for_a_job(observation, self.settings.observe), quality_for(self, observation)
+        objects = at_taught_size(observation, self.shape, partial(self._objects, threshold=options.threshold))
+        objects.sort(key=lambda each: (-(each.visible or 0), each.label == UNKNOWN, -each.score))
+        return Findings(unnamed_if_blind(objects, quality), quality)
 
     def summary(self) -> dict[str, Any]:
         """Each class's score on samples held out, and the samples that were left out."""

@@ -16,9 +16,11 @@ from occam.host.job.job import Job, JobSettings, TaughtClass
 from occam.host.job.learning import ClassTraining, TrainingInstance, learn_class, too_unlike
 from occam.host.job.validation import check_held_out_recall, held_out_objects, outliers_of, true_counter_examples
 from occam.host.job.views import Appearance, View
-from occam.host.models.data import Data, name_of
+from occam.host.models.conditions import Conditions
+from occam.host.models.data import Data, list_data, name_of
 from occam.host.models.file import as_model
-from occam.host.models.findings import EMPTY, UNKNOWN, largest_label
+from occam.host.models.findings import EMPTY, UNKNOWN, is_blind, largest_label
+from occam.shared.compute.threads import one_thread_each
 from occam.shared.compute.workers import Progress, in_parallel, silent
 from occam.shared.contours.chains import Contours
 from occam.shared.errors import OccamError
@@ -53,7 +55,9 @@ def _objects(
     empties = sum(each.label == EMPTY for each in shown)
     for each in shown:
         contours = scenery.removed_from(each.observation.contours) if scenery else each.observation.contours
-        if each.label in (EMPTY, UNKNOWN):
+        if is_blind(each.observation.quality):
+            faults[each.label].append(f"{each.name}: {'; '.join(each.observation.quality.values())}, so it is left out")
+        elif each.label in (EMPTY, UNKNOWN):
             # One picture cannot say what stays in its place.
             contours = each.observation.contours if each.label == EMPTY and empties == 1 else contours
             objects.setdefault(UNKNOWN, []).extend((each, group) for group in objects_in(contours))
@@ -110,6 +114,7 @@ def _one_of_each(classes: Sequence[TaughtClass]) -> list[TaughtClass]:
     return [joined[label] for label in sorted(joined)]
 
 
+@one_thread_each()
 def train_job(
     data: Data,
     *,
@@ -143,16 +148,21 @@ def train_job(
     settings = changed(settings or (base.settings if base else JobSettings()), changes_in(changes))
     progress("finding the contours")
     shown, faults = read_training_samples(data, settings.observe, labels), defaultdict[str, list[str]](list)
+    if not any(base or each.label not in (EMPTY, UNKNOWN) for each in shown):
+        raise OccamError(f"{name_of(data)}: has no class; a job needs folders LABEL/SAMPLE")
+    taught_with = Conditions.shared_by(
+        (Conditions.of(each.observation, settings.observe) for each in shown), settings.observe
+    )
+    shape = base.shape if base else taught_with.shape
     empties = [each.observation.contours for each in shown if each.label == EMPTY]
     scenery = base.scenery if base and not empties else StaticBackground.of(empties)
     objects = _objects(shown, scenery, faults)
-    if not (objects.keys() - {UNKNOWN} or (base and shown)):
-        raise OccamError(f"{name_of(data)}: has no class; a job needs folders LABEL/SAMPLE")
     for label, own in objects.items():
         _check_enough(label, len(own), faults[label])
     unit = base.unit if base else _unit(objects)
-    # With `labels`, the data has all the counter-examples that there are. Without, it may bring more.
-    relearnt = objects.keys() - {UNKNOWN} | ({UNKNOWN} if labels is not None else set())
+    # The folder that the base was taught from has all the counter-examples that there are. Another may bring more.
+    own_folder = labels is not None and base and set(base.labels) <= list_data(data).keys()
+    relearnt = objects.keys() - {UNKNOWN} | ({UNKNOWN} if own_folder else set())
     kept = [each for each in (base.classes if base else ()) if each.label not in relearnt]
     countered = len(objects.get(UNKNOWN, ())) >= _FEWEST_COUNTER_EXAMPLES or any(each.label == UNKNOWN for each in kept)
 
@@ -208,5 +218,6 @@ def train_job(
         for warning in warnings:
             log.warning("%s", warning)
     for taught in classes[len(kept) :]:
-        check_held_out_recall(taught)
-    return Job(_one_of_each(classes), unit, settings, scenery, words)
+        # Holding out one of a category's few members costs it much more than a view costs a rigid class.
+        check_held_out_recall(taught, 1 / 6 if taught.varies else 1 / 2)
+    return Job(_one_of_each(classes), unit, replace(settings, observe=taught_with.settings), scenery, words, shape)

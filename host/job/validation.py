@@ -65,10 +65,9 @@ def outliers_of(learnt: ClassTraining, found: Sequence[Sequence[SceneObject]]) -
     return wrong
 
 
-def check_held_out_recall(taught: TaughtClass) -> None:
-    """Refuse a class that was found in too few of its own samples, and say what to do."""
-    # Holding out one of a category's few members costs it much more than a view costs a rigid class.
-    if taught.label == UNKNOWN or taught.right > taught.samples / (6 if taught.varies else 2):
+def check_held_out_recall(taught: TaughtClass, share: float) -> None:
+    """Refuse a class that was found in no more than this share of its own samples, and say what to do."""
+    if taught.label == UNKNOWN or taught.right > share * taught.samples:
         return
     mistaken = Counter(taught.held_out) - Counter({taught.label: taught.samples})
     found = f"{taught.label} was found in only {taught.right} of its {taught.samples} samples when each was held out"

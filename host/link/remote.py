@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from occam.host.link.connection import Connection
-from occam.host.link.results import Result, results_in
+from occam.host.link.results import Dater, Result, results_in
 from occam.host.link.rigs import Address, address_of
 from occam.shared.errors import OccamError, error_context
 from occam.shared.link.endpoints import DEFAULT_ENDPOINT
@@ -90,7 +90,7 @@ class Remote:
     def _capture(self, trigger: Trigger) -> tuple[Result, int]:
         asked_ns, reply = time.time_ns(), self._ask(trigger)
         name = self.address.name if self.address.own_keys else reply.rig
-        if len(results := results_in(reply, name, self.address.endpoint, asked_ns, time.time_ns())) != 1:
+        if len(results := results_in(reply, name, self.address.endpoint, Dater(), asked_ns, time.time_ns())) != 1:
             raise OccamError(f"{self.address.name}: its reply holds no result")
         return results[0], reply.stack_bytes
 

@@ -10,7 +10,7 @@ from occam.shared.link.protocol import Entry, Reply
 if TYPE_CHECKING:
     from occam.shared.observation.observation import Observation
 
-_CLOCK_LEEWAY_NS = 250_000_000
+_CLOCK_LEEWAY_NS, _JUMP_NS = 250_000_000, 600 * 10**9
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class Result:
     """One capture. If it failed, or arrived damaged, `observation` is None and `error` says why.
 
     Just before it, the rig dropped `lost` results; if `unclean`, it also stopped abruptly, and more may be missing.
-    `clock` says whether `utc_ns` is the rig's own, corrected by this host, or not to be trusted.
+    `clock` says whether `utc_ns` is the rig's own, corrected by this host, or not to be trusted. If it was
+    corrected, `rig_utc_ns` is the rig's own.
     """
 
     rig: str
@@ -33,11 +34,12 @@ class Result:
     utc_ns: int | None = None
     clock: Clock = "uncertain"
     encoded: bytes | None = field(default=None, repr=False)
+    rig_utc_ns: int | None = None
 
     def blank_answer(self) -> Answer:
         """The answer to this result before any model has run."""
         answer = Answer(self.rig, self.epoch, self.seq, self.source, self.utc_ns, clock=self.clock)
-        answer.lost, answer.unclean = self.lost, self.unclean
+        answer.lost, answer.unclean, answer.rig_utc_ns = self.lost, self.unclean, self.rig_utc_ns
         if self.observation is None:
             answer.errors.append(str(self.error))
         else:
@@ -45,20 +47,34 @@ class Result:
         return answer
 
 
-def dated(entry: Entry, reply: Reply, asked_ns: int, received_ns: int) -> tuple[int | None, Clock]:
-    """A capture's time in UTC nanoseconds, and how far that can be trusted.
+class Dater:
+    """Gives one rig's captures their times. It overrules only a clock that nothing has confirmed."""
 
-    The reply was made between the host's two times, and says how long before that the capture was.
-    """
-    if reply.monotonic_ns is None or not entry.monotonic_ns:
-        return entry.utc_ns or None, "rig" if entry.synced else "uncertain"
-    age = reply.monotonic_ns - entry.monotonic_ns
-    if asked_ns - _CLOCK_LEEWAY_NS <= entry.utc_ns + age <= received_ns + _CLOCK_LEEWAY_NS:
+    def __init__(self) -> None:
+        # The rig's clock less its monotonic one, when it last agreed with the host's.
+        self._confirmed: int | None = None
+
+    def __call__(self, entry: Entry, reply: Reply, asked_ns: int, received_ns: int) -> tuple[int | None, Clock]:
+        """A capture's time in UTC nanoseconds, and how far that can be trusted.
+
+        The reply was made between the host's two times, and says how long before that the capture was.
+        """
+        if entry.synced or reply.monotonic_ns is None or not entry.monotonic_ns:
+            return entry.utc_ns or None, "rig" if entry.synced else "uncertain"
+        age, offset = reply.monotonic_ns - entry.monotonic_ns, entry.utc_ns - entry.monotonic_ns
+        if asked_ns - _CLOCK_LEEWAY_NS <= entry.utc_ns + age <= received_ns + _CLOCK_LEEWAY_NS:
+            self._confirmed = offset
+        # Two clocks drift apart slowly. If they agreed and the rig's has not jumped since, a jump is the host's.
+        elif not (
+            self._confirmed is not None
+            and abs(offset - self._confirmed) < _CLOCK_LEEWAY_NS
+            and abs(received_ns - age - entry.utc_ns) > _JUMP_NS
+        ):
+            return received_ns - age, "corrected"
         return entry.utc_ns, "rig"
-    return received_ns - age, "corrected"
 
 
-def results_in(reply: Reply, name: str, endpoint: str, asked_ns: int, received_ns: int) -> list[Result]:
+def results_in(reply: Reply, name: str, endpoint: str, dated: Dater, asked_ns: int, received_ns: int) -> list[Result]:
     """Decode a reply's entries. The two times are the host's, in UTC nanoseconds."""
     from occam.shared.observation.observation import (
         Observation,
@@ -73,6 +89,7 @@ def results_in(reply: Reply, name: str, endpoint: str, asked_ns: int, received_n
             error = str(damage)
         lost, unclean = (0, False) if results else (reply.lost, reply.unclean)
         when, encoded = dated(entry, reply, asked_ns, received_ns), entry.observation if observation else None
+        overruled = entry.utc_ns if when[1] == "corrected" else None
         own = entry.seq, entry.source, observation, error
-        results.append(Result(name, reply.epoch, *own, lost, endpoint, unclean, *when, encoded))
+        results.append(Result(name, reply.epoch, *own, lost, endpoint, unclean, *when, encoded, overruled))
     return results

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from occam.shared.errors import OccamError
-from occam.shared.io.files import read_toml, state_folder, write_durably
+from occam.shared.io.files import private_folder, read_toml, state_folder, write_durably
 from occam.shared.link.endpoints import endpoint_of, is_loopback
 from occam.shared.link.keys import HOST_KEY, KeyPair, checked_key
 
@@ -48,7 +48,16 @@ def paired(state: Path) -> dict[str, Pairing]:
 def _save(state: Path, rigs: dict[str, Pairing]) -> None:
     import tomlkit  # Few commands write this file, and all read it.
 
-    write_durably(state / _FILE, tomlkit.dumps(msgspec.to_builtins(rigs)).encode())
+    write_durably(private_folder(state) / _FILE, tomlkit.dumps(msgspec.to_builtins(rigs)).encode())
+
+
+def check_free(state: Path, name: str, key: str, *, replace: bool) -> None:
+    """Refuse a name that a rig with another key has, unless that is to be replaced. Networks ignore a name's case."""
+    for taken, pairing in paired(state).items():
+        if taken.lower() == name.lower() and pairing.key != key and not (replace and taken == name):
+            raise OccamError(
+                f"a rig is paired as {taken} already; choose another name, or cut that one off with --replace"
+            )
 
 
 def pair(state: Path, name: str, endpoint: str, key: str) -> None:

@@ -11,7 +11,7 @@ import zmq
 
 from occam.host.link.connection import Connection
 from occam.host.link.remote import Remote
-from occam.host.link.results import Result, results_in
+from occam.host.link.results import Dater, Result, results_in
 from occam.host.link.rigs import Address, address_of
 from occam.shared.errors import OccamError
 from occam.shared.link import protocol
@@ -39,7 +39,7 @@ class Subscriber:
         self.answered = False
         self._after, self._newest, self._agent = after, newest, agent
         self._max_bytes, self._patience_s = protocol.MAX_BATCH_BYTES // 4, _PATIENCE_S
-        self._asked_ns, self._gap_told = 0, False
+        self._asked_ns, self._gap_told, self._dater = 0, False, Dater()
         self.connection = Connection(address)
 
     def close(self) -> None:
@@ -102,7 +102,7 @@ class Subscriber:
         self._gap_told = (reply.lost > 0 or reply.unclean) and not reply.results
         if reply.results:
             self._after = Cursor(reply.epoch, reply.results[-1].seq)
-        return results_in(reply, self.name, self.address.endpoint, self._asked_ns, received_ns)
+        return results_in(reply, self.name, self.address.endpoint, self._dater, self._asked_ns, received_ns)
 
 
 def poll(subscribers: Sequence[Subscriber], longest_s: float) -> Iterator[tuple[Subscriber, list[Result]]]:

@@ -1,16 +1,20 @@
 """COCO JSON: boxes in, and detections out."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 
 from occam.host.models.findings import Detection
 from occam.shared.box import Box
 from occam.shared.errors import OccamError
 from occam.shared.io.files import read_text
+
+_PLACEHOLDERS = {"object", "objects", "item", "thing", "part", "target", "foreground", "model", "detector"}
 
 type HitRule = Literal["iou50", "centre25", "uiuc"]
 
@@ -35,6 +39,7 @@ class _Annotation(msgspec.Struct):
     category_id: int | str | None = None
     whole_bbox: Box | None = None
     visible: float = 1.0
+    iscrowd: int | bool | None = 0
 
 
 class _Coco(msgspec.Struct):
@@ -46,10 +51,20 @@ class _Coco(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Truth:
-    """The true boxes in each picture, by file name, and what counts as finding one."""
+    """The true boxes in each picture, by file name, and what counts as finding one.
+
+    A box of the `crowds` holds objects that nobody counted, so what is found in it is neither right nor wrong.
+    """
 
     boxes: dict[str, list[Box]]
     rule: HitRule
+    crowds: dict[str, list[Box]] = field(default_factory=dict)
+
+    def in_crowd(self, name: str, box: Box) -> bool:
+        """Whether most of a box lies in one of a picture's crowds."""
+        own, crowds = np.array(box), np.array(self.crowds.get(name, [])).reshape(-1, 4)
+        sides = np.minimum(own[:2] + own[2:], crowds[:, :2] + crowds[:, 2:]) - np.maximum(own[:2], crowds[:, :2])
+        return bool((np.maximum(sides, 0).prod(axis=1) > own[2:].prod() / 2).any())
 
 
 @dataclass(frozen=True)
@@ -62,7 +77,17 @@ class TrueObject:
     visible: float
 
 
-def _read(path: Path, labels: Sequence[str]) -> tuple[dict[str, list[TrueObject]], HitRule]:
+def _label_for(category: str, labels: Sequence[str], *, alone: bool) -> str | None:
+    """A category that is `alone` also goes with a lone label that is like it, or if either name says nothing."""
+    folded = {label.casefold(): label for label in labels}
+    if category in labels or not (alone and len(labels) == 1):
+        return category if category in labels else folded.get(category.casefold())
+    short, long = sorted([category.casefold(), *folded], key=len)
+    return labels[0] if short in long or len(short) < 2 or {short, long} & _PLACEHOLDERS else None
+
+
+def read_objects(path: Path, labels: Sequence[str]) -> tuple[dict[str, list[TrueObject]], Truth]:
+    """The objects with these labels in each picture, and their boxes."""
     try:
         coco = msgspec.json.decode(read_text(path), type=_Coco, strict=False)
     except (msgspec.MsgspecError, RecursionError) as error:
@@ -71,28 +96,33 @@ def _read(path: Path, labels: Sequence[str]) -> tuple[dict[str, list[TrueObject]
     objects: dict[str, list[TrueObject]] = {name: [] for name in names.values()}
     if len(objects) < len(coco.images):
         raise OccamError(f"{path}: two images have the same id or file_name; list each once")
-    categories: dict[int | str | None, str] = {category.id: category.name for category in coco.categories}
+    alone, crowds = len(coco.categories) < 2, defaultdict[str, list[Box]](list)
+    label_of: dict[object, str | None] = {
+        each.id: _label_for(each.name, labels, alone=alone) for each in coco.categories
+    }
+    sole = _label_for(coco.categories[0].name if coco.categories else "", labels, alone=True) if alone else None
     for note in coco.annotations:
-        label = labels[0] if len(labels) == 1 and len(categories) < 2 else categories.get(note.category_id)
-        if label is None or label not in labels:
+        if (label := label_of.get(note.category_id, sole)) is None:
             continue
         if note.image_id not in names or min(note.bbox[2:]) <= 0:
             raise OccamError(f"{path}: the box {list(note.bbox)} is empty, or its image {note.image_id} is not listed")
-        objects[names[note.image_id]].append(TrueObject(label, note.bbox, note.whole_bbox or note.bbox, note.visible))
+        if note.iscrowd:
+            crowds[names[note.image_id]].append(note.bbox)
+        else:
+            objects[names[note.image_id]].append(
+                TrueObject(label, note.bbox, note.whole_bbox or note.bbox, note.visible)
+            )
     if not any(objects.values()):
-        raise OccamError(f"{path}: has no boxes of {' or '.join(map(repr, labels))}")
-    return objects, (coco.info or _Info()).hit_rule
-
-
-def read_objects(path: Path, labels: Sequence[str]) -> dict[str, list[TrueObject]]:
-    """The objects with these labels in each picture. One category goes with one label, whatever they are called."""
-    return _read(path, labels)[0]
+        others = ", ".join(repr(each.name) for each in coco.categories[:10] if not label_of[each.id])
+        fix = f", only of {others}; rename the category, or train with its name as --label" if others else ""
+        raise OccamError(f"{path}: has no boxes of {' or '.join(map(repr, labels))}{fix}")
+    boxes = {name: [each.box for each in own] for name, own in objects.items()}
+    return objects, Truth(boxes, (coco.info or _Info()).hit_rule, crowds)
 
 
 def read_truth(path: Path, label: str) -> Truth:
-    """Read one class's boxes from a COCO file. If that has several categories, the one named `label`."""
-    objects, rule = _read(path, [label])
-    return Truth({name: [each.box for each in own] for name, own in objects.items()}, rule)
+    """Read one class's boxes from a COCO file."""
+    return read_objects(path, [label])[1]
 
 
 def as_coco(found: Mapping[str, tuple[tuple[int, int], Sequence[Detection]]], labels: Sequence[str]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Labelled samples for training, from a data folder or from Python."""
 
+import itertools
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +10,9 @@ from typing import override
 from occam.host.models.findings import EMPTY, UNKNOWN
 from occam.shared.errors import OccamError, error_context, wrong_type
 from occam.shared.io.files import printable, visible_entries
+from occam.shared.io.hints import mention_left_out
 from occam.shared.io.samples import Sample, SampleSource, as_sample, is_sample, samples_under
+from occam.shared.limits import MAX_SAMPLES
 from occam.shared.observation.settings import ObserveSettings
 
 type Data = Mapping[str, Sequence[SampleSource]] | str | Path
@@ -39,7 +43,8 @@ class DataItem:
             return as_sample(self.source, settings)
 
 
-def _label_of(name: str) -> str:
+def label_of(name: str) -> str:
+    """A class's name, with `empty` and `unknown` in lower case however they were typed."""
     return name.lower() if name.lower() in (EMPTY, UNKNOWN) else name
 
 
@@ -52,27 +57,62 @@ def list_samples(label: str, sources: object) -> list[DataItem]:
     return [DataItem(label, f"{label}[{at}]", source) for at, source in enumerate(sources)]
 
 
-def _list_folder(label: str, folder: Path) -> list[DataItem]:
-    places = [(path, path.relative_to(folder).parts) for path in samples_under(folder)]
+def _list_folder(label: str, folder: Path, paths: Sequence[Path]) -> list[DataItem]:
+    places = [(path, path.parts[len(folder.parts) :]) for path in paths]
     return [
         DataItem(label, printable(Path(folder.name, *parts)), path, printable(parts[0]) if len(parts) > 1 else None)
         for path, parts in places
     ]
 
 
-def list_data(data: Data) -> dict[str, list[DataItem]]:
-    """Each label's samples, in order. A label may have none."""
+def _check_count(data: Data, count: int, most: int) -> None:
+    if count > most:
+        raise OccamError(f"{name_of(data)}: has more than the limit of {most} samples; leave some out")
+
+
+def _list_folders(data: Path, most: int) -> list[tuple[str, list[DataItem]]]:
+    entries = visible_entries(data)
+    # Opening every stack's folder takes long, so names are counted first. A drawing has its photograph's.
+    names = [os.listdir(path) for path in entries if path.is_dir() and os.access(path, os.R_OK)]  # noqa: PTH208
+    _check_count(
+        data,
+        sum(
+            len({each.rpartition(".")[0].removesuffix(".contours") or each for each in own if each[0] != "."})
+            for own in names
+        ),
+        most,
+    )
+    loose = dict.fromkeys(path for path in entries if is_sample(path))
+    mention_left_out(list(loose), "as samples belong in a folder of their class")
+    own, count = [], 0
+    for folder in (path for path in entries if path.is_dir() and path not in loose):
+        paths = list(itertools.islice(samples_under(folder), most + 1 - count))
+        _check_count(data, count := count + len(paths), most)
+        own.append((printable(folder.name), _list_folder(printable(folder.name), folder, paths)))
+    return own
+
+
+def list_data(data: Data, most: int = MAX_SAMPLES) -> dict[str, list[DataItem]]:
+    """Each label's samples, in order, of which there may be `most` in all. A label may have none."""
     if isinstance(data, Mapping):
         own = [(label, list_samples(label, sources)) for label, sources in data.items()]
+        _check_count(data, sum(len(items) for _, items in own), most)
     elif isinstance(data, str | Path):
-        folders = [path for path in visible_entries(Path(data)) if path.is_dir() and not is_sample(path)]
-        own = [(printable(path.name), _list_folder(printable(path.name), path)) for path in folders]
+        own = _list_folders(Path(data), most)
     else:
         raise wrong_type("a data folder, or a dict from labels to lists of samples", data)
     listed: dict[str, list[DataItem]] = {}
     for name, items in own:
-        listed.setdefault(label := _label_of(name), []).extend(replace(item, label=label) for item in items)
+        listed.setdefault(label := label_of(name), []).extend(replace(item, label=label) for item in items)
     return listed
+
+
+def as_detector_folders(listed: Mapping[str, list[DataItem]]) -> dict[str, list[DataItem]]:
+    """The same, with the names of a detector's folders in lower case. Elsewhere they may be classes."""
+    folders: dict[str, list[DataItem]] = {}
+    for name, items in listed.items():
+        folders.setdefault(name.lower() if name.lower() in (IMAGES, BACKGROUNDS, MASKS) else name, []).extend(items)
+    return folders
 
 
 def name_of(data: Data) -> str:

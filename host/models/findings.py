@@ -1,7 +1,7 @@
 """What models find. These records load without the models' code, so reading stored answers starts quickly."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import override
+from typing import NamedTuple, override
 
 import msgspec
 from msgspec.structs import replace
@@ -11,6 +11,9 @@ from occam.shared.box import Box
 EMPTY, UNKNOWN = "empty", "unknown"
 UNCOVERED = 0.95
 """An object that is this visible can be picked."""
+
+
+_HARMLESS_TO_NAMES = {"clipped", "truncated"}
 
 
 def _brief(found: msgspec.Struct) -> str:
@@ -81,10 +84,41 @@ def unknown_below(objects: Iterable[SceneObject], threshold: float | None) -> li
     return [replace(each, label=UNKNOWN) if each.score < (threshold or 0) else each for each in objects]
 
 
-def largest_label(objects: Sequence[SceneObject]) -> tuple[str, float]:
-    """The largest object's label and score."""
-    largest = max(objects, key=lambda each: each.box[2] * each.box[3], default=None)
-    return (largest.label, largest.score) if largest else (EMPTY, 1.0)
+type Found = LabelledObject | Detection | SceneObject
+
+
+class Findings(NamedTuple):
+    """What one model sees, and what was wrong with the capture for that model."""
+
+    objects: list[SceneObject]
+    quality: dict[str, str]
+
+
+class Detections(list[Detection]):
+    """A list of detections. `quality` is what was wrong with the capture."""
+
+    def __init__(self, found: Iterable[Detection] = (), quality: Mapping[str, str] | None = None) -> None:
+        super().__init__(found)
+        self.quality = dict(quality or {})
+
+
+def is_blind(quality: Mapping[str, str]) -> bool:
+    """Whether a capture was so bad that no name can be trusted."""
+    return bool(quality.keys() - _HARMLESS_TO_NAMES)
+
+
+def unnamed_if_blind[Named: (LabelledObject, SceneObject)](
+    objects: Iterable[Named], quality: Mapping[str, str]
+) -> list[Named]:
+    """The objects; but if the capture is not to be trusted, each is `unknown` with a score of 0."""
+    return [replace(each, label=UNKNOWN, score=0.0) for each in objects] if is_blind(quality) else list(objects)
+
+
+def largest_label(objects: Sequence[Found], quality: Mapping[str, str] | None = None) -> tuple[str, float]:
+    """The largest object's label and score. Only a good capture can show that the scene is empty."""
+    if largest := max(objects, key=lambda each: each.box[2] * each.box[3], default=None):
+        return largest.label, largest.score
+    return (UNKNOWN, 0.0) if quality else (EMPTY, 1.0)
 
 
 def passes(objects: Sequence[SceneObject], quality: Mapping[str, str]) -> bool:

@@ -4,7 +4,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
-from occam.host.models.findings import SceneObject
+from occam.host.models.findings import Findings
 from occam.shared.errors import OccamError
 from occam.shared.observation.observation import Observation
 from occam.shared.observation.settings import ObserveSettings
@@ -62,7 +62,7 @@ class Model(Protocol):
     def prepare(self) -> None:
         """Do now whatever would slow its first answer."""
 
-    def find_objects(self, observation: Observation, options: FindOptions) -> list[SceneObject]:
+    def find_objects(self, observation: Observation, options: FindOptions) -> Findings:
         """What it sees, in the observation's pixels."""
 
     def summary(self) -> dict[str, Any]:

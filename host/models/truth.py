@@ -6,8 +6,10 @@ from pathlib import Path
 
 from occam.host.cluster import workers_at
 from occam.host.models.coco import match_files
+from occam.host.models.data import IMAGES
 from occam.shared.compute.workers import in_parallel
 from occam.shared.errors import OccamError
+from occam.shared.io.files import visible_entries
 from occam.shared.io.samples import Sample, read_sample, samples_under
 from occam.shared.observation.settings import ObserveSettings
 
@@ -18,7 +20,8 @@ def find_samples(truth_file: Path, names: Collection[str], images: str | Path | 
     for folder in [Path(images)] if images else [own, truth_file.parent]:
         if all((folder / name).exists() for name in names):
             return {name: folder / name for name in names}
-    folder = Path(images) if images else own if own.is_dir() else truth_file.parent
+    beside = [path for path in visible_entries(truth_file.parent) if path.name.lower() == IMAGES]
+    folder = Path(images) if images else next(filter(Path.is_dir, [own, *beside, truth_file.parent]))
     try:
         return match_files(names, samples_under(folder), truth_file)
     except OccamError as error:

@@ -1,9 +1,10 @@
 """The agent's figures in Prometheus's format."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import override
 
 from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from occam.host.outputs.stats import RigStats
@@ -25,8 +26,8 @@ _FIGURES: list[tuple[str, str, str, Callable[[RigStats], float | None]]] = [
 
 
 class _Figures(Collector):
-    def __init__(self, stats: Mapping[str, RigStats]) -> None:
-        self._stats = stats
+    def __init__(self, stats: Mapping[str, RigStats], problems: Sequence[str]) -> None:
+        self._stats, self._problems = stats, problems
 
     @override
     def collect(self) -> Iterator[Metric]:
@@ -37,15 +38,21 @@ class _Figures(Collector):
                 if (value := figure(rig_stats)) is not None:
                     metric.add_sample(metric.name + "_total" * (kind == "counter"), {"rig": rig}, value)
             yield metric
-        labels = Metric("occam_labels", "Results that name a label", "counter")
+        labels = CounterMetricFamily("occam_labels", "Results that name a label", labels=["rig", "label"])
+        flagged = CounterMetricFamily("occam_flagged", "Results with a quality flag", labels=["rig", "flag"])
+        quality = GaugeMetricFamily("occam_quality", "1 while the newest result has the flag", labels=["rig", "flag"])
         for rig, rig_stats in self._stats.items():
             for label, count in dict(rig_stats.labels).items():
-                labels.add_sample("occam_labels_total", {"rig": rig, "label": label}, count)
-        yield labels
+                labels.add_metric([rig, label], count)
+            for flag, count in dict(rig_stats.flags).items():
+                flagged.add_metric([rig, flag], count)
+                quality.add_metric([rig, flag], flag in rig_stats.quality)
+        yield from (labels, flagged, quality)
+        yield GaugeMetricFamily("occam_host_problems", "Faults of the store and the outputs", len(self._problems))
 
 
-def metrics_text(stats: Mapping[str, RigStats]) -> bytes:
+def metrics_text(stats: Mapping[str, RigStats], problems: Sequence[str]) -> bytes:
     """The body of a reply to Prometheus."""
     registry = CollectorRegistry()
-    registry.register(_Figures(stats))
+    registry.register(_Figures(stats, problems))
     return generate_latest(registry)

@@ -1,24 +1,35 @@
-"""Where each answer goes once it is stored. The store is the record; these are told as well as can be."""
+"""The outputs that answers are written to: a JSON Lines file, and an MQTT broker."""
 
-import logging
-import re
-import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import io
+import os
+import threading
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Meta
 
 from occam.host.job.answer import Answer
 from occam.shared.errors import require_module
+from occam.shared.io.files import printable
 from occam.shared.settings import Table
 
-log = logging.getLogger(__name__)
-type Sink = Callable[[Answer], None]
-_MOST_QUEUED, _TO_DRAIN_S = 10_000, 3.0
+_ACKNOWLEDGED_WITHIN_S = 2.0
+_LINE_START, _LONGEST_LINE = b'{"rig":', 1 << 24
+
+
+class Sink(Protocol):
+    """An output. `name` is for messages, and the store keeps its place under that."""
+
+    name: str
+
+    def send(self, answers: Sequence[Answer]) -> None:
+        """Deliver answers, or raise `OSError`. Then the same ones are offered again."""
+
+    def close(self) -> None:
+        """Release what it holds."""
 
 
 class MqttConfig(Table, frozen=True):
@@ -32,71 +43,90 @@ class MqttConfig(Table, frozen=True):
     tls: bool = False
 
 
-@contextmanager
-def _json_lines(path: Path) -> Iterator[Sink]:
-    def append(answer: Answer) -> None:
-        # Opened each time, so that the file may be rotated.
-        with path.open("ab") as file:
-            file.write(msgspec.json.encode(answer) + b"\n")
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
-    yield append
-
-
-@contextmanager
-def _mqtt(config: MqttConfig) -> Iterator[Sink]:
-    paho = require_module("paho.mqtt.client", "install OC-Cam with its mqtt extra: pip install '.[mqtt]'")
-    client, last, complaint = paho.Client(paho.CallbackAPIVersion.VERSION2), deque[Any](maxlen=1), ""
-
-    def complain(now: str) -> None:
-        nonlocal complaint
-        if now != complaint:
-            log.warning("MQTT at %s: %s", config.host, now or "connected")
-        complaint = now
-
-    def publish(answer: Answer) -> None:
-        topic = f"{config.topic}/{re.sub(r'[^A-Za-z0-9_.-]', '_', answer.rig)}"
-        last.append(client.publish(topic, msgspec.json.encode(answer), qos=1))
-        if last[0].rc == paho.MQTT_ERR_QUEUE_SIZE:
-            complain(f"{_MOST_QUEUED} answers wait, so newer ones are not sent; `occam results` has them")
-
-    client.on_connect = lambda _client, _data, _flags, reason, _: complain(str(reason) if reason.is_failure else "")
-    client.on_connect_fail = lambda *_: complain("no broker answers; still trying")
-    client.max_queued_messages_set(_MOST_QUEUED)
-    client.reconnect_delay_set(1, 10)
-    client.username_pw_set(config.username, config.password)
-    if config.tls:
-        client.tls_set()
-    client.connect_async(config.host, config.port or (8883 if config.tls else 1883))
-    client.loop_start()
-    try:
-        yield publish
-    finally:
-        deadline = time.monotonic() + _TO_DRAIN_S
-        while last and time.monotonic() < deadline:
-            with suppress(RuntimeError, ValueError):
-                if last[0].is_published():
-                    break
-            time.sleep(0.02)
-        client.disconnect()
-        client.loop_stop()
+def _end_of_whole_lines(file: io.FileIO) -> int:
+    """Cut off half an answer that a crash left, and give the file's size. Others' text is kept, and its line ended."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(size - 1, 0))
+    if file.read(1) in (b"", b"\n"):
+        return size
+    file.seek(max(size - _LONGEST_LINE, 0))
+    half = file.readall().rpartition(b"\n")[2]
+    return (
+        file.truncate(size - len(half))
+        if _LINE_START.startswith(half[: len(_LINE_START)])
+        else size + file.write(b"\n")
+    )
 
 
-@contextmanager
-def open_sinks(jsonl: str, mqtt: MqttConfig | None) -> Iterator[Callable[[Iterable[Answer]], Iterator[Answer]]]:
-    """Open the configured outputs. Gives a filter that sends each answer that passes through it to all of them."""
-    with ExitStack() as stack:
-        sinks = [stack.enter_context(_json_lines(Path(jsonl)))] if jsonl else []
-        sinks += [stack.enter_context(_mqtt(mqtt))] if mqtt else []
+class JsonLines:
+    """Appends whole lines to a file. It is opened for each write, so it may be rotated."""
 
-        def pass_on(answers: Iterable[Answer]) -> Iterator[Answer]:
-            for answer in answers:
-                for sink in sinks:
-                    try:
-                        sink(answer)
-                    except OSError as error:
-                        log.warning("result %d of %s is stored, but not passed on: %s", answer.seq, answer.rig, error)
-                yield answer
+    def __init__(self, path: Path) -> None:
+        self.name, self._path = f"jsonl {printable(path.absolute())}", path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
 
-        yield pass_on
+    def send(self, answers: Sequence[Answer]) -> None:
+        """Write all of the lines to the disk, or none."""
+        lines = msgspec.json.Encoder().encode_lines(answers)
+        if self._path.exists() and not self._path.is_file():  # A pipe or a terminal.
+            self._path.write_bytes(lines)
+            return
+        with io.FileIO(self._path, "a+") as file:
+            size, left = _end_of_whole_lines(file), memoryview(lines)
+            try:
+                while left:
+                    left = left[file.write(left) :]
+                os.fsync(file.fileno())
+            except OSError:
+                file.truncate(size)
+                raise
+
+    def close(self) -> None:
+        """Do nothing, since the file is not held open."""
+
+
+class Mqtt:
+    """Publishes each answer under its rig's name, percent-encoded, and waits for the broker to acknowledge it."""
+
+    def __init__(self, config: MqttConfig) -> None:
+        paho = require_module("paho.mqtt.client", "install OC-Cam with its mqtt extra: pip install '.[mqtt]'")
+        port = config.port or (8883 if config.tls else 1883)
+        self.name, self._topic = f"MQTT at {config.host}:{port}", config.topic
+        self._client = client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+        self._refusal, self._tried = "no broker answers", threading.Event()
+        self._unacknowledged: dict[tuple[str, int], Any] = {}
+        client.on_connect = lambda _client, _data, _flags, reason, _: self._note(reason if reason.is_failure else "")
+        client.on_connect_fail = lambda *_: self._note("no broker answers")
+        client.reconnect_delay_set(1, 10)
+        client.username_pw_set(config.username, config.password)
+        if config.tls:
+            client.tls_set()
+        client.connect_async(config.host, port)
+        client.loop_start()
+
+    def _note(self, refusal: object) -> None:
+        self._refusal = str(refusal)
+        self._tried.set()
+
+    def send(self, answers: Sequence[Answer]) -> None:
+        """Publish those that are not on their way already."""
+        self._tried.wait(_ACKNOWLEDGED_WITHIN_S)
+        if not self._client.is_connected():
+            raise ConnectionError(self._refusal or "the connection is lost")
+        for answer in answers:
+            sent = self._unacknowledged.get(key := (answer.epoch, answer.seq))
+            if sent is None or sent.rc:
+                topic = f"{self._topic}/{quote(answer.rig, safe='')}"
+                self._unacknowledged[key] = self._client.publish(topic, msgspec.json.encode(answer), qos=1)
+        for message in self._unacknowledged.values():
+            if not message.rc:
+                message.wait_for_publish(_ACKNOWLEDGED_WITHIN_S)
+            if message.rc or not message.is_published():
+                raise TimeoutError("the broker does not acknowledge")
+        self._unacknowledged.clear()
+
+    def close(self) -> None:
+        """Disconnect."""
+        self._client.disconnect()
+        self._client.loop_stop()

@@ -30,13 +30,18 @@ class RigStats:
         self.latest: Latest | None = None
         self.latency_s: float | None = None
         self.results = self.failed = self.lost = self.gaps = 0
-        self.labels = Counter[str]()
+        self.labels, self.flags = Counter[str](), Counter[str]()
         self.rate = Rate()
 
     @property
     def up(self) -> bool:
         """Whether the rig is answering."""
         return self.subscriber.answered and not self.subscriber.complaint
+
+    @property
+    def quality(self) -> dict[str, str]:
+        """What was wrong with the newest capture."""
+        return self.latest.answer.quality if self.latest else {}
 
     def record(self, number: int, answer: Answer, observation: Observation | None) -> None:
         """Count an answer that was stored under this id."""
@@ -46,4 +51,5 @@ class RigStats:
         self.results, self.failed = self.results + 1, self.failed + bool(answer.errors)
         self.lost, self.gaps = self.lost + answer.lost, self.gaps + bool(answer.lost or answer.unclean)
         self.labels.update(answer.labels)
+        self.flags.update(answer.quality.keys())
         self.rate.count()

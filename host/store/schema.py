@@ -43,6 +43,8 @@ STEPS = [
         )
     )))
     """,
+    # Numbers to carry on from: how far each output has been fed, and the time that was last believed.
+    "CREATE TABLE marks (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
 ]
 
 

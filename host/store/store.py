@@ -1,10 +1,12 @@
 """The host's answers, the latest observations, and its place in each rig's results, in SQLite."""
 
+import logging
+import shutil
 import sqlite3
 import time
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,10 @@ import msgspec
 from occam.host.job.answer import Answer
 from occam.host.store.schema import ANY_LABEL, migrate
 from occam.shared.errors import OccamError
+from occam.shared.io.files import make_private, private_folder
 from occam.shared.link.protocol import Cursor
+
+log = logging.getLogger(__name__)
 
 FILE = "results.sqlite"
 _PAGE = 500
@@ -39,6 +44,11 @@ class Filter:
         by_rig = "tags INDEXED BY tags_by_rig WHERE label = ? AND rig = ? AND utc_ns >= ? AND utc_ns < ?"
         return by_rig, [self.label or ANY_LABEL, self.rig, *times]
 
+    def admits(self, answer: Answer) -> bool:
+        """Whether it chooses this answer."""
+        in_time = self.since_ns <= (answer.utc_ns or 0) < self.until_ns
+        return in_time and self.rig in (None, answer.rig) and (not self.label or self.label in answer.labels)
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -50,10 +60,14 @@ class Stored:
 
 
 class Store:
-    """One connection to the store. It belongs to the thread that opened it."""
+    """One connection to the store. It belongs to the thread that opened it.
+
+    Reading passes over answers that are damaged, and lists their ids in `damaged`.
+    """
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+        self.damaged: list[int] = []
 
     def _one(self, query: str, *values: object) -> Any:
         rows = self._database.execute(query, values).fetchall()
@@ -63,6 +77,47 @@ class Store:
         """The last result of a rig that is stored, if any."""
         row = self._database.execute("SELECT epoch, seq FROM cursors WHERE endpoint = ?", (rig,)).fetchone()
         return Cursor(*row) if row else None
+
+    @property
+    def newest(self) -> int:
+        """The id of the last answer that was stored, or 0."""
+        return self._one("SELECT max(id) FROM answers") or 0
+
+    def mark(self, name: str) -> int | None:
+        """The number that was kept under this name, if any."""
+        value: int | None = self._one("SELECT value FROM marks WHERE name = ?", name)
+        return value
+
+    def set_mark(self, name: str, value: int) -> None:
+        """Keep a number under a name."""
+        with self._database as database:
+            database.execute("REPLACE INTO marks VALUES (?, ?)", (name, value))
+
+    @property
+    def last_stored_ns(self) -> int | None:
+        """When the last answer was stored, by the host's clock."""
+        stored_ns: int | None = self._one("SELECT stored_ns FROM answers ORDER BY id DESC LIMIT 1")
+        return stored_ns
+
+    @property
+    def _end(self) -> int:
+        return self._one("SELECT start + length(content) FROM observations ORDER BY start DESC LIMIT 1") or 0
+
+    @property
+    def observation_bytes(self) -> int:
+        """The size of the observations that are kept."""
+        return self._end - (self._one("SELECT min(start) FROM observations") or 0)
+
+    @property
+    def unused_bytes(self) -> int:
+        """The room within the file, which deleting has left."""
+        return int(self._one("PRAGMA freelist_count") * self._one("PRAGMA page_size"))
+
+    def give_up_observations(self, keep_bytes: float) -> None:
+        """Delete the oldest observations, and move the write-ahead log into the room that this makes."""
+        with self._database as database:
+            database.execute("DELETE FROM observations WHERE start < ?", (self._end - keep_bytes,))
+        database.execute("PRAGMA wal_checkpoint")
 
     def _tag(self, number: int, answer: Answer) -> None:
         rows = [(label, answer.utc_ns or 0, number, answer.rig) for label in {ANY_LABEL, *answer.labels}]
@@ -74,18 +129,23 @@ class Store:
         self._database.executemany("DELETE FROM tags WHERE label = ? AND utc_ns = ? AND id = ?", rows)
 
     def add(
-        self, answers: Sequence[tuple[Answer, bytes | None]], cursors: Mapping[str, Cursor], most_bytes: float
+        self,
+        answers: Sequence[tuple[Answer, bytes | None]],
+        cursors: Mapping[str, Cursor],
+        most_bytes: float,
+        now_ns: int = 0,
     ) -> list[int | None]:
         """Store answers with their observations, and move the cursors, all at once: a crash neither loses nor doubles.
 
         Returns each one's id, or None if it was there already. Observations past `most_bytes` go, the oldest first.
+        Their age counts from the host's time, or from `now_ns` if that is later.
         """
         numbers: list[int | None] = []
         with self._database as database:
             database.execute("BEGIN IMMEDIATE")
-            end = self._one("SELECT start + length(content) FROM observations ORDER BY start DESC LIMIT 1") or 0
+            end = self._end
             for answer, observation in answers:
-                row = answer.epoch, answer.seq, time.time_ns(), msgspec.json.encode(answer).decode()
+                row = answer.epoch, answer.seq, max(time.time_ns(), now_ns), msgspec.json.encode(answer).decode()
                 added = database.execute(
                     "INSERT OR IGNORE INTO answers (epoch, seq, stored_ns, answer) VALUES (?, ?, ?, ?)", row
                 )
@@ -103,26 +163,49 @@ class Store:
             )
         return numbers
 
-    def expire(self, stored_before_ns: int) -> None:
-        """Delete some of the oldest answers. The newest always stays, so that ids are never used again."""
+    def expire(self, stored_before_ns: int) -> int:
+        """Delete some of the oldest answers, and count them. The newest stays, so that ids are never used again."""
         oldest = "SELECT id, stored_ns FROM answers WHERE id < (SELECT max(id) FROM answers) ORDER BY id LIMIT ?"
         with self._database as database:
             rows = database.execute(oldest, (_EXPIRED_AT_A_TIME,)).fetchall()
-            for stored in self._fetch([number for number, stored_ns in rows if stored_ns < stored_before_ns]):
+            numbers = [number for number, stored_ns in rows if stored_ns < stored_before_ns]
+            for stored in self._fetch(numbers):
                 self._untag(stored)
-                database.execute("DELETE FROM observations WHERE id = ?", (stored.id,))
-                database.execute("DELETE FROM answers WHERE id = ?", (stored.id,))
+            for table in ("observations", "answers"):
+                database.executemany(f"DELETE FROM {table} WHERE id = ?", zip(numbers))
+        return len(numbers)
+
+    def _rows(self, columns: str, table: str, numbers: Sequence[int]) -> list[Any]:
+        query = f"""SELECT {columns} FROM json_each(?) wanted CROSS JOIN {table} t ON t.id = wanted.value
+            ORDER BY wanted.key"""
+        return self._database.execute(query, (msgspec.json.encode(list(numbers)).decode(),)).fetchall()
 
     def _fetch(self, numbers: Sequence[int]) -> list[Stored]:
-        query = """SELECT a.id, answer, EXISTS (SELECT 1 FROM observations o WHERE o.id = a.id)
-            FROM json_each(?) wanted CROSS JOIN answers a ON a.id = wanted.value ORDER BY wanted.key"""
-        rows = self._database.execute(query, (msgspec.json.encode(list(numbers)).decode(),)).fetchall()
-        return [Stored(number, msgspec.json.decode(text, type=Answer), bool(kept)) for number, text, kept in rows]
+        try:
+            rows = self._rows("t.id, CAST(answer AS BLOB)", "answers", numbers)
+            answers = [(number, msgspec.json.decode(text, type=Answer)) for number, text in rows]
+        except (sqlite3.DatabaseError, ValueError, TypeError, msgspec.DecodeError) as error:
+            if isinstance(error, sqlite3.OperationalError):
+                raise
+            if len(numbers) > 1:
+                return self._fetch(numbers[: len(numbers) // 2]) + self._fetch(numbers[len(numbers) // 2 :])
+            self.damaged += numbers
+            return []
+        kept = set()
+        with suppress(sqlite3.DatabaseError):
+            kept = {number for (number,) in self._rows("t.id", "observations", numbers)}
+        return [Stored(number, answer, number in kept) for number, answer in answers]
+
+    def following(self, after: int) -> tuple[list[Answer], int]:
+        """A page of the answers that come after an id, and the id that it reaches."""
+        first = self._one("SELECT min(id) FROM answers WHERE id > ?", after)
+        numbers = range(first, min(first + _PAGE, self.newest + 1)) if first else range(0)
+        return [each.answer for each in self._fetch(numbers)], max(numbers, default=after)
 
     def get(self, number: int) -> Stored:
         """The answer with this id."""
         if not (found := self._fetch([number])):
-            raise OccamError(f"no stored result has the id {number}")
+            raise OccamError(f"no stored result has the id {number}" + ", or it is damaged" * bool(self.damaged))
         return found[0]
 
     def observation(self, number: int) -> bytes | None:
@@ -131,12 +214,22 @@ class Store:
         return content
 
     def stored(self, chosen: Filter) -> Iterator[Stored]:
-        """The chosen answers, in the order that they were stored."""
+        """The chosen answers, in the order that they were stored. If any is damaged, an error follows the rest."""
         # By pages: a read left open behind a slow pager would make the agent's write-ahead log grow without end.
         where, values = chosen.where()
-        numbers = array("q", (row[0] for row in self._database.execute(f"SELECT id FROM {where} ORDER BY id", values)))
+        numbers: Sequence[int]
+        try:
+            numbers = array("q", (n for (n,) in self._database.execute(f"SELECT id FROM {where} ORDER BY id", values)))
+        except (sqlite3.DatabaseError, TypeError):
+            log.warning("the store's index is damaged, so every answer is read; check the disk")
+            numbers = range(self._one("SELECT min(id) FROM answers") or 1, self.newest + 1)
         for first in range(0, len(numbers), _PAGE):
-            yield from self._fetch(numbers[first : first + _PAGE])
+            yield from (each for each in self._fetch(numbers[first : first + _PAGE]) if chosen.admits(each.answer))
+        if self.damaged:
+            ids = f"ids from {min(self.damaged)} to {max(self.damaged)}"
+            raise OccamError(
+                f"{len(self.damaged)} stored answers are damaged ({ids}), and were left out; check the disk"
+            )
 
     def latest(self, chosen: Filter, count: int, before: int | None = None) -> list[Stored]:
         """Up to `count` of the chosen answers, the newest first, from just before the one with the id `before`."""
@@ -187,17 +280,28 @@ def check_store(state: Path) -> None:
 
 
 @contextmanager
-def open_store(state: Path, *, create: bool) -> Iterator[Store]:
-    """Open a state folder's store for the length of a block, and migrate it if need be."""
+def open_store(state: Path, *, create: bool, durable: bool = True) -> Iterator[Store]:
+    """Open a state folder's store for the length of a block, and migrate it if need be.
+
+    Unless it is `durable`, a power cut may undo this connection's last writes.
+    """
     path = state / FILE
     if create:
-        state.mkdir(parents=True, exist_ok=True)
+        # SQLite gives its other files the mode of this one.
+        private_folder(state)
+        if not path.exists():
+            path.touch(0o600)
+        for each in state.glob(f"{FILE}*"):
+            make_private(each)
     else:
         check_store(state)
     try:
         with closing(sqlite3.connect(path, timeout=30)) as database:
             migrate(database)
-            database.execute("PRAGMA synchronous = FULL")
+            database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            # Overwriting what is deleted would need as much room again in the log.
+            database.execute("PRAGMA secure_delete = FAST")
+            database.execute(f"PRAGMA wal_autocheckpoint = {min(shutil.disk_usage(state).total >> 16, 1000)}")
             yield Store(database)
     except sqlite3.Error as error:
         raise OccamError(f"{path}: {error}; check the disk, or choose another --state folder") from error

@@ -9,7 +9,7 @@ from pathlib import Path
 from occam.host.job.job import Job
 from occam.host.models.file import decode_model, load_model, model_bytes
 from occam.shared.errors import OccamError
-from occam.shared.io.files import write_atomically
+from occam.shared.io.files import private_folder, write_atomically
 
 JOB_FILE = "job.occam"
 
@@ -34,6 +34,8 @@ class ModelStore:
         with zipfile.ZipFile(archive, "w") as kept:
             for name, content in current.items():
                 kept.writestr(name, content)
+        private_folder(self.folder.parent)
+        private_folder(self.folder)
         write_atomically(self._previous, archive.getvalue())
         for name, content in files.items():
             if content != current.get(name):

@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 from occam.host.job.answer import Answer
+from occam.host.models.data import IMAGES, label_of
 from occam.host.models.findings import EMPTY
 from occam.shared.contours.objects import split_objects
 from occam.shared.errors import OccamError
@@ -32,9 +33,9 @@ def checked_name(text: str) -> str:
             f"{text!r} cannot be a name; use up to {_LONGEST_NAME_BYTES} letters, with no slash or first dot"
         )
     # It would make the folder read as a detector's.
-    if name == "images":
+    if name.lower() == IMAGES:
         raise OccamError(f"the name {name} is reserved; choose another")
-    return name
+    return label_of(name)
 
 
 class DataFolder:
@@ -50,6 +51,7 @@ class DataFolder:
     def add(self, stack: Stack, place: Path) -> Path:
         """Save a stack under the next free number in `place`, and give its path."""
         with self._lock:
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
             taken = [int(path.name) for path in place.glob("*") if path.name.isdecimal()]
             write_stack(stack, path := place / f"{max(taken, default=-1) + 1:04}")
         return path
@@ -62,6 +64,7 @@ class DataFolder:
         name = f"corrected-{answer.epoch.encode().hex()[:32]}-{answer.seq}{OBSERVATION_SUFFIX}"
         path = self.place_for(label) / name
         if usable := label == EMPTY or bool(split_objects(Observation.from_bytes(observation).contours)):
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
             write_atomically(path, observation)
         for earlier in set(self.path.glob(f"*/{name}")) - {path}:
             earlier.unlink()

@@ -1,9 +1,12 @@
 """Adds one class of a data folder to the job, with an honest score."""
 
+from collections.abc import Collection
 from pathlib import Path
 
-from occam.host.job.job import Job
+from occam.host.job.job import Job, JobSettings
 from occam.host.job.training import train_job
+from occam.host.job.validation import check_held_out_recall
+from occam.host.models.data import label_of
 from occam.host.models.findings import EMPTY, UNKNOWN
 from occam.host.teaching.samples import DataFolder, checked_name
 from occam.shared.compute.workers import Progress
@@ -22,10 +25,22 @@ def _report(job: Job, label: str) -> str:
     return "; ".join([found, *taken, *wrongly, *own.warnings])
 
 
-def teach(data: Path, label: str, job: Job | None, progress: Progress) -> tuple[Job, str]:
+def _fit_to_go_live(job: Job, learnt: Collection[str]) -> Job:
+    """A machine acts on a taught job at once, so it must do better than one that is only saved."""
+    for each in job.classes:
+        if each.label in learnt:
+            check_held_out_recall(each, 0.5 if each.varies else 0.65)
+    return job
+
+
+def teach(
+    data: Path, label: str, job: Job | None, progress: Progress, settings: JobSettings | None = None
+) -> tuple[Job, str]:
     """Learn one class of a data folder into `job`, along with any others that it lacks. Gives the job and a report."""
     label = checked_name(label)
-    sizes = {name: len(own) for name, own in DataFolder(data).listing().items() if name not in (EMPTY, UNKNOWN)}
+    sizes = {
+        name: len(own) for name, own in DataFolder(data).listing().items() if label_of(name) not in (EMPTY, UNKNOWN)
+    }
     if label in (EMPTY, UNKNOWN):
         raise OccamError(f"{label} is no class, and is learnt along with any that is; name an object")
     if sizes.get(label, 0) < FEWEST_SAMPLES:
@@ -35,10 +50,10 @@ def teach(data: Path, label: str, job: Job | None, progress: Progress) -> tuple[
     ready = {name for name, size in sizes.items() if size >= FEWEST_SAMPLES}
     wanted = ready - set(job.labels if job else ()) | {label}
     try:
-        job = train_job(data, base=job, labels=wanted, progress=progress)
+        job = _fit_to_go_live(train_job(data, base=job, labels=wanted, settings=settings, progress=progress), wanted)
     except OccamError:
         # Another class that is not right yet must not hold this one up.
         if wanted == {label}:
             raise
-        job = train_job(data, base=job, labels=[label])
+        job = _fit_to_go_live(train_job(data, base=job, labels=[label], settings=settings), {label})
     return job, _report(job, label)

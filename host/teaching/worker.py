@@ -12,6 +12,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from occam.host.job.job import JobSettings
 from occam.host.teaching.model_store import ModelStore
 from occam.shared.errors import OccamError
 
@@ -25,7 +26,7 @@ class TrainingStatus(msgspec.Struct, frozen=True):
     share: float = 0
 
 
-def _lesson(data: Path, label: str, model_store: ModelStore, news: Connection) -> None:
+def _lesson(data: Path, label: str, settings: JobSettings | None, model_store: ModelStore, news: Connection) -> None:
     # Ctrl-C reaches the whole terminal's processes; the parent ends this one.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(10)
@@ -39,6 +40,7 @@ def _lesson(data: Path, label: str, model_store: ModelStore, news: Connection) -
             label,
             model_store.job(),
             lambda step: news.send(TrainingStatus("running", label, step, next(steps) / STEPS)),
+            settings,
         )
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         model_store.publish(job)
@@ -59,14 +61,14 @@ class TrainingWorker:
         if self.training.state == "running":
             raise OccamError(f"{self.training.label} is still being learnt; wait for that")
 
-    def start(self, label: str) -> None:
-        """Begin learning a class. The job goes live when that is done."""
+    def start(self, label: str, settings: JobSettings | None = None) -> None:
+        """Begin learning a class, by default with the job's settings. The job goes live when that is done."""
         with self._lock:
             self._check_idle()
             spawning = multiprocessing.get_context("spawn")
             news, sender = spawning.Pipe(duplex=False)
             self._process = spawning.Process(
-                target=_lesson, args=(self._data, label, self.model_store, sender), daemon=True
+                target=_lesson, args=(self._data, label, settings, self.model_store, sender), daemon=True
             )
             with sender:
                 self._process.start()

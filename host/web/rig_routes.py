@@ -40,6 +40,8 @@ def rig_routes(agent: Agent) -> APIRouter:
                     "name": rig_stats.subscriber.name,
                     "up": rig_stats.up,
                     "complaint": rig_stats.subscriber.complaint,
+                    "quality": rig_stats.quality,
+                    "problems": [*agent.registry.model_sets[rig].errors, *agent.problems],
                     "rate_hz": rig_stats.rate.hz,
                     "latency_s": rig_stats.latency_s,
                     "backlog": rig_stats.subscriber.backlog,

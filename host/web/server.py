@@ -2,9 +2,9 @@
 
 import secrets
 import socket
-import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from occam.host.web.history_routes import history_routes
 from occam.host.web.replies import as_json
 from occam.host.web.rig_routes import rig_routes
 from occam.host.web.teaching_routes import teaching_routes
+from occam.shared.compute.threads import SupervisedThread
 from occam.shared.errors import OccamError
 from occam.shared.io.files import read_text, write_durably
 from occam.shared.link.endpoints import endpoint_of, host_and_port, is_loopback
@@ -52,7 +53,7 @@ def _app(agent: Agent, state: Path, data: DataFolder, worker: TrainingWorker, gu
     @app.get("/metrics", tags=["Rigs"])
     def metrics() -> Response:
         """For Prometheus."""
-        return Response(metrics_text(agent.stats), media_type=CONTENT_TYPE_LATEST)
+        return Response(metrics_text(agent.stats, agent.problems), media_type=CONTENT_TYPE_LATEST)
 
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
@@ -86,12 +87,12 @@ def serving_page(agent: Agent, config: HostConfig, state: Path) -> Iterator[str]
         token = None if is_loopback(f"{host}:{port}") else _token(state / "web.token")
         app = _app(agent, state, data, worker, AccessGuard(token, port))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none", proxy_headers=False))
-        thread = threading.Thread(target=server.run, args=([listener],), name="page", daemon=True)
-        thread.start()
+        agent.threads.append(thread := SupervisedThread("page", partial(server.run, [listener])))
         try:
             yield f"http://{socket.gethostname() if host == '0.0.0.0' else host}:{port}/" + (
                 f"?token={token}" if token else ""
             )
         finally:
+            agent.threads.remove(thread)
             server.should_exit = True
             thread.join(_TO_FINISH_S)

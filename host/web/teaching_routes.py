@@ -5,6 +5,7 @@ from msgspec.structs import asdict
 from pydantic import BaseModel
 
 from occam.host.agent.agent import Agent
+from occam.host.job.job import JobSettings
 from occam.host.teaching.samples import DataFolder, checked_name
 from occam.host.teaching.worker import TrainingWorker
 from occam.host.web.pictures import thumbnail
@@ -58,7 +59,10 @@ def teaching_routes(agent: Agent, data: DataFolder, worker: TrainingWorker) -> A
     @routes.post("/training", status_code=202)
     def train(lesson: Label) -> None:
         """Start training, as `occam teach`. The job is live when it is done."""
-        worker.start(checked_name(lesson.label))
+        # Stacks do not record the rig's settings, and a job must be trained with those that it will meet.
+        seen = [each.latest.observation for each in agent.stats.values() if each.latest]
+        running = {JobSettings(each.settings) for each in seen if each}
+        worker.start(checked_name(lesson.label), running.pop() if len(running) == 1 else None)
 
     @routes.post("/restore", status_code=NOTHING)
     def restore() -> None:

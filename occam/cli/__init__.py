@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -41,6 +42,10 @@ def main() -> None:
     # OpenCV reads these as it loads: refuse a huge picture from its header, and leave the reporting to us.
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_PIXELS))
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    warnings.filterwarnings("ignore", module="PIL")
+    # Work is spread over our own threads. A library's pool on top of those spins against them.
+    for pool in ("OPENBLAS", "OMP", "MKL"):
+        os.environ.setdefault(f"{pool}_NUM_THREADS", "1")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("occam").setLevel(logging.INFO)
     # A service manager's stop and a closed terminal unwind as Ctrl-C does, through every clean-up; nohup still holds.

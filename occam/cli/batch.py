@@ -11,6 +11,7 @@ from occam.cli.console import MISTAKE, complain, with_bar
 from occam.host.cluster import workers_at
 from occam.shared.compute.workers import in_parallel
 from occam.shared.errors import OccamError, error_context
+from occam.shared.io.hints import mention_if_a_stack
 from occam.shared.io.pictures import is_picture
 from occam.shared.io.samples import Sample, is_drawing, is_sample, read_sample, samples_under
 from occam.shared.observation.settings import ObserveSettings
@@ -19,6 +20,7 @@ from occam.shared.observation.settings import ObserveSettings
 def expanded(paths: Sequence[Path]) -> Iterator[Path]:
     """The samples that a command's arguments name, with each folder's in its place."""
     # A shell's * names drawings along with their photographs.
+    mention_if_a_stack(paths)
     photographs = {path.with_suffix("") for path in paths if path.suffix}
     for path in paths:
         if path.is_dir() and not is_sample(path):

@@ -20,6 +20,9 @@ Web = Annotated[
 ]
 
 
+Replace = Annotated[bool, Option("--replace", description="Take the place of the paired rig of that name.")]
+
+
 @commands.command()
 def demo(count: Count = None, as_json: Json = False, web: Web = None) -> None:
     """Train on a simulated rig, then watch it recognise new scenes, here and in a browser."""
@@ -50,7 +53,6 @@ def run_host(
     from occam.host.agent.agent import open_agent
     from occam.host.agent.config import FollowedRig, HostConfig, ModelConfig, read_host_config
     from occam.host.link.rigs import paired
-    from occam.host.outputs.sinks import open_sinks
 
     config, folder = read_host_config(config_file) if config_file else HostConfig(), state_folder(state)
     followed = [*config.rig, *map(FollowedRig, rigs or ())] or list(
@@ -61,15 +63,12 @@ def run_host(
         config, rig=[replace(rig, model=rig.model + everywhere) for rig in followed], web=web or config.web
     )
     with ExitStack() as stack:
-        agent, pass_on = (
-            stack.enter_context(open_agent(config, folder)),
-            stack.enter_context(open_sinks(config.jsonl, config.mqtt)),
-        )
+        agent = stack.enter_context(open_agent(config, folder))
         if config.web != "off":
             from occam.host.web.server import serving_page
 
             tell(f"the page is at {stack.enter_context(serving_page(agent, config, folder))}")
-        print_answers(pass_on(agent.answers(count)), as_json=as_json)
+        print_answers(agent.answers(count), as_json=as_json)
 
 
 @host.command()
@@ -77,12 +76,14 @@ def pair(
     name: Annotated[str, Argument(metavar="NAME", description="What this host will call the rig.")],
     address: Annotated[str, Argument(metavar="ADDRESS", description="As in rig.local, or 10.0.0.7:5570.")],
     key: Annotated[str, Argument(metavar="KEY", description="As `occam device key` prints it.")],
+    replace: Replace = False,
     state: State = None,
 ) -> None:
     """Remember a rig, and print the command that lets this host in."""
     from occam.host.link import rigs
     from occam.shared.link.keys import HOST_KEY, KeyPair
 
+    rigs.check_free(state_folder(state), name, key, replace=replace)
     rigs.pair(state_folder(state), name, address, key)
     tell(f"{name} is remembered; on the rig, run:")
     print(f"occam device allow {KeyPair.at(state_folder(state) / HOST_KEY).public}")
@@ -109,6 +110,7 @@ def provision(
     address: Annotated[str, Option(metavar="IP/BITS", description="A static address [default: DHCP].")] = "",
     gateway: Annotated[str, Option(metavar="IP", description="With --address; also asked for names.")] = "",
     ssh_key: Annotated[Path | None, Option(metavar="FILE.pub", description="Lets its owner in as root.")] = None,
+    replace: Replace = False,
     state: State = None,
 ) -> None:
     """Write a rig's configuration and keys to a flashed card, and pair it with this host."""
@@ -126,5 +128,5 @@ def provision(
             wifi, getpass.getpass(prompt) if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n"), country
         )
     network = Network(address, gateway, wireless, read_text(ssh_key).strip() if ssh_key else "")
-    provision_card(partition, name, config, network, state_folder(state), simulate=simulate)
+    provision_card(partition, name, config, network, state_folder(state), simulate=simulate, replace=replace)
     tell(f"{name} is paired. Eject the card, start the rig with it, and run: occam host run")

@@ -58,7 +58,7 @@ def run(
 ) -> None:
     """Find all of a job's objects in each sample, in the order for picking."""
     from occam.cli.batch import check_outputs, expanded, picture_names, run_on_samples
-    from occam.cli.tables import describe
+    from occam.cli.tables import advice, describe
     from occam.host.job import drawing
     from occam.host.job.job import Job, JobAnswer
     from occam.host.models.file import as_model
@@ -78,8 +78,11 @@ def run(
         if as_json:
             print_json({"file": printable(path), **msgspec.to_builtins(answer)})
         else:
-            advice = "".join(f"  ! {each}" for each in answer.quality.values())
-            print(plain(f"{path}  {'pass' if answer.passed else 'fail'}  {describe(answer.objects)}{advice}"))
+            print(
+                plain(
+                    f"{path}  {'pass' if answer.passed else 'fail'}  {describe(answer.objects)}{advice(answer.quality)}"
+                )
+            )
         if draw and sample is not None:
             drawing.draw(sample, answer).save(draw / names[path])
 
@@ -155,7 +158,7 @@ def classify(
 ) -> None:
     """Say what is in each sample."""
     from occam.cli.batch import run_on_samples
-    from occam.cli.tables import describe
+    from occam.cli.tables import advice, describe
     from occam.host.models.classification.classifier import Classifier
     from occam.host.models.file import as_model
 
@@ -166,7 +169,7 @@ def classify(
         if as_json:
             print_json({"file": printable(path), **msgspec.structs.asdict(found)})
         else:
-            print(plain(f"{path}  {describe(found.objects) if found.objects else found.label}"))
+            print(plain(f"{path}  {describe(found.objects) if found.objects else found.label}{advice(found.quality)}"))
 
 
 @commands.command()
@@ -193,7 +196,7 @@ def detect(
 ) -> None:
     """Find the model's objects in each sample."""
     from occam.cli.batch import check_outputs, expanded, picture_names, run_on_samples
-    from occam.cli.tables import describe
+    from occam.cli.tables import advice, describe
     from occam.host.models.coco import as_coco
     from occam.host.models.detection.detector import DEFAULT_THRESHOLD, Detector, search_with
     from occam.host.models.detection.pictures import detection_sheet
@@ -217,9 +220,9 @@ def detect(
             paths, detectors[0].settings.observe, lambda s: (s, search(s)), cluster
         ):
             if as_json:
-                print_json({"file": printable(path), "detections": found})
+                print_json({"file": printable(path), "detections": list(found), "quality": found.quality})
             else:
-                print(plain(f"{path}  {describe(found)}"))
+                print(plain(f"{path}  {describe(found)}{advice(found.quality)}"))
             if draw:
                 write_picture(draw / names[path], detection_sheet(detectors, sample, found))
             if coco:

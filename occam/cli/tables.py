@@ -19,6 +19,11 @@ def describe(found: Sequence[Detection | LabelledObject | SceneObject]) -> str:
     return "  ".join(f"{each.label} {each.score:.2f} {[round(value) for value in each.box]}" for each in found) or "-"
 
 
+def advice(quality: Mapping[str, str]) -> str:
+    """What was wrong with a capture, to end a line with."""
+    return "".join(f"  ! {each}" for each in quality.values())
+
+
 def _row(answer: Answer) -> Text:
     verdict = {None: ("", ""), True: ("pass ", "green"), False: ("fail ", "red")}[answer.passed]
     gap = [f"{answer.lost} lost before this"] * bool(answer.lost) + ["some may be lost before this"] * answer.unclean

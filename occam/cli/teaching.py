@@ -7,10 +7,11 @@ from typing import Annotated
 from typer import Option, Typer
 
 from occam.cli.console import plain, tell, timed_progress
-from occam.cli.options import LabelledData, State
+from occam.cli.options import Changes, LabelledData, State
 from occam.shared.errors import OccamError
 from occam.shared.io.files import state_folder
 from occam.shared.link.endpoints import DEFAULT_ENDPOINT
+from occam.shared.settings import changed
 
 commands = Typer()
 
@@ -55,13 +56,17 @@ def capture(
 def teach(
     data: LabelledData,
     label: Annotated[str, Option(metavar="NAME", description="The class to learn.")],
+    changes: Changes = None,
     state: State = None,
 ) -> None:
     """Add one class of a data folder to the job that this host's agent runs, and score it."""
+    from occam.host.job.job import JobSettings
     from occam.host.teaching.model_store import ModelStore
     from occam.host.teaching.training_run import teach as train
 
     model_store = ModelStore(state_folder(state))
-    job, report = train(data, label, model_store.job(), timed_progress())
+    earlier = model_store.job()
+    settings = changed(earlier.settings if earlier else JobSettings(), changes or ())
+    job, report = train(data, label, earlier, timed_progress(), settings)
     model_store.publish(job)
     print(plain(report))

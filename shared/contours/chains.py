@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from occam.shared.compute.jit import kernel
-from occam.shared.image import GREEN, distance_to, hues, in_colour, inline_png
+from occam.shared.image import GREEN, distance_to, hues, in_colour, inline_png, scaled_shape
 
 type EdgeSource = Literal["shadows", "drawing", "canny"]
 _TANGENT_REACH = 3
@@ -182,3 +182,14 @@ class Contours:
 
     def _repr_png_(self) -> bytes:
         return inline_png(self.overlay(np.zeros(self.shape, np.uint8)))
+
+    def resized(self, factor: float) -> "Contours":
+        """The contours in a picture that is scaled by `factor`."""
+        shape, parts = scaled_shape(self.shape, factor), math.ceil(factor)
+        steps = np.diff(self.points, axis=0, append=self.points[-1:])
+        steps[self.starts[1:] - 1] = 0
+        dense = (self.points[:, None] + steps[:, None] * (np.arange(parts) / parts)[:, None]).reshape(-1, 2)
+        points = np.minimum((dense + 0.5) * factor, np.subtract(shape[::-1], 1)).astype(np.int32)
+        new = np.diff(points, axis=0, prepend=-1).any(axis=1)
+        new[self.starts[:-1] * parts] = True
+        return replace(self, shape=shape, points=points[new], starts=np.append(0, new.cumsum())[self.starts * parts])

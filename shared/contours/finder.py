@@ -12,16 +12,20 @@ from occam.shared.contours.photometry import Photometry, measure_photometry
 from occam.shared.contours.plausibility import check_plausibility
 from occam.shared.contours.quality import quality_flags
 from occam.shared.contours.reduction import enlarge_lines, reduce_stack
-from occam.shared.contours.registration import register_frames
+from occam.shared.contours.registration import in_register, out_of_register, register_frames
 from occam.shared.contours.settings import CannySettings, ContourSettings
 from occam.shared.contours.shadows import BORDER, find_shadows
 from occam.shared.contours.tracing import trace
 from occam.shared.errors import OccamError
 from occam.shared.stack import Stack
 
-_HARMLESS = 0.05
+# Shares of impossible points: harmless; too many for frames that are out of register; and too many for any. Highlights,
+# and one object's shadow on another's edge, give a still scene some.
+_HARMLESS, _MOST_IF_SHAKEN, _MOST_IMPOSSIBLE = 0.05, 0.1, 0.35
 # Below this, a shadow is under a pixel wide or is nearly lost in noise.
 _FAINT_DROP = 0.2
+# No blurred shadow drops as steeply as this. Most scenes have one that does, which saves measuring their focus.
+_STEEP_DROP = 0.45
 
 
 def _chains(pixels: np.ndarray, strength: np.ndarray, source: EdgeSource) -> Contours:
@@ -42,6 +46,7 @@ class ContourStages:
 
     stack: Stack
     reduction: int
+    photometry: Photometry
     confidence: np.ndarray
     contours: Contours
     impossible: float
@@ -74,23 +79,37 @@ def _stages(
     else:
         near_left = checked.near_left
     contours = contours.reverse(~near_left[contours.starts[:-1]])
-    quality = quality_flags(stack, found, checked.impossible)
-    return ContourStages(stack, factor, confidence, replace(contours, quality=quality), checked.impossible)
+    return ContourStages(stack, factor, found, confidence, contours, checked.impossible)
 
 
-def find_stages(stack: Stack, settings: ContourSettings) -> ContourStages:
-    """Find a stack's contours: reduce it, measure its light, register its frames, find shadows and trace them."""
-    shape, stack = stack.shape, reduce_stack(stack) if settings.adapt else stack
-    found = _photometry(stack, settings)
-    as_taken = _stages(stack, found, settings, shape)
-    steady, shake = register_frames(stack, found) if settings.steady else (stack, 0)
+def _registered(as_taken: ContourStages, settings: ContourSettings) -> ContourStages:
+    """The stages after undoing any shake."""
+    if in_register(as_taken.stack, as_taken.photometry):
+        return as_taken
+    # Print that is out of line looks like sharp shadows, so a large stack may have been reduced too little.
+    stack = reduce_stack(as_taken.stack, fully=True) if settings.adapt else as_taken.stack
+    steady, shake = register_frames(stack, _photometry(stack, settings))
     if not shake:
         return as_taken
-    # Print that was out of line passed for noise; and along the border, some frames show what others do not.
-    in_line = _stages(steady, _photometry(steady, settings), settings, shape, math.ceil(shake))
+    # That print also passed for noise; and along the border, some frames show what others do not.
+    in_line = _stages(steady, _photometry(steady, settings), settings, as_taken.contours.shape, math.ceil(shake))
     # A black part and its shadow look like one thing that moves with the flash. Undoing that removes nothing false.
     removed = len(in_line.contours.points) < 0.9 * len(as_taken.contours.points)
     return in_line if removed or as_taken.impossible > _HARMLESS else as_taken
+
+
+def find_stages(stack: Stack, settings: ContourSettings) -> ContourStages:
+    """Find a stack's contours: reduce it, measure its light, find and trace its shadows, undo shake, and judge it."""
+    reduced = reduce_stack(stack) if settings.adapt else stack
+    stages = _stages(reduced, _photometry(reduced, settings), settings, stack.shape)
+    stages = _registered(stages, settings) if settings.steady else stages
+    seen, photometry, contours = stages.stack, stages.photometry, stages.contours
+    moved = stages.impossible > _MOST_IMPOSSIBLE or (
+        stages.impossible > _MOST_IF_SHAKEN and out_of_register(seen, photometry)
+    )
+    sharp = contours.strengths.max(initial=0) > 255 * _STEEP_DROP / settings.full_drop
+    quality = quality_flags(seen, photometry, contours, stages.reduction, moved=moved, sharp=sharp)
+    return replace(stages, contours=replace(stages.contours, quality=quality))
 
 
 def drawn_contours(lines: np.ndarray) -> Contours:

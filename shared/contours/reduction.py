@@ -30,10 +30,10 @@ def _steps_across_shadows(first: np.ndarray, second: np.ndarray, floor: np.float
     return steps
 
 
-def _halvings(stack: Stack) -> int:
+def _halvings(stack: Stack, *, fully: bool) -> int:
     most = (min(stack.shape) // _LEAST_SIDE).bit_length() - 1
-    if most < 1:
-        return 0
+    if most < 1 or fully:
+        return max(most, 0)
     ring = sorted(rings_of(stack.flashes)[0], key=lambda index: np.cos(np.radians(stack.flashes[index].angle)))
     steps = _steps_across_shadows(stack.frames[ring[0]], stack.frames[ring[-1]], np.float32(stack.white / 8))
     steepest, deepest = steps[np.argsort(steps[:, 1])[-max(len(steps) // 25, 8) :]].T
@@ -41,9 +41,9 @@ def _halvings(stack: Stack) -> int:
     return int(np.clip(np.ceil(np.log2(max(width, 1) / _SHARP_WIDTH)), 0, most))
 
 
-def reduce_stack(stack: Stack) -> Stack:
-    """Halve a stack's frames until their shadows' edges are sharp. A sharp or small stack is returned as it is."""
-    for _ in range(_halvings(stack)):
+def reduce_stack(stack: Stack, *, fully: bool = False) -> Stack:
+    """Halve a stack's frames until their shadows' edges are sharp, or `fully` while 360 px are left."""
+    for _ in range(_halvings(stack, fully=fully)):
         halves = np.empty((len(stack.frames) + 1, stack.shape[0] // 2, stack.shape[1] // 2), stack.frames.dtype)
         for frame, half in zip([*stack.frames, stack.dark], halves, strict=True):
             cv2.resize(frame[: 2 * half.shape[0], : 2 * half.shape[1]], half.shape[::-1], half)

@@ -18,14 +18,16 @@ from occam.shared.contours.photometry import Photometry
 from occam.shared.stack import Stack
 
 REACH = 7
-"""The furthest that two frames may be apart along x or y, in px."""
+"""Every shift up to this many px along x and y is tried. Longer ones are found by phase correlation."""
 _PATCH, _PATCHES, _FEWEST_PATCHES = 8, 144, 10
 _MARGIN = _PATCH + REACH + 2
 # How many px of misfit halve a patch's say: when searching, and when settling.
 _LOOSE, _TIGHT = 0.7, 0.3
 # Gloss alone seems to move a still scene by a tenth of a pixel.
 _STILL_PX, _STILL_SUPPORT, _SURE_SUPPORT = 0.2, 0.12, 0.75
-_LEAST_GAIN = 0.1
+_LEAST_GAIN, _DOUBTFUL_SUPPORT, _POOR_SUPPORT = 0.1, 0.4, 0.27
+# Where no plain shift fits, these turns are tried too: up to 3 degrees, in px at a picture's width.
+_TURNS = [turn for turn in range(-30, 31, 3) if turn]
 _DAMPING = np.diag([0.1, 0.1, 0.3])
 _MOST_NOISE = (2.0, 0.08)
 _SHIFTS = sorted(itertools.product(range(-REACH, REACH + 1), repeat=2), key=lambda shift: math.hypot(*shift))
@@ -133,6 +135,10 @@ class _Pair:
         normal, wanted, support = _vote(*self._frames, motion, tolerance, self._noise)
         return motion + cv2.solve(normal + _DAMPING, wanted[:, None])[1][:, 0], support
 
+    def support(self) -> float:
+        """The share of the patches that match with no motion, or -1 if there are too few to say."""
+        return self._step(np.zeros(3), _TIGHT)[1]
+
     def is_still(self) -> bool:
         """Whether the two frames are already in register."""
         motion, support = self._step(np.zeros(3), _TIGHT)
@@ -149,17 +155,29 @@ class _Pair:
         earlier = max(((each, self._step(each, _TIGHT)[1]) for each in path), key=lambda fit: fit[1])
         return earlier if earlier[1] > support + _LEAST_GAIN else (motion, support)
 
+    def _far_shifts(self) -> Iterator[tuple[int, int]]:
+        """Shifts beyond the patches' reach, about the peak of the whole frames' phase correlation."""
+        fixed, moved = (cv2.resize(frame, None, None, 0.5, 0.5).astype(np.float32) for frame in self._frames[:2])
+        window = cv2.createHanningWindow(fixed.shape[::-1], cv2.CV_32F)
+        x, y = (round(2 * half) for half in cv2.phaseCorrelate(fixed, moved, window)[0])
+        if max(abs(x), abs(y)) >= REACH - 1:
+            yield from ((x + across, y + down) for across, down in _SHIFTS[:25])
+
     def motion(self) -> np.ndarray:
         """Search for the motion that most patches support; zero unless that is clearly better."""
         tried = []
-        for shift in _SHIFTS:
+        for shift in itertools.chain(_SHIFTS[:1], self._far_shifts(), _SHIFTS[1:]):
             tried.append((_vote(*self._frames, np.array([*shift, 0.0]), _LOOSE, self._noise)[2], shift))
             if tried[-1][0] > _SURE_SUPPORT:
                 break
         starts = [np.array([*shift, 0.0]) for _, shift in sorted(tried, reverse=True)[:4]]
         motion, support = max(map(self._settle, starts), key=lambda settled: settled[1])
+        if support < _DOUBTFUL_SUPPORT:
+            turned = [start + np.array([0, 0, turn]) for start in starts for turn in _TURNS]
+            turned.sort(key=lambda start: -_vote(*self._frames, start, _LOOSE, self._noise)[2])
+            motion, support = max([(motion, support), *map(self._settle, turned[:3])], key=lambda settled: settled[1])
         # Among plain objects nearly every patch has a shadow, and some wrong motion always fits a little better.
-        return motion if support > self._step(np.zeros(3), _TIGHT)[1] + _LEAST_GAIN else np.zeros(3)
+        return motion if support > self.support() + _LEAST_GAIN else np.zeros(3)
 
 
 def _neighbours(directions: np.ndarray, rings: list[list[int]]) -> Iterator[tuple[int, int]]:
@@ -177,29 +195,43 @@ def _moved_back(frame: np.ndarray, motion: np.ndarray) -> np.ndarray:
     return cv2.warpAffine(frame, warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
+def _patches(stack: Stack, photometry: Photometry) -> tuple[np.ndarray, np.ndarray]:
+    """The corners of the patches that vote, and the noise that they may put down misfits to."""
+    inner, level = photometry.rings[0], stack.white / 255
+    corners, contrasts = _corners(stack.frames[inner[0]], stack.frames[inner[len(inner) // 2]])
+    # Shake itself is measured as noise, and must not be excused as such.
+    noise = np.minimum(photometry.noise, np.multiply(_MOST_NOISE, (level**2, level)))
+    return corners[np.argsort(-contrasts)[:_PATCHES]], noise
+
+
+def _inner_pairs(stack: Stack, photometry: Photometry) -> list[_Pair]:
+    """The narrowest ring's neighbours. A wider ring only adds to its edges, so shake there does little harm."""
+    if min(stack.shape) < 3 * _MARGIN:
+        return []
+    patches, pairs = _patches(stack, photometry), itertools.pairwise(photometry.rings[0])
+    return [_Pair(stack.frames[fixed], stack.frames[moved], *patches) for fixed, moved in pairs]
+
+
+def in_register(stack: Stack, photometry: Photometry) -> bool:
+    """Whether the frames line up to a fraction of a pixel."""
+    return all(pair.is_still() for pair in _inner_pairs(stack, photometry))
+
+
+def out_of_register(stack: Stack, photometry: Photometry) -> bool:
+    """Whether two frames match in few of their patches, as after a motion that could not be undone."""
+    return any(0 <= pair.support() < _POOR_SUPPORT for pair in _inner_pairs(stack, photometry))
+
+
 def register_frames(stack: Stack, photometry: Photometry) -> tuple[Stack, float]:
     """Undo camera shake. Gives the registered stack, and the furthest that a frame was moved, in px.
 
-    A still stack is not copied.
+    If no motion is found, the stack is not copied.
     """
-    if min(stack.shape) < 3 * _MARGIN:
-        return stack, 0
-    inner, frames, level = photometry.rings[0], stack.frames, stack.white / 255
-    # Shake itself is measured as noise, and must not be excused as such.
-    noise = np.minimum(photometry.noise, np.multiply(_MOST_NOISE, (level**2, level)))
+    inner, frames, (corners, noise) = photometry.rings[0], stack.frames, _patches(stack, photometry)
     directions = unit_vectors(np.array([flash.angle for flash in stack.flashes]))
-    corners, contrasts = _corners(frames[inner[0]], frames[inner[len(inner) // 2]])
-    corners = corners[np.argsort(-contrasts)[:_PATCHES]]
-    pairs = {
-        pair: _Pair(frames[pair[0]], frames[pair[1]], corners, noise)
-        for pair in _neighbours(directions, photometry.rings)
-    }
-    # A wider ring can only add to edges that the narrowest shows, so shake in it alone does little harm.
-    if all(pairs[pair].is_still() for pair in itertools.pairwise(inner)):
-        return stack, 0
     motions = np.zeros((len(frames) + 1, 3))
-    for (fixed, moved), pair in pairs.items():
-        motions[moved] = motions[fixed] + pair.motion()
+    for fixed, moved in _neighbours(directions, photometry.rings):
+        motions[moved] = motions[fixed] + _Pair(frames[fixed], frames[moved], corners, noise).motion()
     if np.abs(motions).max() < _STILL_PX:
         return stack, 0
     motions[-1] = _Pair(frames[inner[0]], stack.dark, corners, noise).motion()

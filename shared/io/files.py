@@ -3,8 +3,9 @@
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -119,3 +120,20 @@ def state_folder(given: str | Path | None) -> Path:
     if given := given or os.environ.get("OCCAM_STATE"):
         return Path(given)
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "occam"
+
+
+def make_private(path: Path) -> None:
+    """Take away other users' access to a file or folder of ours. A shared folder, such as /tmp, is left as it is."""
+    with suppress(FileNotFoundError, PermissionError):
+        if (mode := path.stat().st_mode) & 0o077 and not mode & stat.S_ISVTX:
+            path.chmod(mode & 0o700)
+
+
+def private_folder(folder: Path) -> Path:
+    """Make a folder that only its owner can enter, or make an existing one so."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise OccamError(f"{folder}: cannot be made a folder ({error.strerror}); choose another") from error
+    make_private(folder)
+    return folder

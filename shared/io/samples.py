@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from occam.shared.errors import OccamError, error_context, wrong_type
+from occam.shared.errors import error_context, wrong_type
 from occam.shared.image import as_photograph, is_array
 from occam.shared.io.files import read_bytes, visible_entries
-from occam.shared.io.pictures import is_picture, read_marks, read_photograph
+from occam.shared.io.hints import mention_if_a_stack, mention_left_out
+from occam.shared.io.marks import read_drawing
+from occam.shared.io.pictures import is_picture, read_photograph
 from occam.shared.io.stacks import is_stack, read_stack
 from occam.shared.limits import MAX_OBSERVATION_BYTES
 from occam.shared.observation.observation import Observation
@@ -39,25 +41,23 @@ def is_sample(path: Path) -> bool:
 
 
 def samples_under(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Every sample below `folder` at any depth, in sorted order."""
-    above = _above | {folder.resolve()}
+    """Every sample below `folder` at any depth, in sorted order. Other files, and likely mistakes, are logged."""
+    above, files, left_out = _above | {folder.resolve()}, [], []
     for path in visible_entries(folder):
         if is_sample(path):
+            files.append(path)
             yield path
-        elif path.is_dir() and path.resolve() not in above:  # A link may lead back up.
+        elif not path.is_dir():
+            left_out += [] if is_drawing(path) else [path]
+        elif path.resolve() not in above:  # A link may lead back up.
             yield from samples_under(path, above)
+    mention_left_out(left_out, "as not a picture, a stack or an observation")
+    mention_if_a_stack(files)
 
 
 def stacks_at(path: Path) -> list[Path]:
     """The path itself if it is a stack, or else every stack below that folder."""
     return [path] if is_stack(path) or not path.is_dir() else list(filter(Path.is_dir, samples_under(path)))
-
-
-def check_same_size(marks: np.ndarray, shape: tuple[int, ...]) -> None:
-    """Refuse a mask or a drawing that is not of its picture's height and width."""
-    if marks.shape != shape:
-        sizes = f"is {marks.shape[1]}x{marks.shape[0]}, but its picture is {shape[1]}x{shape[0]}"
-        raise OccamError(f"{sizes}; save it at the picture's size")
 
 
 def read_sample(path: str | Path, settings: ObserveSettings = OBSERVE_PRESETS["default"]) -> Sample:
@@ -76,10 +76,7 @@ def read_sample(path: str | Path, settings: ObserveSettings = OBSERVE_PRESETS["d
     picture = read_photograph(path)
     for ending in (_DRAWING_SUFFIX, ".contours.PNG", _DRAWING_SUFFIX.upper()):
         if (drawing := path.with_name(path.stem + ending)).exists():
-            lines = read_marks(drawing)
-            with error_context(drawing):
-                check_same_size(lines, picture.shape)
-            return observe(AnnotatedPicture(picture, lines), settings)
+            return observe(AnnotatedPicture(picture, read_drawing(drawing, path, picture)), settings)
     return picture
 
 

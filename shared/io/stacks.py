@@ -13,12 +13,17 @@ import numpy as np
 from occam.shared.compute.workers import in_parallel
 from occam.shared.errors import OccamError, error_context, wrong_type
 from occam.shared.io.files import new_folder, read_toml, visible_entries, write_atomically
-from occam.shared.io.pictures import is_picture, read_grey, write_picture
+from occam.shared.io.hints import mention
+from occam.shared.io.pictures import decoded_bytes, is_picture, read_grey, write_picture
+from occam.shared.limits import MAX_STACK_BYTES
 from occam.shared.stack import Flash, Stack, check_flashes
 
 MANIFEST = "stack.toml"
 _ANGLES = {"right": 0.0, "up": 90.0, "left": 180.0, "down": 270.0}
 _ROLES = {word: word for word in (*_ANGLES, "ambient")} | {"top": "up", "bottom": "down"}
+# No flash is in front of the lens or behind it, so such a name is of a view.
+_VIEW = "view"
+_ROLES |= dict.fromkeys(("front", "back", "rear"), _VIEW)
 
 
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
@@ -62,11 +67,19 @@ def is_stack(path: Path) -> bool:
         return True
     # Photographs are sometimes named for the way that their object faces; they do not also come with an ambient.
     claims = _named_frames(path)
+    views = claims.pop(_VIEW, [])
+    if views and len(claims) >= 3 and "ambient" not in claims:
+        fix = f"if they are one flash stack, move {views[0].name} and its like away, or write a {MANIFEST}"
+        mention(f"{path}: its pictures are named like views of an object, so each is taken as a photograph; {fix}")
+        return False
     return len(claims) >= 3 or (len(claims) == 2 and "ambient" in claims)
 
 
 def _manifest_from_names(folder: Path) -> _Manifest:
     claims = _named_frames(folder)
+    if (views := claims.pop(_VIEW, [])) and "ambient" not in claims:
+        fix = f"if the rest are one flash stack, move it away or write a {MANIFEST}"
+        raise OccamError(f"{folder}: with {views[0].name}, its pictures are named like views of an object; {fix}")
     for role, paths in claims.items():
         if len(paths) > 1:
             raise OccamError(f"{folder}: both {paths[0].name} and {paths[1].name} are named for {role}; keep one")
@@ -116,6 +129,10 @@ def read_stack(folder: str | Path) -> Stack:
     flashes = tuple(Flash(entry.angle, entry.baseline_mm) for entry in manifest.flash)
     with error_context(folder / MANIFEST):
         check_flashes(flashes)
+    size = sum(decoded_bytes(folder / name) for name in chain(manifest.files, *manifest.visible))
+    if size > MAX_STACK_BYTES:
+        limit = f"the limit of {MAX_STACK_BYTES >> 20} MiB for a stack"
+        raise OccamError(f"{folder}: its frames hold {size >> 20} MiB, past {limit}; use fewer, or scale them down")
     frames = _read_alike(folder, manifest.files)
     visible = [_read_alike(folder, names) for names in manifest.visible if names]
     with error_context(folder / MANIFEST):

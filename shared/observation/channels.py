@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from occam.shared.box import Box
+from occam.shared.box import Box, scaled_box
 from occam.shared.contours.chains import Contours, EdgeSource
 from occam.shared.contours.objects import MAX_OBJECTS, box_around, split_objects
 from occam.shared.contours.tracing import STEPS
@@ -42,6 +42,11 @@ class Channel[Value](Versioned, frozen=True):
     def unpack(self, shape: tuple[int, int]) -> Value:
         """The value, for a picture of this height and width. Raises `ValueError` if the two do not agree."""
         raise NotImplementedError
+
+    @classmethod
+    def resized(cls, value: Value, factor: float) -> Value:
+        """The value for a picture that is scaled by `factor`."""
+        return value
 
 
 class ContourChannel(Channel[Contours], frozen=True):
@@ -121,6 +126,12 @@ class FeatureChannel(Channel[Features], frozen=True):
             raise ValueError("a feature lies outside the picture")
         return Features(points, distances, descriptors)
 
+    @override
+    @classmethod
+    def resized(cls, features: Features, factor: float) -> Features:
+        """The same descriptors, at scaled places."""
+        return Features(features.points * factor, features.distances * factor, features.descriptors)
+
 
 class PreviewChannel(Channel[bytes], frozen=True):
     """The scene without shadows, as a small JPEG."""
@@ -182,6 +193,12 @@ class CropChannel(Channel[list[Crop]], frozen=True):
     def unpack(self, shape: tuple[int, int]) -> list[Crop]:
         """The crops, whose JPEGs are decoded only by those who need them."""
         return self.objects
+
+    @override
+    @classmethod
+    def resized(cls, crops: list[Crop], factor: float) -> list[Crop]:
+        """The same pictures, in scaled boxes."""
+        return [Crop(scaled_box(each.box, factor), each.jpeg) for each in crops]
 
 
 OPTIONAL_CHANNELS: list[type[Channel[Any]]] = [FeatureChannel, PreviewChannel, CropChannel]

@@ -103,6 +103,12 @@ class Observation:
         """What was wrong with the capture: advice by flag. It is empty for a good one."""
         return self.contours.quality
 
+    def resized(self, factor: float) -> "Observation":
+        """The observation in a picture that is scaled by `factor`."""
+        kinds = {kind.NAME: kind for kind in OPTIONAL_CHANNELS}
+        channels = {name: kinds[name].resized(value, factor) for name, value in self.channels.items()}
+        return replace(self, contours=self.contours.resized(factor), channels=channels)
+
     def to_bytes(self) -> bytes:
         """Encode it as it travels, and as a `.obs` file holds it."""
         values = {ContourChannel.NAME: self.contours, **self.channels}

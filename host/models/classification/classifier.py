@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import msgspec
+from msgspec.structs import replace
 
 from occam.host.models.classification.backbone import Backbone
 from occam.host.models.classification.bow import BowClassifier
@@ -10,8 +11,18 @@ from occam.host.models.classification.features import ObjectFeatures, object_fea
 from occam.host.models.classification.scores import ScoreModel
 from occam.host.models.classification.settings import BowSettings, ClassifierSettings
 from occam.host.models.classification.vlad import VladClassifier
+from occam.host.models.conditions import at_taught_size, quality_for
 from occam.host.models.file import StoredModel
-from occam.host.models.findings import EMPTY, UNKNOWN, LabelledObject, SceneObject, unknown_below
+from occam.host.models.findings import (
+    UNKNOWN,
+    Findings,
+    LabelledObject,
+    SceneObject,
+    is_blind,
+    largest_label,
+    unknown_below,
+    unnamed_if_blind,
+)
 from occam.host.models.model import FindOptions, Role
 from occam.shared.io.samples import SampleSource, as_observation
 from occam.shared.observation.observation import Observation
@@ -29,6 +40,7 @@ class Classification(msgspec.Struct, frozen=True):
     label: str
     score: float
     objects: list[LabelledObject]
+    quality: dict[str, str] = {}
 
 
 class Classifier(StoredModel, frozen=True, tag="classifier"):
@@ -46,6 +58,7 @@ class Classifier(StoredModel, frozen=True, tag="classifier"):
     backbone: Backbone | None
     samples: list[int]
     accuracies: list[float]
+    shape: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         counts = {len(self.labels), len(self.samples), len(self.accuracies), self.method.classes}
@@ -78,12 +91,21 @@ class Classifier(StoredModel, frozen=True, tag="classifier"):
 
         With `closed`, always as a trained class.
         """
-        objects = object_features(as_observation(sample, self.settings.observe), self.settings, self.backbone)
-        if objects[0].box is None and not closed:
-            return Classification(EMPTY, 1.0, [])
-        names = [self.name(features, closed=closed) for features in objects]
-        found = [LabelledObject(*name, each.box) for name, each in zip(names, objects, strict=True) if each.box]
-        return Classification(*names[0], found)
+        observation = as_observation(sample, self.settings.observe)
+
+        def find(seen: Observation) -> list[LabelledObject]:
+            boxed = [(each, each.box) for each in object_features(seen, self.settings, self.backbone) if each.box]
+            return [LabelledObject(*self.name(features, closed=closed), box) for features, box in boxed]
+
+        found, quality = at_taught_size(observation, self.shape, find), quality_for(self, observation)
+        if not closed:
+            found = unnamed_if_blind(found, quality)
+            return Classification(*largest_label(found[:1], quality), found, quality)
+        found = [replace(each, score=0.0) for each in found] if is_blind(quality) else found
+        if found:
+            return Classification(found[0].label, found[0].score, found, quality)
+        label, score = self.name(object_features(observation, self.settings, self.backbone)[0], closed=True)
+        return Classification(label, 0.0 if quality else score, [], quality)
 
     @property
     def observe_settings(self) -> ObserveSettings:
@@ -97,9 +119,10 @@ class Classifier(StoredModel, frozen=True, tag="classifier"):
     def prepare(self) -> None:
         """There is nothing to do ahead."""
 
-    def find_objects(self, observation: Observation, options: FindOptions) -> list[SceneObject]:
+    def find_objects(self, observation: Observation, options: FindOptions) -> Findings:
         """The objects that `classify` gives. One that scores below the threshold is `unknown`."""
-        return unknown_below(map(SceneObject.of, self.classify(observation).objects), options.threshold)
+        found = self.classify(observation)
+        return Findings(unknown_below(map(SceneObject.of, found.objects), options.threshold), found.quality)
 
     def summary(self) -> dict[str, Any]:
         """Each class's accuracy in cross-validation, and what tells it from its look-alikes."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from occam.host.models.classification.backbone import Backbone
 from occam.host.models.classification.features import ObjectFeatures, object_features
 from occam.host.models.classification.settings import ClassifierSettings
+from occam.host.models.conditions import Conditions
 from occam.host.models.data import Data, DataItem, list_data, name_of
 from occam.host.models.findings import EMPTY, UNKNOWN
 from occam.shared.compute.workers import in_parallel
@@ -15,8 +16,6 @@ from occam.shared.errors import OccamError, error_context
 from occam.shared.io.samples import as_observation
 
 log = logging.getLogger(__name__)
-
-MAX_SAMPLES = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +25,7 @@ class LabelledSample:
     features: ObjectFeatures
     label: str
     group: str
+    conditions: Conditions
 
 
 def list_classifier_data(data: Data) -> list[DataItem]:
@@ -36,8 +36,6 @@ def list_classifier_data(data: Data) -> list[DataItem]:
         del classes[label]
     if len(classes) < 2:
         raise OccamError(f"{name_of(data)}: needs at least two classes, as LABEL/SAMPLE or LABEL/OBJECT/SAMPLE")
-    if sum(map(len, classes.values())) > MAX_SAMPLES:
-        raise OccamError(f"{name_of(data)}: a classifier learns from at most {MAX_SAMPLES} samples; leave some out")
     return [item for items in classes.values() for item in items]
 
 
@@ -52,6 +50,8 @@ def read_labelled(
             largest = object_features(as_observation(sample, settings.observe), settings, backbone)[0]
             if largest.box is None:
                 raise OccamError("shows no contours, so there is no object to learn from; remove it")
-        return LabelledSample(largest, item.label, item.object or Path(item.name).name)
+        return LabelledSample(
+            largest, item.label, item.object or Path(item.name).name, Conditions.of(sample, settings.observe)
+        )
 
     return list(in_parallel(read, listed))

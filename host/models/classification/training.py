@@ -14,7 +14,9 @@ from occam.host.models.classification.data import LabelledSample, list_classifie
 from occam.host.models.classification.scores import ScoreModel
 from occam.host.models.classification.settings import CLASSIFIER_PRESETS, BowSettings, ClassifierSettings
 from occam.host.models.classification.vlad import VladClassifier
+from occam.host.models.conditions import Conditions
 from occam.host.models.data import Data
+from occam.shared.compute.threads import one_thread_each
 from occam.shared.compute.workers import Progress, silent
 from occam.shared.errors import OccamError
 from occam.shared.settings import choose
@@ -32,6 +34,7 @@ def with_backbone(
     return replace(settings, observe=observe), Backbone.read(Path(network))
 
 
+@one_thread_each()
 def fit_classifier(
     samples: Sequence[LabelledSample], settings: ClassifierSettings, *, backbone: Backbone | None = None, seed: int = 0
 ) -> Classifier:
@@ -51,7 +54,9 @@ def fit_classifier(
     right = tried == [prediction.winner for prediction in held_out.values()]
     accuracies = np.bincount(tried, right, len(labels)) / np.maximum(np.bincount(tried, minlength=len(labels)), 1)
     scores = ScoreModel.fit(list(held_out.values()), right)
-    return Classifier(labels.tolist(), settings, method, scores, backbone, counts.tolist(), accuracies.tolist())
+    observe, shape = Conditions.shared_by((each.conditions for each in samples), settings.observe)
+    settings = replace(settings, observe=observe)
+    return Classifier(labels.tolist(), settings, method, scores, backbone, counts.tolist(), accuracies.tolist(), shape)
 
 
 def train_classifier(

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, cast
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
 from occam.host.models.boxes import SAME_OBJECT_OVERLAP, overlaps
+from occam.host.models.conditions import at_taught_size, quality_for
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.ensemble import Ensemble
 from occam.host.models.detection.matching.pyramid import EdgePyramid
@@ -16,10 +18,10 @@ from occam.host.models.detection.rigid import fit_pose, is_mirror_image
 from occam.host.models.detection.search import PoseRange, PoseSearcher, usual_scales
 from occam.host.models.detection.settings import CascadeSettings, DetectorSettings
 from occam.host.models.file import StoredModel
-from occam.host.models.findings import Detection, SceneObject
+from occam.host.models.findings import Detection, Detections, Findings, SceneObject, is_blind
 from occam.host.models.model import FindOptions, Role, Span
 from occam.shared.box import Box
-from occam.shared.io.samples import SampleSource, as_sample
+from occam.shared.io.samples import Sample, SampleSource, as_sample
 from occam.shared.observation.observation import Observation
 from occam.shared.observation.settings import ObserveSettings
 from occam.shared.settings import flatten
@@ -31,7 +33,7 @@ _OUTLINE_STEP = 2
 
 
 # A rig's detectors are given the same observation one after another.
-_shared_pyramid = lru_cache(maxsize=1)(EdgePyramid)
+_shared_pyramid: Callable[[Any], EdgePyramid] = lru_cache(maxsize=1)(EdgePyramid)
 
 
 class Detector(StoredModel, frozen=True, tag="detector", dict=True):
@@ -59,6 +61,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     spread: Annotated[float, Meta(gt=0)]
     training: dict[str, int]
     template: Template | None = None
+    shape: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         if self.outline.shape[1:] != (3,) or not len(self.outline) or not np.isfinite(self.outline).all():
@@ -85,7 +88,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
         threshold: float = DEFAULT_THRESHOLD,
         scales: Span | None = None,
         angles: Span | None = None,
-    ) -> list[Detection]:
+    ) -> Detections:
         """Find the objects in a stack, an observation, a picture or the path of one, the surest first.
 
         Scores run from 0 to 1. `scales` are relative to the trained size, and `angles` are degrees; each is (low,
@@ -111,6 +114,20 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
             or not DEFAULT_THRESHOLD <= each.score < _ECHO_SCORE
             or not overlaps(np.array(each.box), exact).any()
         ]
+
+    def judged(self, sample: Sample, pyramid_of: Callable[[Sample], EdgePyramid], options: FindOptions) -> Detections:
+        """As `find`, at the size that it was taught. A capture that is not to be trusted has its scores halved."""
+        threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
+        within, quality = self.within(options.scales, options.angles), quality_for(self, sample)
+
+        def find(seen: Sample) -> list[Detection]:
+            return self.find(pyramid_of(seen), within, threshold)
+
+        resizable = isinstance(sample, Observation) and not options.scales
+        found = at_taught_size(cast(Observation, sample), self.shape, find) if resizable else find(sample)
+        if is_blind(quality):
+            found = [replace(each, score=each.score / 2) for each in found if each.score / 2 >= threshold]
+        return Detections(found, quality)
 
     def _detection(self, pyramid: EdgePyramid, pose: np.ndarray, score: float) -> tuple[Detection, bool] | None:
         """Also whether its outline fits. None for a rigid part's mirror image, which shares many fragments."""
@@ -161,11 +178,10 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     def prepare(self) -> None:
         """There is nothing to do ahead."""
 
-    def find_objects(self, observation: Observation, options: FindOptions) -> list[SceneObject]:
+    def find_objects(self, observation: Observation, options: FindOptions) -> Findings:
         """The detections that `detect` gives."""
-        threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
-        found = self.find(_shared_pyramid(observation), self.within(options.scales, options.angles), threshold)
-        return list(map(SceneObject.of, found))
+        found = self.judged(observation, _shared_pyramid, options)
+        return Findings(list(map(SceneObject.of, found)), found.quality)
 
     def summary(self) -> dict[str, Any]:
         """What training concluded about the object, and how many of its examples it then found."""
@@ -202,15 +218,19 @@ def search_with(
     threshold: float = DEFAULT_THRESHOLD,
     scales: Span | None = None,
     angles: Span | None = None,
-) -> Callable[[SampleSource], list[Detection]]:
+) -> Callable[[SampleSource], Detections]:
     """A function that runs several detectors on a sample, sharing the work. The options are checked now."""
-    FindOptions(threshold).check(sweeps=True)
-    ranges = [detector.within(scales, angles) for detector in detectors]
+    options = FindOptions(threshold, scales, angles)
+    for detector in detectors:
+        detector.check_options(options)
 
-    def search(sample: SampleSource) -> list[Detection]:
-        pyramid = EdgePyramid(as_sample(sample, detectors[0].settings.observe))
-        return suppress_across_classes(
-            [d for model, within in zip(detectors, ranges, strict=True) for d in model.find(pyramid, within, threshold)]
-        )
+    def search(source: SampleSource) -> Detections:
+        pyramid = EdgePyramid(sample := as_sample(source, detectors[0].settings.observe))
+        found = [
+            each.judged(sample, lambda seen: pyramid if seen is sample else EdgePyramid(seen), options)
+            for each in detectors
+        ]
+        quality = {flag: advice for own in found for flag, advice in own.quality.items()}
+        return Detections(suppress_across_classes([each for own in found for each in own]), quality)
 
     return search

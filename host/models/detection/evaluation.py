@@ -57,7 +57,8 @@ def curve(truth: Truth, found: Mapping[str, Sequence[Detection]]) -> tuple[np.nd
             hit = bool(misses.min(initial=2) <= 1)
             if hit:
                 unclaimed = np.delete(unclaimed, misses.argmin(), axis=0)
-            ranked.append((-detection.score, hit))
+            if hit or not truth.in_crowd(name, detection.box):
+                ranked.append((-detection.score, hit))
     # Among equal scores misses come first, so ties earn nothing.
     hits = np.array([hit for _, hit in sorted(ranked)], float)
     return hits.cumsum() / sum(map(len, truth.boxes.values())), hits.cumsum() / np.arange(1, len(hits) + 1)

@@ -17,13 +17,15 @@ function latency(seconds) {
 }
 
 function show() {
-  const tabs = rigs.map(({ rig, name, up }) => ({ rig, name, up, pressed: rig === chosen.rig }));
-  list(byId("rigs"), tabs, ({ rig, name, up, pressed }) =>
-    html("button", { class: up ? "" : "bad", "aria-pressed": pressed, onclick: () => choose(rig) }, up ? name : `${name} (silent)`));
+  const tabs = rigs.map(({ rig, name, up, quality }) =>
+    ({ rig, name, fault: up ? Object.keys(quality).join(", ").replaceAll("_", " ") : "silent", pressed: rig === chosen.rig }));
+  list(byId("rigs"), tabs, ({ rig, name, fault, pressed }) =>
+    html("button", { class: fault ? "bad" : "", "aria-pressed": pressed, onclick: () => choose(rig) }, fault ? `${name} (${fault})` : name));
   const rig = rigs.find((each) => each.rig === chosen.rig);
   Object.assign(chosen, { up: rig.up, models: rig.models });
-  byId("silent").hidden = !rig.complaint;
-  byId("silent").textContent = `${rig.name}: ${rig.complaint}`;
+  const problems = [rig.complaint, ...rig.problems].filter(Boolean);
+  byId("silent").hidden = !problems.length;
+  byId("silent").textContent = `${rig.name}: ${problems.join("; ")}`;
   byId("stage").classList.toggle("stale", !rig.up);
   byId("rate").textContent = rig.up ? `${rig.rate_hz.toFixed(1)} /s` : "–";
   byId("latency").textContent = latency(rig.up ? rig.latency_s : null);

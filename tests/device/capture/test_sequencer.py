@@ -17,8 +17,7 @@ from occam.device.capture.sequencer import FrameBuffer
 from occam.device.settings import CaptureSettings
 from occam.device.simulator.circuit import SimulatedCircuit
 from occam.device.simulator.hardware import SimulatedHardware
-from occam.shared.contours.photometry import measure_photometry
-from occam.shared.contours.quality import quality_flags
+from occam.shared.observation.observer import find_contours
 from occam.shared.observation.settings import OBSERVE_PRESETS
 
 RINGS = [ring(4, 60), ring(3, 120)]
@@ -59,7 +58,7 @@ def is_right(stack, dead=None):
 
 
 def quality(stack):
-    return quality_flags(stack, measure_photometry(stack), 0)
+    return find_contours(stack).quality
 
 
 @pytest.mark.parametrize("wiring", WIRINGS)

@@ -4,7 +4,7 @@ import pytest
 from helpers import agreement, disc, photograph, ring
 
 import occam
-from occam.shared.io.pictures import read_marks
+from occam.shared.io.marks import read_mask
 from occam.shared.io.samples import samples_under
 
 SIDES = ("right", "up", "left", "down")
@@ -118,7 +118,7 @@ def test_a_manifest_saved_by_notepad_reads_like_a_clean_one(stack, tmp_path):
 )
 def test_marks_read_alike_in_any_colours(tmp_path, ground, ink):
     cv2.imwrite(tmp_path / "mask.png", np.where(disc()[..., None], ink, ground).astype(np.uint8))
-    assert np.array_equal(read_marks(tmp_path / "mask.png"), disc())
+    assert np.array_equal(read_mask(tmp_path / "mask.png", None, disc().view(np.uint8)), disc())
 
 
 def test_samples_are_found_in_order_and_links_do_not_loop(stack, tmp_path):

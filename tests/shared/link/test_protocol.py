@@ -5,7 +5,7 @@ from helpers import disc, photograph, ring
 from serving import OBSERVATION
 
 from occam import OccamError
-from occam.host.link.results import results_in
+from occam.host.link.results import Dater, results_in
 from occam.shared import wire
 from occam.shared.link import raw_stack
 from occam.shared.link.protocol import MAX_BATCH_RESULTS, Entry, Reply
@@ -15,7 +15,7 @@ REPLY = Reply(1, "rig", "e", [Entry(1, "a", OBSERVATION, None, 5, 6), Entry(2, "
 
 
 def results(content):
-    return results_in(wire.decode(content, Reply, 1, "it"), "rig", "", 0, 0)
+    return results_in(wire.decode(content, Reply, 1, "it"), "rig", "", Dater(), 0, 0)
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,26 @@
 """What a detector is trained on, and the folder that holds it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+import cv2
 import numpy as np
 
 from occam.host.models.coco import Truth, match_files, read_truth
-from occam.host.models.data import BACKGROUNDS, IMAGES, MASKS, Data, DataItem, folder_label, list_data, name_of
+from occam.host.models.data import (
+    BACKGROUNDS,
+    IMAGES,
+    MASKS,
+    Data,
+    DataItem,
+    as_detector_folders,
+    folder_label,
+    list_data,
+    name_of,
+)
 from occam.host.models.findings import EMPTY, UNKNOWN
 from occam.shared.box import Box
 from occam.shared.compute.workers import in_parallel
@@ -16,12 +28,13 @@ from occam.shared.contours.masks import object_mask
 from occam.shared.contours.objects import split_objects
 from occam.shared.errors import OccamError, error_context
 from occam.shared.image import as_grey
-from occam.shared.io.pictures import read_marks
-from occam.shared.io.samples import Sample, SampleSource, check_same_size
+from occam.shared.io.marks import check_same_size, read_mask
+from occam.shared.io.samples import Sample, SampleSource
 from occam.shared.observation.observation import Observation
 from occam.shared.observation.settings import ObserveSettings
 
 _SMALLEST_MASK = 25
+_MASK_WORD = re.compile(r"^mask[-_. ]?|[-_. ]?(mask|seg|segmentation|label|gt)$")
 _OF_EACH_OTHER_CLASS = 13
 
 
@@ -45,13 +58,16 @@ class TrainingObject:
 
 
 def _mask_files(masks: Sequence[DataItem], images: Sequence[DataItem]) -> dict[DataItem, SampleSource]:
-    """Each image's mask, which has the same name but for its ending."""
+    """Each image's mask, which has the same name but for its ending, its case, and a word such as `_mask`."""
     by_stem: dict[str, list[DataItem]] = {}
     for image in images:
-        by_stem.setdefault(_stem(image), []).append(image)
+        by_stem.setdefault(_stem(image).casefold(), []).append(image)
     paired: dict[DataItem, SampleSource] = {}
     for mask in masks:
-        owners = by_stem.get(_stem(mask), [])
+        stem = _stem(mask).casefold()
+        bare = _MASK_WORD.sub("", stem)
+        owners = by_stem.get(stem) or by_stem.get(bare) or by_stem.get(bare.rpartition(".")[0], [])
+        owners = [each for each in owners if len(owners) == 1 or _stem(each) == _stem(mask)]
         if len(owners) != 1 or owners[0] in paired:
             raise OccamError(f"{mask}: a mask must be the only one named {_stem(mask)}, like exactly one of the images")
         paired[owners[0]] = mask.source
@@ -80,8 +96,13 @@ def _boxed(sample: Sample, box: Box) -> TrainingObject:
 
 
 def _masked(sample: Sample, source: SampleSource, item: DataItem) -> TrainingObject:
-    is_file = isinstance(source, str | Path)
-    name, mask = (source, read_marks(Path(str(source)))) if is_file else (f"the mask of {item}", as_grey(source) > 0)
+    name: object
+    if isinstance(source, str | Path):
+        photograph = Path(item.source) if isinstance(item.source, str | Path) else None
+        picture = sample if isinstance(sample, np.ndarray) else cv2.resize(sample.picture, sample.shape[::-1])
+        name, mask = source, read_mask(Path(source), photograph, picture)
+    else:
+        name, mask = f"the mask of {item}", as_grey(source) > 0
     with error_context(name):
         check_same_size(mask, sample.shape)
         if np.count_nonzero(mask) < _SMALLEST_MASK:
@@ -91,9 +112,11 @@ def _masked(sample: Sample, source: SampleSource, item: DataItem) -> TrainingObj
 
 def _split(data: Data, label: str | None) -> tuple[str, list[DataItem], list[DataItem], list[DataItem]]:
     """The class's name, and the data's samples of it, masks for it, and backgrounds."""
-    listed = list_data(data)
+    listed = as_detector_folders(list_data(data))
     masks, backgrounds = listed.pop(MASKS, []), listed.pop(BACKGROUNDS, [])
     classes = [name for name in listed if name not in (EMPTY, UNKNOWN)]
+    if label and label not in listed and IMAGES not in listed:
+        label = next((name for name in classes if name.casefold() == label.casefold()), label)
     if IMAGES in listed:
         name, images = label or (folder_label(data) if isinstance(data, str | Path) else "object"), listed[IMAGES]
     elif (name := label or (classes[0] if len(classes) == 1 else "")) in listed:

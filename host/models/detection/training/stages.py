@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
+from occam.host.models.conditions import Conditions
 from occam.host.models.data import Data
 from occam.host.models.detection.detector import Detector
 from occam.host.models.detection.matching import poses
@@ -26,6 +28,7 @@ from occam.host.models.detection.training.dictionary import ObjectEdges, build_d
 from occam.host.models.detection.training.mining import locate
 from occam.host.models.detection.training.paper import PaperStrategy
 from occam.host.models.detection.training.strategy import PosedObject, Strategy
+from occam.shared.compute.threads import one_thread_each
 from occam.shared.compute.workers import Progress, in_parallel, silent
 from occam.shared.errors import OccamError
 from occam.shared.io.samples import Sample
@@ -162,6 +165,7 @@ def _check_data(
         raise OccamError("a box does not say which way up its object is; use masks or stacks with --rotation")
 
 
+@one_thread_each()
 def fit_detector(
     objects: Sequence[TrainingObject],
     backgrounds: Sequence[Sample],
@@ -194,9 +198,12 @@ def fit_detector(
     on_objects, on_backgrounds = _best_scores(trained, replace(within, scales=scales))
     typical, worst = float(np.median(on_objects)), float(np.percentile(on_backgrounds, 95))
     level = worst + _CAUTION * (typical - worst)
+    observe, shape = Conditions.shared_by(
+        (Conditions.of(each.sample, settings.observe) for each in objects), settings.observe
+    )
     return Detector(
         label,
-        settings,
+        msgspec.structs.replace(settings, observe=observe),
         trained.searcher.ensemble,
         sided=sided,
         mirror=mirror,
@@ -207,6 +214,7 @@ def fit_detector(
         box=alignment.box,
         outline=outline,
         level=level,
+        shape=shape,
         spread=max((typical - level) / 4, 1e-3),
         training={
             "objects": len(objects),
