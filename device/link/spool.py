@@ -131,7 +131,8 @@ class Spool:
         if after is None and request.agent in self._consumers:
             after = self._consumers[request.agent].cursor
         unclean = after is not None and after.epoch not in self._epochs
-        for epoch, seen in self._from(after):
+        # What earlier runs left for the first agent is not for a passing reader.
+        for epoch, seen in self._from(after or (None if self._is_followed else Cursor(self.epoch, 0))):
             if entries := self._following(Cursor(epoch.name, seen), request.max_bytes):
                 lost += entries[0].seq - seen - 1
                 break

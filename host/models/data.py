@@ -9,7 +9,7 @@ from typing import override
 
 from occam.host.models.findings import EMPTY, UNKNOWN
 from occam.shared.errors import OccamError, error_context, wrong_type
-from occam.shared.io.files import printable, visible_entries
+from occam.shared.io.files import HIDDEN, printable, visible_entries
 from occam.shared.io.hints import mention_left_out
 from occam.shared.io.samples import Sample, SampleSource, as_sample, is_sample, samples_under
 from occam.shared.limits import MAX_SAMPLES
@@ -70,25 +70,24 @@ def _check_count(data: Data, count: int, most: int) -> None:
         raise OccamError(f"{name_of(data)}: has more than the limit of {most} samples; leave some out")
 
 
+def _count_names(folder: Path) -> int:
+    """About how many samples lie directly in a folder. A drawing has its photograph's name."""
+    _, folders, files = next(os.walk(folder), ("", [], []))
+    stems = {name.rpartition(".")[0].removesuffix(".contours") for name in files if not name.startswith(HIDDEN)}
+    return len(folders) + len(stems)
+
+
 def _list_folders(data: Path, most: int) -> list[tuple[str, list[DataItem]]]:
     entries = visible_entries(data)
-    # Opening every stack's folder takes long, so names are counted first. A drawing has its photograph's.
-    names = [os.listdir(path) for path in entries if path.is_dir() and os.access(path, os.R_OK)]  # noqa: PTH208
-    _check_count(
-        data,
-        sum(
-            len({each.rpartition(".")[0].removesuffix(".contours") or each for each in own if each[0] != "."})
-            for own in names
-        ),
-        most,
-    )
+    # Opening every stack's folder takes long, so names are counted first.
+    _check_count(data, sum(_count_names(path) for path in entries if path.is_dir()), most)
     loose = dict.fromkeys(path for path in entries if is_sample(path))
-    mention_left_out(list(loose), "as samples belong in a folder of their class")
     own, count = [], 0
     for folder in (path for path in entries if path.is_dir() and path not in loose):
         paths = list(itertools.islice(samples_under(folder), most + 1 - count))
         _check_count(data, count := count + len(paths), most)
         own.append((printable(folder.name), _list_folder(printable(folder.name), folder, paths)))
+    mention_left_out(list(loose) if own else [], "as samples belong in a folder of their class")
     return own
 
 

@@ -46,6 +46,9 @@ class StoreKeeper:
 
     def add(self, answers: Sequence[tuple[Answer, bytes | None]], cursors: Mapping[str, Cursor]) -> list[int | None]:
         """As `Store.add`. If not even answers fit on the disk, it waits for room, while the rigs keep their results."""
+        # A write takes its room twice, in the log and in the file, and must never need more than the ballast frees.
+        if len(answers) > 1 and sum(len(own or b"") for _, own in answers) > self._space.ballast_bytes / 4:
+            return self.add(answers[: len(answers) // 2], {}) + self.add(answers[len(answers) // 2 :], cursors)
         for attempt in itertools.count():
             try:
                 if attempt:

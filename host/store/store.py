@@ -301,7 +301,7 @@ def open_store(state: Path, *, create: bool, durable: bool = True) -> Iterator[S
             database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             # Overwriting what is deleted would need as much room again in the log.
             database.execute("PRAGMA secure_delete = FAST")
-            database.execute(f"PRAGMA wal_autocheckpoint = {min(shutil.disk_usage(state).total >> 16, 1000)}")
+            database.execute(f"PRAGMA wal_autocheckpoint = {min(shutil.disk_usage(state).total >> 17, 1000)}")
             yield Store(database)
     except sqlite3.Error as error:
         raise OccamError(f"{path}: {error}; check the disk, or choose another --state folder") from error

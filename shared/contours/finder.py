@@ -22,6 +22,8 @@ from occam.shared.stack import Stack
 # Shares of impossible points: harmless; too many for frames that are out of register; and too many for any. Highlights,
 # and one object's shadow on another's edge, give a still scene some.
 _HARMLESS, _MOST_IF_SHAKEN, _MOST_IMPOSSIBLE = 0.05, 0.1, 0.35
+# Undoing shake loses the picture's border. Past this share of its height, a whole object could lie there unseen.
+_WIDEST_RIM, _SLIGHT_SHAKE_PX = 0.08, 8
 # Below this, a shadow is under a pixel wide or is nearly lost in noise.
 _FAINT_DROP = 0.2
 # No blurred shadow drops as steeply as this. Most scenes have one that does, which saves measuring their focus.
@@ -41,7 +43,7 @@ class ContourStages:
     """The contours, and the intermediate results that led to them.
 
     `stack` and the (H, W) uint8 `confidence` are smaller than the input by the factor `reduction`. `impossible` is the
-    share of contour points whose light no still scene gives.
+    share of contour points whose light no still scene gives. `rim` px along the border were lost to shake.
     """
 
     stack: Stack
@@ -50,6 +52,7 @@ class ContourStages:
     confidence: np.ndarray
     contours: Contours
     impossible: float
+    rim: int
 
 
 def _photometry(stack: Stack, settings: ContourSettings) -> Photometry:
@@ -79,7 +82,7 @@ def _stages(
     else:
         near_left = checked.near_left
     contours = contours.reverse(~near_left[contours.starts[:-1]])
-    return ContourStages(stack, factor, found, confidence, contours, checked.impossible)
+    return ContourStages(stack, factor, found, confidence, contours, checked.impossible, rim)
 
 
 def _registered(as_taken: ContourStages, settings: ContourSettings) -> ContourStages:
@@ -104,9 +107,9 @@ def find_stages(stack: Stack, settings: ContourSettings) -> ContourStages:
     stages = _stages(reduced, _photometry(reduced, settings), settings, stack.shape)
     stages = _registered(stages, settings) if settings.steady else stages
     seen, photometry, contours = stages.stack, stages.photometry, stages.contours
-    moved = stages.impossible > _MOST_IMPOSSIBLE or (
-        stages.impossible > _MOST_IF_SHAKEN and out_of_register(seen, photometry)
-    )
+    moved = stages.impossible > _MOST_IMPOSSIBLE or stages.rim > _WIDEST_RIM * min(seen.shape)
+    if not moved and (stages.impossible > _MOST_IF_SHAKEN or stages.rim > _SLIGHT_SHAKE_PX):
+        moved = out_of_register(seen, photometry)
     sharp = contours.strengths.max(initial=0) > 255 * _STEEP_DROP / settings.full_drop
     quality = quality_flags(seen, photometry, contours, stages.reduction, moved=moved, sharp=sharp)
     return replace(stages, contours=replace(stages.contours, quality=quality))

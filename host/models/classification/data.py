@@ -25,7 +25,7 @@ class LabelledSample:
     features: ObjectFeatures
     label: str
     group: str
-    conditions: Conditions
+    conditions: Conditions | None = None
 
 
 def list_classifier_data(data: Data) -> list[DataItem]:

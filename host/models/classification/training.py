@@ -54,7 +54,9 @@ def fit_classifier(
     right = tried == [prediction.winner for prediction in held_out.values()]
     accuracies = np.bincount(tried, right, len(labels)) / np.maximum(np.bincount(tried, minlength=len(labels)), 1)
     scores = ScoreModel.fit(list(held_out.values()), right)
-    observe, shape = Conditions.shared_by((each.conditions for each in samples), settings.observe)
+    observe, shape = Conditions.shared_by(
+        (each.conditions or Conditions(settings.observe, None) for each in samples), settings.observe
+    )
     settings = replace(settings, observe=observe)
     return Classifier(labels.tolist(), settings, method, scores, backbone, counts.tolist(), accuracies.tolist(), shape)
 

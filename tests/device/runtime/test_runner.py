@@ -150,3 +150,8 @@ def test_replay_gives_every_frame_as_saved(tmp_path):
     assert np.array_equal(replayed.frames, saved.frames)
     assert np.array_equal(replayed.ambient, saved.ambient)
     assert replayed.capture.utc_ns == pytest.approx(time.time_ns(), abs=60e9)
+
+
+def test_any_exception_of_a_driver_costs_one_result(runner_for, spool):
+    source = Discs([20, "a driver's fault", 40])
+    assert [bool(entry.error) for entry in results(runner_for(source), spool, 3)] == [False, True, False]

@@ -22,7 +22,7 @@ from occam.host.agent.config import FollowedRig, HostConfig, ModelConfig, read_h
 from occam.host.cluster import workers_at
 from occam.host.models.classification.classifier import Classifier
 from occam.host.models.file import MODEL_KINDS, StoredModel
-from occam.host.models.findings import SceneObject
+from occam.host.models.findings import Findings, SceneObject
 from occam.host.models.model import Role
 from occam.shared.compute.processes import running
 from occam.shared.observation.settings import ObserveSettings
@@ -58,7 +58,9 @@ def test_one_file_says_which_models_run_on_which_rig_and_how(shown, mug, tmp_pat
         read_host_config(tmp_path / "host.toml")
 
 
-def test_a_changed_model_is_picked_up_and_a_torn_or_failing_one_stops_nothing(shown, mug, tmp_path, monkeypatch):
+def test_a_changed_model_is_picked_up_and_a_torn_or_failing_one_is_an_error_in_each_answer(
+    shown, mug, tmp_path, monkeypatch
+):
     path = shutil.copy(shown / "mug.occam", tmp_path / "live.occam")
     with (
         serving(tmp_path / "rig") as rig,
@@ -66,17 +68,23 @@ def test_a_changed_model_is_picked_up_and_a_torn_or_failing_one_stops_nothing(sh
     ):
 
         def next_answer():
-            agent.registry.refresh()
             fill(rig.spool, 1, mug)
             return next(agent.answers(1))
 
-        path.write_bytes(b"half of a fi")
         assert [bool(each.outline) for each in next_answer().objects] == [True]
+        for spoil, error in [
+            (lambda: path.write_bytes(b"half of a fi"), "not an OC-Cam"),
+            (path.unlink, "cannot be read"),
+        ]:
+            spoil()
+            answer = next_answer()
+            assert (answer.label, answer.objects, answer.passed, answer.models) == (None, [], False, {})
+            assert error in answer.errors[0]
         shutil.copy(shown / "classes.occam", path)
         assert [(each.label, each.outline) for each in next_answer().objects] == [("mug", [])]
         monkeypatch.setattr(Classifier, "classify", lambda *_: 1 / 0)
         assert "live.occam: ZeroDivisionError" in next_answer().errors[0]
-        assert next_answer().seq == 4
+        assert next_answer().seq == 6
 
 
 def test_answers_reach_mosquitto_and_a_file(tmp_path):
@@ -90,7 +98,7 @@ def test_answers_reach_mosquitto_and_a_file(tmp_path):
     listener.on_subscribe, listener.on_message = lambda *_: subscribed.append(1), lambda *event: heard.put(event[2])
     with (
         running(program("mosquitto"), "-c", tmp_path / "broker.conf"),
-        serving(tmp_path / "rig", 30, name="a/#") as rig,
+        serving(tmp_path / "rig", 30, name="a/#ö") as rig,
     ):
         listener.connect_async("127.0.0.1", port)
         listener.loop_start()
@@ -99,7 +107,7 @@ def test_answers_reach_mosquitto_and_a_file(tmp_path):
         printed = lines(command("host", "run", *arguments, "--count", 30, "--json"))
         messages = [heard.get(timeout=20) for _ in printed]
         listener.loop_stop()
-    assert {message.topic for message in messages} == {"line/a__"}
+    assert {message.topic for message in messages} == {"line/a%2F%23%C3%B6"}
     assert [json.loads(message.payload) for message in messages] == printed
     assert list(map(json.loads, (tmp_path / "out/all.jsonl").read_text().splitlines())) == printed
 
@@ -150,7 +158,7 @@ class Pointer(StoredModel, frozen=True, tag="pointer"):
 
     def find_objects(self, observation, options):
         x, y = observation.contours.points[0].tolist()
-        return [SceneObject("point", 1, (x, y, 1, 1), (x, y))]
+        return Findings([SceneObject("point", 1, (x, y, 1, 1), (x, y))], observation.quality)
 
 
 def test_a_new_kind_of_model_is_one_class_and_one_line(mug, tmp_path, monkeypatch):

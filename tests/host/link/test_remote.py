@@ -29,7 +29,7 @@ def test_a_trigger_gives_its_own_result_once_and_a_stack_comes_whole(device):
 
 def test_settings_are_checked_kept_across_restarts_and_undone_if_capture_fails(device, shown, tmp_path):
     with device(*ON_COMMAND) as (_, endpoint):
-        command("rig", "set", endpoint, "capture.scene=mug", "preview=64")
+        command("rig", "set", endpoint, "capture.scene=mug", "preview=400")
         for change, message in [
             ("previw=1", "did you mean"),
             ("contours.ring=3", "undone"),
@@ -39,7 +39,7 @@ def test_settings_are_checked_kept_across_restarts_and_undone_if_capture_fails(d
                 occam.Remote(endpoint).set("preview=128", change)
         assert "changed settings: capture.scene=mug" in command("rig", "logs", endpoint).stdout
     with device(*ON_COMMAND) as (_, endpoint):
-        assert "\npreview=64\n" in command("rig", "set", endpoint).stdout
+        assert "\npreview=400\n" in command("rig", "set", endpoint).stdout
         (answer,) = lines(command("rig", "trigger", endpoint, "--model", shown / "classes.occam", "--json"))
         assert (answer["source"], answer["label"]) == ("simulated/mug", "mug")
         command("rig", "stack", endpoint, "-o", tmp_path / "raw")
@@ -87,3 +87,14 @@ def test_unattended_a_bad_configuration_is_given_to_status(device, tmp_path):
         assert "max_dutty" in command("rig", "status", endpoint, status=1).stdout
         with pytest.raises(occam.OccamError, match="max_dutty"):
             occam.Remote(endpoint).trigger()
+
+
+def test_the_widest_ring_of_three_can_be_chosen_and_the_rig_still_starts(device, tmp_path):
+    rings = "".join(f"[[ring]]\nbaseline_mm = {mm}\nangles = [0, 90, 180, 270]\n" for mm in (8, 16, 32))
+    (tmp_path / "rig.toml").write_text(
+        f'[camera]\nbackend = "simulated"\n[flash.pins]\nclock = 1\nreset = 2\nenable = 3\nring0 = 4\nring1 = 5\n{rings}'
+    )
+    for change in ("contours.ring=3", "--reset"):
+        with device("--config", tmp_path / "rig.toml", "--set", "capture.mode=command") as (_, endpoint):
+            assert occam.Remote(endpoint).trigger().error is None
+            command("rig", "set", endpoint, change)

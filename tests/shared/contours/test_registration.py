@@ -51,5 +51,13 @@ def test_motion_that_cannot_be_undone_is_marked(seed):
         frame[40:200, 60:260] = np.roll(frame, 4 * index, axis=1)[40:200, 60:260]
         return frame
 
-    assert "motion" in occam.find_contours(shaken(stack, np.random.default_rng(seed), 25)).quality
     assert "motion" in occam.find_contours(altered(stack, slide_the_middle)).quality
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("most", [12, 25, 50])
+def test_a_hard_shake_is_undone_or_marked(seed, most):
+    contours = occam.find_contours(shaken(photograph(disc(), seed=seed), np.random.default_rng(seed), most))
+    if "motion" not in contours.quality:
+        centre = contours.points.min(axis=0) + 60
+        assert np.median(np.abs(np.hypot(*(contours.points - centre).T) - 60)) < 2
