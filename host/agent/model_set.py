@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from occam.host.agent.config import ModelConfig
 from occam.host.job.answer import Answer
+from occam.host.job.rules import Rules
 from occam.host.models.boxes import SAME_OBJECT_OVERLAP, overlaps
 from occam.host.models.file import read_model
-from occam.host.models.findings import UNKNOWN, Findings, SceneObject, largest_label, passes
+from occam.host.models.findings import UNKNOWN, Findings, SceneObject, largest_label
 from occam.host.models.model import Model, Role
 from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import printable
@@ -122,5 +123,5 @@ class ModelSet:
         answer.objects = _one_each(found)
         if answer.objects or (sees_all and not answer.errors):
             answer.label, answer.score = largest_label(answer.objects, answer.quality)
-        answer.passed = (not answer.errors and passes(answer.objects, answer.quality)) if judged else None
+        answer.passed = (not answer.errors and not Rules().failures(answer.objects, answer.quality)) if judged else None
         return answer

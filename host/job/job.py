@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, override
 
 import msgspec
@@ -10,11 +11,17 @@ import numpy as np
 from msgspec import Meta
 
 from occam.host.job.background import StaticBackground
+from occam.host.job.calibration.camera import Calibration, as_calibration
 from occam.host.job.categories import CategoryClassifier, CategoryExample, picture_of
 from occam.host.job.curves import curves_of
 from occam.host.job.explanation import left_over, visibility
+from occam.host.job.gauging.edges import PixelEdges
+from occam.host.job.gauging.gauge import Gauge
+from occam.host.job.gauging.inspection import Inspection
 from occam.host.job.leftovers import leftover_groups, leftover_object
 from occam.host.job.objects import fitted_objects
+from occam.host.job.picking import with_picks
+from occam.host.job.rules import parse_rules
 from occam.host.job.search import ViewSearcher
 from occam.host.job.views import Appearance, View
 from occam.host.models.conditions import at_taught_size, quality_for
@@ -22,16 +29,17 @@ from occam.host.models.detection.matching import icp
 from occam.host.models.file import StoredModel
 from occam.host.models.findings import (
     UNKNOWN,
+    Failure,
     Findings,
     SceneObject,
+    is_blind,
     largest_label,
-    passes,
     unknown_below,
     unnamed_if_blind,
 )
 from occam.host.models.model import FindOptions, Role
 from occam.shared.contours.chains import Contours
-from occam.shared.errors import OccamError
+from occam.shared.errors import OccamError, wrong_type
 from occam.shared.io.samples import SampleSource, as_sample
 from occam.shared.observation.observation import Observation
 from occam.shared.observation.settings import ObserveSettings
@@ -95,7 +103,7 @@ class JobAnswer(msgspec.Struct, frozen=True):
     """What a job says of one scene.
 
     `label` and `score` are the largest object's, or `empty`. `objects` are in the order for picking, uncovered ones
-    first. `quality` is the capture's.
+    first. `quality` is the capture's. `failures` say why it does not pass, and `calibration` names the one used.
     """
 
     label: str
@@ -103,6 +111,8 @@ class JobAnswer(msgspec.Struct, frozen=True):
     passed: bool = msgspec.field(name="pass")
     objects: list[SceneObject]
     quality: dict[str, str]
+    failures: list[Failure] = []
+    calibration: str | None = None
 
 
 def observation_for_a_job(source: SampleSource, settings: ObserveSettings) -> Observation:
@@ -117,7 +127,7 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
     """A model of all the objects at a station. `train_job` makes one, and `run` uses it.
 
     Its views are measured in units of `unit` pixels, in pictures of this `shape`.
-    Counter-examples are the class `unknown`.
+    Counter-examples are the class `unknown`. `rules` is the text of its rules, as TOML.
     """
 
     role: ClassVar[Role] = Role.INSPECT
@@ -128,6 +138,8 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
     scenery: StaticBackground | None = None
     words: CategoryClassifier | None = None
     shape: tuple[int, int] | None = None
+    gauge: Gauge | None = None
+    rules: str = ""
 
     def __post_init__(self) -> None:
         if not (self.classes and all(each.appearance.views for each in self.classes)):
@@ -192,14 +204,37 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
             return unknown_below(self.words.settle(objects, groups, contours, picture_of(observation)), threshold)
         return objects + [leftover_object(group, UNKNOWN, 1.0) for group in groups]
 
-    def run(self, sample: SampleSource, *, threshold: float | None = None) -> JobAnswer:
-        """Find every object in a stack, an observation or the path of one.
+    @property
+    def calibration(self) -> Calibration | None:
+        """The calibration that it was taught with, if any."""
+        return self.gauge.camera if self.gauge and self.gauge.calibrated else None
 
-        One that scores below `threshold`, by default 0.5, is `unknown`.
+    def with_rules(self, rules: str) -> "Job":
+        """The job with these rules, as TOML text, in place of its own. Nothing is trained again."""
+        if not isinstance(rules, str):
+            raise wrong_type("the rules as TOML text", rules)
+        parse_rules(rules).check_labels(self.labels)
+        return msgspec.structs.replace(self, rules=rules)
+
+    def run(
+        self,
+        sample: SampleSource,
+        *,
+        threshold: float | None = None,
+        calibration: Calibration | str | Path | None = None,
+    ) -> JobAnswer:
+        """Find and inspect every object in a stack, an observation or the path of one.
+
+        One that scores below `threshold`, by default 0.5, is `unknown`. The `calibration` is that of the rig that took
+        the sample, and by default the one that the job was taught with.
         """
-        self.check_options(options := FindOptions(threshold))
-        objects, quality = self.find_objects(observation_for_a_job(sample, self.settings.observe), options)
-        return JobAnswer(*largest_label(objects, quality), passes(objects, quality), objects, quality)
+        self.check_options(FindOptions(threshold))
+        observation = observation_for_a_job(sample, self.settings.observe)
+        if (camera := as_calibration(calibration) or self.calibration) and calibration is None:
+            camera = camera if camera.size == observation.shape[::-1] else None
+        objects, quality, digest = self.inspect(observation, threshold, camera)
+        failures = parse_rules(self.rules).failures(objects, quality)
+        return JobAnswer(*largest_label(objects, quality), not failures, objects, quality, failures, digest)
 
     @property
     def observe_settings(self) -> ObserveSettings:
@@ -210,12 +245,37 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
         """A job takes a threshold alone."""
         options.check(sweeps=False)
 
-    def find_objects(self, observation: Observation, options: FindOptions) -> Findings:
-        """Every object, in the order for picking."""
-        observation, quality = observation_for_a_job(observation, self.settings.observe), quality_for(self, observation)
-        objects = at_taught_size(observation, self.shape, partial(self._objects, threshold=options.threshold))
+    def inspect(self, observation: Observation, threshold: float | None, calibration: Calibration | None) -> Findings:
+        """Every object with its pose and faults, in the order for picking. Only this calibration gives millimetres."""
+        observation, rules = observation_for_a_job(observation, self.settings.observe), parse_rules(self.rules)
+        if calibration:
+            calibration.check_shape(observation.shape)
+        elif rules.need_millimetres:
+            raise OccamError(
+                "the job's rules are in millimetres, so it needs this rig's calibration; see `occam calibrate`"
+            )
+        gauge, quality = self.gauge and self.gauge.suited_to(calibration), quality_for(self, observation)
+        digest = calibration.digest if calibration else None
+        known = gauge.camera.pixel_mm / calibration.pixel_mm if gauge and calibration else None
+        objects, factor = at_taught_size(observation, self.shape, partial(self._objects, threshold=threshold), known)
         objects.sort(key=lambda each: (-(each.visible or 0), each.label == UNKNOWN, -each.score))
-        return Findings(unnamed_if_blind(objects, quality), quality)
+        if is_blind(quality) or not objects:
+            return Findings(unnamed_if_blind(objects, quality), quality, digest)
+        if calibration and not gauge:
+            gauge = Gauge(calibration, True, calibration.pixel_mm, {}, {})
+        if gauge:
+            camera = calibration or gauge.camera_for(observation.shape, factor)
+            own = self.scenery.removed_from(observation.contours) if self.scenery else None
+            edges = PixelEdges.of(observation, gauge.unit_mm / camera.pixel_mm, own)
+            scene = Inspection(gauge, camera, edges, objects, metric=calibration is not None)
+            objects = [scene.of(index, rules.tolerance_mm) for index in range(len(objects))]
+        if calibration and rules.pick:
+            objects = with_picks(objects, rules.pick, calibration)
+        return Findings(objects, quality, digest)
+
+    def find_objects(self, observation: Observation, options: FindOptions) -> Findings:
+        """As `inspect`, with no calibration."""
+        return self.inspect(observation, options.threshold, None)
 
     def summary(self) -> dict[str, Any]:
         """Each class's score on samples held out, and the samples that were left out."""
@@ -226,6 +286,7 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
             "held-out accuracy": round(self.accuracy, 3),
             "classes": {each.label: str(each) for each in self.classes},
             "samples left out": left_out or None,
+            "calibration": self.calibration and self.calibration.digest,
             "ignores scenery": self.scenery is not None,
             "settings": flatten(self.settings),
         }

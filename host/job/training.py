@@ -10,8 +10,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from occam.host.job.background import StaticBackground
+from occam.host.job.calibration.camera import Calibration, as_calibration
 from occam.host.job.categories import CERTAIN, CategoryClassifier
 from occam.host.job.data import TrainingSample, diameter, objects_in, read_training_samples, the_object
+from occam.host.job.gauge_training import teach_gauge
 from occam.host.job.job import Job, JobSettings, TaughtClass
 from occam.host.job.learning import ClassTraining, TrainingInstance, learn_class, too_unlike
 from occam.host.job.validation import check_held_out_recall, held_out_objects, outliers_of, true_counter_examples
@@ -121,6 +123,7 @@ def train_job(
     base: Job | str | Path | None = None,
     labels: Collection[str] | None = None,
     settings: JobSettings | None = None,
+    calibration: Calibration | str | Path | None = None,
     seed: int = 0,
     progress: Progress = silent,
     **changes: Any,
@@ -137,6 +140,8 @@ def train_job(
         Learn only these of the data's classes.
     settings : JobSettings, optional
         What the changes start from; by default the base's.
+    calibration : Calibration or path, optional
+        Of the rig that took the samples; by default the base's. With one, answers have millimetres.
     seed : int
         The same seed and data give the same job.
     progress : callable
@@ -144,7 +149,7 @@ def train_job(
     **changes
         Settings, as in `observe={"contours": {"threshold": 20}}`.
     """
-    base = None if base is None else as_model(base, Job)
+    base, camera = None if base is None else as_model(base, Job), as_calibration(calibration)
     settings = changed(settings or (base.settings if base else JobSettings()), changes_in(changes))
     progress("finding the contours")
     shown, faults = read_training_samples(data, settings.observe, labels), defaultdict[str, list[str]](list)
@@ -220,4 +225,8 @@ def train_job(
     for taught in classes[len(kept) :]:
         # Holding out one of a category's few members costs it much more than a view costs a rigid class.
         check_held_out_recall(taught, 1 / 6 if taught.varies else 1 / 2)
-    return Job(_one_of_each(classes), unit, replace(settings, observe=taught_with.settings), scenery, words, shape)
+    gauge, settings = (
+        teach_gauge(learnt, unit, camera, base.gauge if base else None),
+        replace(settings, observe=taught_with.settings),
+    )
+    return Job(_one_of_each(classes), unit, settings, scenery, words, shape, gauge, base.rules if base else "")

@@ -15,7 +15,7 @@ from occam.shared.observation.settings import ObserveSettings
 from occam.shared.settings import flatten
 
 # Models tolerate this much by themselves.
-_SAME_SIZE = 1.1
+_SAME_SIZE, _SAME_SCALE = 1.1, 0.04
 _SURE, _PREFERENCE = 0.9, 1.25
 
 
@@ -71,18 +71,23 @@ def _merit(found: Sequence[Found]) -> float:
 
 
 def at_taught_size[Kind: Found](
-    observation: Observation, taught: tuple[int, int] | None, find: Callable[[Observation], list[Kind]]
-) -> list[Kind]:
-    """What `find` gives, in the observation's own pixels.
+    observation: Observation,
+    taught: tuple[int, int] | None,
+    find: Callable[[Observation], list[Kind]],
+    factor: float | None = None,
+) -> tuple[list[Kind], float]:
+    """What `find` gives, in the observation's own pixels; and how many times larger things are than when taught.
 
     A picture of another size than the `taught` one shows either the same view more finely or more of the table. Both
-    are tried, and the one that names more is taken.
+    are tried, and the one that names more is taken, unless the `factor` is known.
     """
-    factor = max(observation.shape) / max(taught) if taught and observation.contours.source == "shadows" else 1
-    if 1 / _SAME_SIZE < factor < _SAME_SIZE:
-        return find(observation)
+    is_known = factor is not None
+    if factor is None:
+        factor = max(observation.shape) / max(taught) if taught and observation.contours.source == "shadows" else 1
+    if 1 / _SAME_SIZE < factor < _SAME_SIZE and not (is_known and abs(factor - 1) > _SAME_SCALE):
+        return find(observation), 1
     same_view = [_scaled(each, factor) for each in find(observation.resized(1 / factor))]
-    if same_view and all(each.label != UNKNOWN and each.score > _SURE for each in same_view):
-        return same_view
+    if is_known or (same_view and all(each.label != UNKNOWN and each.score > _SURE for each in same_view)):
+        return same_view, factor
     as_it_is = find(observation)
-    return as_it_is if _merit(as_it_is) > _PREFERENCE * _merit(same_view) else same_view
+    return (as_it_is, 1) if _merit(as_it_is) > _PREFERENCE * _merit(same_view) else (same_view, factor)

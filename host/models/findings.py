@@ -1,7 +1,7 @@
 """What models find. These records load without the models' code, so reading stored answers starts quickly."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, override
+from typing import Literal, NamedTuple, override
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +14,15 @@ UNCOVERED = 0.95
 
 
 _HARMLESS_TO_NAMES = {"clipped", "truncated"}
+_FAULTS = {
+    "missing": "{} missing",
+    "extra": "{} extra",
+    "bent": "bent by {}",
+    "hole_absent": "a hole of {} absent",
+    "hole_extra": "an extra hole of {}",
+    "hole_moved": "a hole moved by {}",
+    "hole_size": "a hole's diameter {} out",
+}
 
 
 def _brief(found: msgspec.Struct) -> str:
@@ -51,11 +60,69 @@ class Detection(msgspec.Struct, frozen=True):
         return _brief(self)
 
 
+type FaultKind = Literal["missing", "extra", "bent", "hole_absent", "hole_extra", "hole_moved", "hole_size"]
+
+
+class Fault(msgspec.Struct, frozen=True):
+    """Where an object departs from what was taught, in px; and by how much, in px and with a calibration in mm."""
+
+    kind: FaultKind
+    centre: tuple[float, float]
+    box: Box
+    size: float
+    size_mm: float | None = None
+
+    @override
+    def __str__(self) -> str:
+        size = f"{self.size:.0f} px" if self.size_mm is None else f"{self.size_mm:.1f} mm"
+        return _FAULTS[self.kind].format(size)
+
+
+class Place(msgspec.Struct, frozen=True):
+    """In mm, and degrees anticlockwise from x."""
+
+    x: float
+    y: float
+    angle: float
+
+
+class TablePose(Place, frozen=True):
+    """Where an object lies on the table, and how high its top is, in mm and degrees.
+
+    If it rests in a taught `way`, it also has its `length` and `width`, its `holes`' diameters, and the least turn after
+    which it looks the same as its `symmetry`. `robot` is its place in a robot's frame, if one is tied.
+    """
+
+    height: float | None = None
+    way: int | None = None
+    symmetry: float = 360.0
+    length: float | None = None
+    width: float | None = None
+    holes: list[float | None] = []
+    robot: Place | None = None
+
+
+class Pick(Place, frozen=True):
+    """An object's pick point on the table and in the picture. It is `clear` if the gripper's fingers have room."""
+
+    height: float | None
+    pixel: tuple[float, float]
+    clear: bool
+    robot: Place | None = None
+
+
+class Failure(msgspec.Struct, frozen=True):
+    """Why an answer does not pass: a short `cause` to count by, and a `message` in plain words."""
+
+    cause: str
+    message: str
+
+
 class SceneObject(msgspec.Struct, frozen=True):
     """One thing in view, in pixels and degrees. `visible` is the share of it that nothing covers or cuts off.
 
-    What a model cannot tell is None: only a job gives `visible`, and only a detector `scale` and `mirrored`. A
-    classifier gives no angle or outline, and the middle of the box as the centre.
+    What a model cannot tell is None: only a job gives `visible` and `faults`, and with a calibration `table` and
+    `pick`; only a detector gives `scale`. A classifier gives no angle or outline, and its box's middle as the centre.
     """
 
     label: str
@@ -67,6 +134,9 @@ class SceneObject(msgspec.Struct, frozen=True):
     visible: float | None = None
     scale: float | None = None
     mirrored: bool | None = None
+    table: TablePose | None = None
+    faults: list[Fault] = []
+    pick: Pick | None = None
 
     @classmethod
     def of(cls, found: LabelledObject | Detection) -> "SceneObject":
@@ -88,10 +158,11 @@ type Found = LabelledObject | Detection | SceneObject
 
 
 class Findings(NamedTuple):
-    """What one model sees, and what was wrong with the capture for that model."""
+    """What one model sees, what was wrong with the capture for that model, and the calibration that it used."""
 
     objects: list[SceneObject]
     quality: dict[str, str]
+    calibration: str | None = None
 
 
 class Detections(list[Detection]):
@@ -119,8 +190,3 @@ def largest_label(objects: Sequence[Found], quality: Mapping[str, str] | None = 
     if largest := max(objects, key=lambda each: each.box[2] * each.box[3], default=None):
         return largest.label, largest.score
     return (UNKNOWN, 0.0) if quality else (EMPTY, 1.0)
-
-
-def passes(objects: Sequence[SceneObject], quality: Mapping[str, str]) -> bool:
-    """Whether something is in view, all of it is taught, and the capture was good."""
-    return bool(objects) and not quality and all(each.label != UNKNOWN for each in objects)

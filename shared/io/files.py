@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from occam.shared.errors import OccamError
+from occam.shared.errors import OccamError, error_context
 from occam.shared.limits import MAX_TEXT_BYTES, MAX_TOML_BYTES
 
 HIDDEN = (".", "__MACOSX", "@eaDir")
@@ -34,12 +34,19 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise OccamError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
+def parse_toml[Contents](text: str, kind: type[Contents]) -> Contents:
+    """A TOML text, checked against the type `kind`."""
+    try:
+        return msgspec.toml.decode(text, type=kind)
+    except (msgspec.MsgspecError, RecursionError) as error:
+        raise OccamError(str(error).replace("`$.", "`")) from error
+
+
 def read_toml[Contents](path: Path, kind: type[Contents]) -> Contents:
     """A TOML file, checked against the type `kind`."""
-    try:
-        return msgspec.toml.decode(read_text(path, MAX_TOML_BYTES), type=kind)
-    except (msgspec.MsgspecError, RecursionError) as error:
-        raise OccamError(f"{path}: {str(error).replace('`$.', '`')}") from error
+    text = read_text(path, MAX_TOML_BYTES)
+    with error_context(path):
+        return parse_toml(text, kind)
 
 
 def _partial_beside(path: Path) -> Path:

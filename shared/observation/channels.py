@@ -3,7 +3,7 @@
 A new channel is a class here, listed in `OPTIONAL_CHANNELS`.
 """
 
-from typing import Annotated, Any, ClassVar, Self, override
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, override
 
 import msgspec
 import numpy as np
@@ -11,16 +11,27 @@ from msgspec import Meta
 
 from occam.shared.box import Box, scaled_box
 from occam.shared.contours.chains import Contours, EdgeSource
+from occam.shared.contours.finder import ContourStages
 from occam.shared.contours.objects import MAX_OBJECTS, box_around, split_objects
+from occam.shared.contours.relief import Relief, measure_relief
 from occam.shared.contours.tracing import STEPS
 from occam.shared.image import to_jpeg
-from occam.shared.limits import MAX_CONTOUR_POINTS, MAX_FEATURES
+from occam.shared.limits import MAX_CONTOUR_POINTS, MAX_FEATURES, MAX_SIDE
 from occam.shared.observation.features import DESCRIPTOR_LENGTH, Features, find_features
 from occam.shared.observation.settings import ObserveSettings
 from occam.shared.wire import Versioned
 
+_OFFSET_STEPS, _WIDTH_STEPS = 64, 3200
 _CODE_OF = np.zeros((3, 3), np.uint8)
 _CODE_OF[STEPS[:, 1], STEPS[:, 0]] = np.arange(8)
+
+
+class Scene(NamedTuple):
+    """What channels are made from: the (H, W) uint8 picture without shadows, its contours, and a stack's stages."""
+
+    picture: np.ndarray
+    contours: Contours
+    stages: ContourStages | None = None
 
 
 class Channel[Value](Versioned, frozen=True):
@@ -30,8 +41,8 @@ class Channel[Value](Versioned, frozen=True):
     VERSION: ClassVar[int] = 1
 
     @classmethod
-    def compute(cls, picture: np.ndarray, contours: Contours, settings: ObserveSettings) -> Value | None:
-        """The value for a scene, from its (H, W) uint8 picture without shadows; None if the settings leave it out."""
+    def compute(cls, scene: Scene, settings: ObserveSettings) -> Value | None:
+        """The value for a scene; None if the settings leave it out."""
         raise NotImplementedError
 
     @classmethod
@@ -44,8 +55,8 @@ class Channel[Value](Versioned, frozen=True):
         raise NotImplementedError
 
     @classmethod
-    def resized(cls, value: Value, factor: float) -> Value:
-        """The value for a picture that is scaled by `factor`."""
+    def resized(cls, value: Value, factor: float) -> Value | None:
+        """The value for a picture that is scaled by `factor`; None if there can be none."""
         return value
 
 
@@ -105,9 +116,9 @@ class FeatureChannel(Channel[Features], frozen=True):
 
     @override
     @classmethod
-    def compute(cls, picture: np.ndarray, contours: Contours, settings: ObserveSettings) -> Features | None:
+    def compute(cls, scene: Scene, settings: ObserveSettings) -> Features | None:
         """Up to `features.count` of them."""
-        return find_features(picture, contours, settings.features) if settings.features.count else None
+        return find_features(scene.picture, scene.contours, settings.features) if settings.features.count else None
 
     @override
     @classmethod
@@ -142,9 +153,9 @@ class PreviewChannel(Channel[bytes], frozen=True):
 
     @override
     @classmethod
-    def compute(cls, picture: np.ndarray, contours: Contours, settings: ObserveSettings) -> bytes | None:
+    def compute(cls, scene: Scene, settings: ObserveSettings) -> bytes | None:
         """At most `preview` px along its longer side."""
-        return to_jpeg(picture, longest_side=settings.preview, quality=60) if settings.preview else None
+        return to_jpeg(scene.picture, longest_side=settings.preview, quality=60) if settings.preview else None
 
     @override
     @classmethod
@@ -174,14 +185,16 @@ class CropChannel(Channel[list[Crop]], frozen=True):
 
     @override
     @classmethod
-    def compute(cls, picture: np.ndarray, contours: Contours, settings: ObserveSettings) -> list[Crop] | None:
+    def compute(cls, scene: Scene, settings: ObserveSettings) -> list[Crop] | None:
         """Each at most `crop` px along its longer side."""
 
         def crop(box: Box) -> Crop:
             x, y, width, height = map(int, box)
-            return Crop(box, to_jpeg(picture[y : y + height, x : x + width], longest_side=settings.crop, quality=85))
+            return Crop(
+                box, to_jpeg(scene.picture[y : y + height, x : x + width], longest_side=settings.crop, quality=85)
+            )
 
-        return [crop(box_around(each.points)) for each in split_objects(contours)] if settings.crop else None
+        return [crop(box_around(each.points)) for each in split_objects(scene.contours)] if settings.crop else None
 
     @override
     @classmethod
@@ -201,4 +214,45 @@ class CropChannel(Channel[list[Crop]], frozen=True):
         return [Crop(scaled_box(each.box, factor), each.jpeg) for each in crops]
 
 
-OPTIONAL_CHANNELS: list[type[Channel[Any]]] = [FeatureChannel, PreviewChannel, CropChannel]
+class ReliefChannel(Channel[Relief], frozen=True):
+    """Where the contours lie within their pixels, and their shadows' widths. Three bytes for each point measured."""
+
+    NAME = "relief"
+
+    stride: Annotated[int, Meta(ge=1, le=MAX_SIDE)]
+    offsets: bytes
+    widths: bytes
+    flashes: bytes
+
+    @override
+    @classmethod
+    def compute(cls, scene: Scene, settings: ObserveSettings) -> Relief | None:
+        """As it will arrive, so that a stack and its saved observation get the same answer."""
+        if scene.stages is None or not settings.relief:
+            return None
+        return cls.pack(measure_relief(scene.stages, scene.contours)).unpack(scene.contours.shape)
+
+    @override
+    @classmethod
+    def pack(cls, relief: Relief) -> Self:
+        """Widths go by their square roots, as thin parts need the finer steps."""
+        offsets = np.rint(relief.offsets * (_OFFSET_STEPS / relief.stride)).astype(np.int8)
+        widths = np.rint(np.sqrt(relief.widths * (_WIDTH_STEPS / relief.stride))).astype(np.uint8)
+        return cls(cls.VERSION, relief.stride, offsets.tobytes(), widths.tobytes(), relief.flashes.tobytes())
+
+    @override
+    def unpack(self, shape: tuple[int, int]) -> Relief:
+        """Read the arrays, and check that they are of one length."""
+        if not len(self.offsets) == len(self.widths) == len(self.flashes):
+            raise ValueError("the relief's arrays differ in length")
+        offsets = np.frombuffer(self.offsets, np.int8) * np.float32(self.stride / _OFFSET_STEPS)
+        widths = np.frombuffer(self.widths, np.uint8).astype(np.float32) ** 2 * np.float32(self.stride / _WIDTH_STEPS)
+        return Relief(self.stride, offsets, widths, np.frombuffer(self.flashes, np.uint8))
+
+    @override
+    @classmethod
+    def resized(cls, relief: Relief, factor: float) -> None:
+        """None, as it goes with the contours' own points."""
+
+
+OPTIONAL_CHANNELS: list[type[Channel[Any]]] = [FeatureChannel, PreviewChannel, CropChannel, ReliefChannel]

@@ -9,6 +9,7 @@ import numpy as np
 
 from occam.shared import wire
 from occam.shared.contours.chains import Contours
+from occam.shared.contours.relief import Relief
 from occam.shared.errors import OccamError, wrong_type
 from occam.shared.image import check_size, from_jpeg, inline_png
 from occam.shared.limits import MAX_OBSERVATION_BYTES
@@ -20,6 +21,7 @@ from occam.shared.observation.channels import (
     CropChannel,
     FeatureChannel,
     PreviewChannel,
+    ReliefChannel,
 )
 from occam.shared.observation.features import Features
 from occam.shared.observation.settings import ObserveSettings
@@ -89,6 +91,11 @@ class Observation:
         return self.channel(CropChannel)
 
     @property
+    def relief(self) -> Relief | None:
+        """Where the contours lie within their pixels, and their shadows' widths."""
+        return self.channel(ReliefChannel)
+
+    @property
     def picture(self) -> np.ndarray:
         """The preview as grey uint8 at its own size, or black if there is none."""
         return from_jpeg(self.preview) if self.preview else np.zeros(self.shape, np.uint8)
@@ -107,7 +114,11 @@ class Observation:
         """The observation in a picture that is scaled by `factor`."""
         kinds = {kind.NAME: kind for kind in OPTIONAL_CHANNELS}
         channels = {name: kinds[name].resized(value, factor) for name, value in self.channels.items()}
-        return replace(self, contours=self.contours.resized(factor), channels=channels)
+        return replace(
+            self,
+            contours=self.contours.resized(factor),
+            channels={name: value for name, value in channels.items() if value is not None},
+        )
 
     def to_bytes(self) -> bytes:
         """Encode it as it travels, and as a `.obs` file holds it."""
@@ -142,6 +153,11 @@ class Observation:
         except ValueError as error:
             raise OccamError(f"the observation is damaged ({error})") from error
         contours = replace(values.pop(ContourChannel.NAME), quality=message.quality)
+        if (relief := values.get(ReliefChannel.NAME)) and (
+            len(relief.offsets) != len(contours.points[:: relief.stride])
+            or (relief.flashes >= len(message.flashes)).any()
+        ):
+            raise OccamError("the observation is damaged (its relief does not fit its contours)")
         return cls(message.flashes, message.capture, message.settings, contours, values)
 
     @override

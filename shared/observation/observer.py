@@ -9,7 +9,7 @@ from occam.shared.contours.chains import Contours
 from occam.shared.contours.finder import canny_contours, drawn_contours, find_stages
 from occam.shared.errors import wrong_type
 from occam.shared.image import as_photograph
-from occam.shared.observation.channels import OPTIONAL_CHANNELS
+from occam.shared.observation.channels import OPTIONAL_CHANNELS, Scene
 from occam.shared.observation.observation import Observation
 from occam.shared.observation.settings import OBSERVE_PRESETS, ObserveSettings
 from occam.shared.settings import choose
@@ -61,14 +61,16 @@ def observe(
         Settings, as in `preview=0` or `contours={"threshold": 20}`.
     """
     chosen, flashes, capture = choose(OBSERVE_PRESETS, preset, changes), list[Flash](), Capture()
+    stages = None
     if isinstance(scene, Stack):
-        picture, found, flashes, capture = scene.picture, find_contours(scene, chosen), [*scene.flashes], scene.capture
+        stages = find_stages(scene, chosen.contours)
+        picture, found, flashes, capture = scene.picture, stages.contours, [*scene.flashes], scene.capture
     elif isinstance(scene, AnnotatedPicture):
         picture, found = scene.picture, drawn_contours(scene.lines)
     else:
         picture = as_photograph(scene)
         found = canny_contours(picture, chosen.canny)
     contours = _strongest(found, chosen.contour_bytes)
-    values = {kind.NAME: kind.compute(picture, contours, chosen) for kind in OPTIONAL_CHANNELS}
+    values = {kind.NAME: kind.compute(Scene(picture, contours, stages), chosen) for kind in OPTIONAL_CHANNELS}
     sent = {name: value for name, value in values.items() if value is not None}
     return Observation(tuple(flashes), capture, chosen, contours, sent)

@@ -26,6 +26,7 @@ class ObserveSettings(Struct, frozen=True):
     contour_bytes: Annotated[int, Meta(ge=1000, le=MAX_CONTOUR_POINTS // 2)] = 64_000
     preview: Annotated[int, Meta(ge=0, le=2048)] = 320
     crop: Annotated[int, Meta(ge=0, le=1024)] = 0
+    relief: bool = True
 
 
 OBSERVE_PRESETS = {
@@ -43,6 +44,7 @@ OBSERVE_PRESETS = {
         ),
         features=FeatureSettings(at="keypoints", count=MAX_FEATURES),
         faint_share=0.15,
+        relief=False,
         contour_bytes=MAX_CONTOUR_POINTS // 2,
     ),
 }

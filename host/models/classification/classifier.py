@@ -97,7 +97,7 @@ class Classifier(StoredModel, frozen=True, tag="classifier"):
             boxed = [(each, each.box) for each in object_features(seen, self.settings, self.backbone) if each.box]
             return [LabelledObject(*self.name(features, closed=closed), box) for features, box in boxed]
 
-        found, quality = at_taught_size(observation, self.shape, find), quality_for(self, observation)
+        found, quality = at_taught_size(observation, self.shape, find)[0], quality_for(self, observation)
         if not closed:
             found = unnamed_if_blind(found, quality)
             return Classification(*largest_label(found[:1], quality), found, quality)

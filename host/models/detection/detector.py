@@ -124,7 +124,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
             return self.find(pyramid_of(seen), within, threshold)
 
         resizable = isinstance(sample, Observation) and not options.scales
-        found = at_taught_size(cast(Observation, sample), self.shape, find) if resizable else find(sample)
+        found = at_taught_size(cast(Observation, sample), self.shape, find)[0] if resizable else find(sample)
         if is_blind(quality):
             found = [replace(each, score=each.score / 2) for each in found if each.score / 2 >= threshold]
         return Detections(found, quality)

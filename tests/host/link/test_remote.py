@@ -91,9 +91,8 @@ def test_unattended_a_bad_configuration_is_given_to_status(device, tmp_path):
 
 def test_the_widest_ring_of_three_can_be_chosen_and_the_rig_still_starts(device, tmp_path):
     rings = "".join(f"[[ring]]\nbaseline_mm = {mm}\nangles = [0, 90, 180, 270]\n" for mm in (8, 16, 32))
-    (tmp_path / "rig.toml").write_text(
-        f'[camera]\nbackend = "simulated"\n[flash.pins]\nclock = 1\nreset = 2\nenable = 3\nring0 = 4\nring1 = 5\n{rings}'
-    )
+    pins = "clock = 1\nreset = 2\nenable = 3\nring0 = 4\nring1 = 5"
+    (tmp_path / "rig.toml").write_text(f'[camera]\nbackend = "simulated"\n[flash.pins]\n{pins}\n{rings}')
     for change in ("contours.ring=3", "--reset"):
         with device("--config", tmp_path / "rig.toml", "--set", "capture.mode=command") as (_, endpoint):
             assert occam.Remote(endpoint).trigger().error is None
