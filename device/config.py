@@ -5,6 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict
 
@@ -67,6 +68,22 @@ class SpoolConfig(Table, frozen=True):
     expiry_days: Annotated[float, Meta(gt=0, le=3650)] = 7.0
 
 
+class SignalsConfig(Table, frozen=True):
+    """The `[signals]` table: output pins for a controller, and how long a verdict may take."""
+
+    ready: Pin | None = None
+    passed: Pin | None = msgspec.field(default=None, name="pass")
+    fail: Pin | None = None
+    heartbeat: Pin | None = None
+    deadline_ms: Annotated[float, Meta(ge=1, le=600_000)] = 3000.0
+
+    @property
+    def pins(self) -> dict[str, int]:
+        """The pins that are in use, by name."""
+        pins = {"ready": self.ready, "pass": self.passed, "fail": self.fail, "heartbeat": self.heartbeat}
+        return {line: pin for line, pin in pins.items() if pin is not None}
+
+
 class RigConfig(Table, frozen=True):
     """A rig's whole configuration file."""
 
@@ -80,6 +97,7 @@ class RigConfig(Table, frozen=True):
     spool: SpoolConfig = SpoolConfig()
     capture: dict[str, Any] = {}
     observe: dict[str, Any] = {}
+    signals: SignalsConfig = SignalsConfig()
 
     @property
     def rings(self) -> list[list[Flash]]:
@@ -137,9 +155,11 @@ def _check_pins(config: RigConfig) -> None:
         raise OccamError(f"flash.pins needs a pin for {missing[0]}")
     if unknown := set(flash.active_low) - {*flash.pins, *["leds"] * (flash.wiring == "direct")}:
         raise OccamError(f"flash.active_low has {min(unknown)!r}, which is not in flash.pins")
-    for pin, uses in Counter(config.pins.values()).items():
+    for pin, uses in Counter([*config.pins.values(), *config.signals.pins.values()]).items():
         if uses > 1:
             raise OccamError(f"pin {pin} is used {uses} times; give each line its own")
+    if flash.backend == "camera" and config.signals.pins:
+        raise OccamError("signals need the board's own pins; use flash.backend = 'gpiod'")
     if flash.backend == "camera" and (config.camera.backend in _FREE_RUNNING or INPUT in flash.pins):
         raise OccamError("flash.backend = 'camera' needs an aravis or pyspin camera, and has no input pin")
 

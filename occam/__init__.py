@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from occam.host.drawing import Picture as Picture
     from occam.host.drawing import draw_stages as draw_stages
     from occam.host.job.answer import Answer as Answer
+    from occam.host.job.calibration.camera import Calibration as Calibration
+    from occam.host.job.calibration.fitting import calibrate as calibrate
+    from occam.host.job.calibration.fitting import tie_robot as tie_robot
     from occam.host.job.drawing import draw as draw
     from occam.host.job.evaluation import evaluate_job as evaluate_job
     from occam.host.job.job import Job as Job
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from occam.host.models.detection.evaluation import evaluate_detector as evaluate_detector
     from occam.host.models.detection.training.stages import train_detector as train_detector
     from occam.host.models.file import load_model as load_model
+    from occam.host.plc.client import Station as Station
     from occam.rigs import calibrate_leds as calibrate_leds
     from occam.shared.contours.chains import Contours as Contours
     from occam.shared.errors import OccamError as OccamError
@@ -37,6 +41,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that the rig never loads the host's libraries and `occam --help` is quick.
 _HOMES = {
     "Answer": "host.job.answer",
+    "Calibration": "host.job.calibration.camera",
     "Classifier": "host.models.classification.classifier",
     "Contours": "shared.contours.chains",
     "Detector": "host.models.detection.detector",
@@ -47,6 +52,8 @@ _HOMES = {
     "Picture": "host.drawing",
     "Remote": "host.link.remote",
     "Stack": "shared.stack",
+    "Station": "host.plc.client",
+    "calibrate": "host.job.calibration.fitting",
     "calibrate_leds": "rigs",
     "draw": "host.job.drawing",
     "draw_stages": "host.drawing",
@@ -61,6 +68,7 @@ _HOMES = {
     "read_stack": "shared.io.stacks",
     "simulate": "device.simulator.hardware",
     "subscribe": "host.link.subscriber",
+    "tie_robot": "host.job.calibration.fitting",
     "train_classifier": "host.models.classification.training",
     "train_detector": "host.models.detection.training.stages",
     "train_job": "host.job.training",

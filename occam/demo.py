@@ -13,7 +13,7 @@ from occam.device.simulator.shapes import KINDS
 from occam.host.job.job import Job
 from occam.host.job.training import train_job
 from occam.host.models.findings import EMPTY
-from occam.host.teaching.model_store import ModelStore
+from occam.host.teaching.library import DEFAULT, JobLibrary
 from occam.shared.compute.processes import running
 from occam.shared.compute.workers import Progress, in_parallel
 from occam.shared.errors import OccamError
@@ -50,7 +50,7 @@ def run_demo(count: int | None, *, as_json: bool, web: str | None, progress: Pro
         folder = Path(scratch)
         host_options = [*(["--count", str(count)] if count else []), *(["--json"] if as_json else [])]
         host_options += ["--web", web] if web else []
-        ModelStore(folder).publish(_train(folder / "data", progress))
+        JobLibrary(folder).get(DEFAULT).models.publish(_train(folder / "data", progress))
 
         device_options = ["--listen", "tcp://127.0.0.1:*", "--seed", str(_WATCHING_SEED), "--rate", str(_RATE)]
         device_options += ["--set", f"capture.scene={TOUCHING}"]

@@ -143,3 +143,8 @@ class Rig:
         finally:
             self._release_lines()
             self._close_cameras()
+
+    def signal_lines(self) -> Lines | None:
+        """Claim the output pins for a controller, all low; None if there are none."""
+        pins = self.config.signals.pins
+        return Lines(lambda levels: self.hardware.pins(levels, ()), pins, ()) if pins else None

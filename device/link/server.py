@@ -34,6 +34,9 @@ class Commands(Protocol):
     def answer(self, command: Command) -> Reply | None:
         """The reply to a command, or None while it is still being carried out."""
 
+    def hear(self, request: Fetch) -> None:
+        """Take in an agent's request for results."""
+
 
 @dataclass(frozen=True)
 class _Waiting:
@@ -164,6 +167,7 @@ class Server:
             # The key is who an agent is, whatever it calls itself.
             request = replace(request, agent=key or request.agent)
             self._spool.acknowledge(key or str(request.agent), request.after)
+            self._commands.hear(request)
         patience = request.wait_ms / 1000 if isinstance(request, Fetch) else _LONGEST_COMMAND_S
         self._waiting[envelope] = _Waiting(request, key, time.monotonic() + patience)
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from occam.device.config import SpoolConfig
 from occam.device.link.spool_file import MOST_WRITTEN_BYTES, Consumer, Epoch, SpoolFile
-from occam.shared.link.protocol import MAX_BATCH_RESULTS, MAX_TEXT, VERSION, Cursor, Entry, Fetch, Reply
+from occam.shared.link.protocol import MAX_BATCH_RESULTS, MAX_TEXT, VERSION, Cursor, Entry, Fetch, Reply, Trigger
 from occam.shared.stack import Capture
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,11 @@ clock_is_synced = _CLOCK_SYNCED.exists
 
 
 def _size(entry: Entry) -> int:
-    return _OVERHEAD_BYTES + len(entry.observation or b"") + 4 * len(entry.source + (entry.error or ""))
+    return (
+        _OVERHEAD_BYTES
+        + len(entry.observation or b"")
+        + 4 * len(entry.source + (entry.error or "") + (entry.part or ""))
+    )
 
 
 def _batch(entries: Iterable[Entry], room: int) -> list[Entry]:
@@ -76,14 +80,26 @@ class Spool:
     def _is_followed(self) -> bool:
         return bool(self._consumers) and _FIRST_AGENT not in self._consumers
 
+    @property
+    def upcoming(self) -> Cursor:
+        """The place that the next result will have."""
+        return Cursor(self.epoch, self._current.last_seq + 1)
+
     def append(
-        self, source: str, when: Capture, *, observation: bytes | None = None, error: str | None = None
+        self,
+        source: str,
+        when: Capture,
+        *,
+        observation: bytes | None = None,
+        error: str | None = None,
+        trigger: Trigger | None = None,
     ) -> Entry:
         """Add the next result: an encoded observation, or else an error."""
+        asked = (trigger.id, trigger.part, trigger.keep_stack) if trigger else (None, None, False)
         times = max(when.utc_ns or 0, 0), when.monotonic_ns or 0, clock_is_synced()
         with self._lock:
             entry = Entry(
-                self._current.last_seq + 1, source[:MAX_TEXT], observation, error and error[:MAX_TEXT], *times
+                self._current.last_seq + 1, source[:MAX_TEXT], observation, error and error[:MAX_TEXT], *times, *asked
             )
             self._tail.append(entry)
             self._current.last_seq, self._tail_bytes = entry.seq, self._tail_bytes + _size(entry)

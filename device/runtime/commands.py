@@ -9,13 +9,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from occam.device.config import RigConfig
+from occam.device.flash_controller.lines import INPUT
 from occam.device.link.spool import Spool, clock_is_synced
 from occam.device.runtime import health
 from occam.device.runtime.runner import Captured, Runner
 from occam.device.runtime.triggers import PendingCommand
 from occam.shared.errors import OccamError
 from occam.shared.link import protocol
-from occam.shared.link.protocol import AskChunk, AskLogs, AskStatus, Command, Reply, Status
+from occam.shared.link.protocol import AskChunk, AskLogs, AskPicture, AskStatus, Command, Fetch, Reply, Status
 from occam.shared.settings import flatten
 
 _REMEMBERED_COMMANDS, _MOST_WAITING_COMMANDS, _KEPT_STACKS = 256, 16, 2
@@ -29,10 +31,10 @@ class CommandHandler:
     It belongs to the server's thread. Until there is a `runner`, `idle_because` says why there is none.
     """
 
-    def __init__(self, spool: Spool, recent: health.RecentLog, state: Path, rings: int) -> None:
+    def __init__(self, spool: Spool, recent: health.RecentLog, state: Path, config: RigConfig) -> None:
         self.runner: Runner | None = None
         self.idle_because = _STARTING
-        self._spool, self._recent, self._state, self._rings = spool, recent, state, rings
+        self._spool, self._recent, self._state, self._config = spool, recent, state, config
         self._pending: dict[str, Future[Captured | None]] = {}
         self._started = time.monotonic()
         self._versions = {
@@ -52,16 +54,26 @@ class CommandHandler:
             return replace(
                 reply, chunk=self._kept_stack(command.id)[command.offset : command.offset + protocol.CHUNK_BYTES]
             )
+        if isinstance(command, AskPicture):
+            is_ours = command.of.epoch == self._spool.epoch
+            return replace(reply, chunk=self.runner.pictures.jpeg(command.of.seq)) if self.runner and is_ours else reply
         if command.id not in self._pending:
-            if self.runner is None and self.idle_because == _STARTING:
+            # A trigger from a machine cannot wait: by then another part may be there.
+            if self.runner is None and self.idle_because == _STARTING and not getattr(command, "followed", False):
                 return None
             self._enqueue(command)
         if not self._pending[command.id].done():
             return None
         if (captured := self._pending[command.id].result()) is None:
             return reply
-        self._spool.keep(at_once=True)
+        if not getattr(command, "followed", False):
+            self._spool.keep(at_once=True)
         return replace(reply, results=[captured.entry], stack_bytes=len(captured.stack))
+
+    def hear(self, request: Fetch) -> None:
+        """Pass an agent's readiness and verdict on to the output pins."""
+        if self.runner:
+            self.runner.signals.hear(request)
 
     def _enqueue(self, command: protocol.Trigger | protocol.Change) -> None:
         if self.runner is None:
@@ -123,7 +135,9 @@ class CommandHandler:
             dropped=spool.dropped,
             backlogs={agent[:8]: count for agent, count in spool.backlogs().items()},
             exposure_us=stats.exposure_us,
-            rings=self._rings,
+            rings=len(self._config.ring),
+            has_input=INPUT in self._config.pins,
+            longest_exposure_us=min(1000 * self._config.flash.max_pulse_ms - 1, 1e6),
             scenes=runner.source.scenes if runner else [],
             settings=flatten(runner.overrides.current) if runner else {},
             changes=list(runner.overrides.changes) if runner else [],

@@ -8,12 +8,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from occam.device.capture.baseline import needs_wider_ring
 from occam.device.capture.change import ChangeDetector
 from occam.device.capture.sequencer import FrameBuffer
 from occam.device.link.spool import Spool
 from occam.device.runtime.health import CaptureStats
+from occam.device.runtime.recent_pictures import RecentPictures
 from occam.device.runtime.recorder import Recorder
+from occam.device.runtime.signals import Signals
 from occam.device.runtime.sources import Source
 from occam.device.runtime.triggers import Edge, PendingCommand, Tick, Triggers
 from occam.device.settings import RigSettings, SettingsOverrides
@@ -45,6 +49,7 @@ class _Observed:
     observation: Observation
     encoded: bytes
     stack: bytes
+    picture: np.ndarray
 
 
 class Runner:
@@ -53,7 +58,9 @@ class Runner:
     def __init__(self, source: Source, overrides: SettingsOverrides, spool: Spool, recorder: Recorder) -> None:
         self.source, self.overrides, self.triggers, self.stats = source, overrides, Triggers(), CaptureStats()
         self._spool, self._recorder = spool, recorder
+        self.signals, self.pictures = Signals(), RecentPictures()
         self._changes = ChangeDetector()
+        self._armed: deque[PendingCommand] = deque()
         self._buffers = itertools.cycle([FrameBuffer() for _ in range(_OBSERVERS + 1)])
         self._buffer = next(self._buffers)
         self._observers, self._publisher = ThreadPoolExecutor(_OBSERVERS), ThreadPoolExecutor(1)
@@ -63,15 +70,30 @@ class Runner:
         """Deal with one trigger, or return soon if there is none."""
         while self._undelivered and (self._undelivered[0].done() or len(self._undelivered) > _OBSERVERS):
             self._undelivered.popleft().result()
-        match trigger := self.triggers.next(self.overrides.current.capture, self.source.ready_at):
+        trigger = self.triggers.next(self.overrides.current.capture, self.source.ready_at)
+        for late in [each for each in self._armed if each.is_late]:
+            self._armed.remove(late)
+            late.outcome.set_exception(OccamError("the input pin gave no edge in time"))
+        match trigger:
             case PendingCommand(Change() as change, outcome):
                 try:
                     self._change(change)
                     outcome.set_result(None)
                 except OccamError as error:
                     outcome.set_exception(error)
-            case Tick() | Edge() | PendingCommand():
-                self._shoot(trigger)
+            case PendingCommand(_, outcome) if trigger.is_late:
+                outcome.set_exception(OccamError("the rig was busy until it was too late"))
+            case PendingCommand(Trigger(on_edge=True), outcome) if self.overrides.current.capture.mode != "input":
+                outcome.set_exception(OccamError("to wait for the input pin, set capture.mode=input"))
+            case PendingCommand(Trigger(on_edge=True)):
+                self._armed.append(trigger)
+            case PendingCommand():
+                self._shoot(None, trigger)
+            case Edge(at):
+                # An edge from before the request is another part's.
+                self._shoot(trigger, self._armed.popleft() if self._armed and self._armed[0].at <= at else None)
+            case Tick():
+                self._shoot(trigger, None)
 
     def finish(self) -> None:
         """Wait until everything that was captured is in the spool."""
@@ -93,12 +115,11 @@ class Runner:
             raise OccamError(f"the rig was not ready until {late_ms:.0f} ms too late; {fix}")
         time.sleep(max(due - time.monotonic(), 0))
 
-    def _shoot(self, trigger: Tick | Edge | PendingCommand) -> None:
+    def _shoot(self, trigger: Tick | Edge | None, asked: PendingCommand | None) -> None:
         settings, name = self.overrides.current, ""
         watching = isinstance(trigger, Tick) and settings.capture.mode == "change"
-        keep = (
-            isinstance(trigger, PendingCommand) and isinstance(trigger.command, Trigger) and trigger.command.keep_stack
-        )
+        keep = bool(asked and isinstance(asked.command, Trigger) and asked.command.keep_stack)
+        signal = 0 if keep or watching else self.signals.begin()
         when = Capture(utc_ns=time.time_ns(), monotonic_ns=time.monotonic_ns())
         try:
             name = self.source.advance(settings.capture)
@@ -113,9 +134,10 @@ class Runner:
         except Exception as error:  # Drivers raise what they like. It becomes this trigger's result.
             observed = Future()
             observed.set_exception(error)
-        self.triggers.ticks -= not isinstance(trigger, PendingCommand)
+        self.triggers.ticks -= trigger is not None
+        signal = self.signals.begin() if watching else signal
         self._buffer = next(self._buffers)
-        self._undelivered.append(self._publisher.submit(self._deliver, trigger, name, when, observed))
+        self._undelivered.append(self._publisher.submit(self._deliver, asked, signal, name, when, observed))
 
     def _observe(self, stack: Stack, settings: RigSettings, recording: Path | None, *, keep: bool) -> _Observed:
         try:
@@ -125,11 +147,14 @@ class Runner:
         except (OccamError, OSError) as error:
             self.stats.recording_failure = printable(str(error))
         observation = observe(stack, settings.observe)
-        return _Observed(observation, observation.to_bytes(), raw_stack.pack(stack) if keep else b"")
+        return _Observed(observation, observation.to_bytes(), raw_stack.pack(stack) if keep else b"", stack.picture)
 
     def _deliver(
-        self, trigger: Tick | Edge | PendingCommand, name: str, when: Capture, future: Future[_Observed]
+        self, asked: PendingCommand | None, signal: int, name: str, when: Capture, future: Future[_Observed]
     ) -> None:
+        # An agent may have the result, and answer, before `append` returns.
+        result, command = self._spool.upcoming, asked.command if asked and isinstance(asked.command, Trigger) else None
+        self.signals.delivered(signal or -1, result)
         try:
             observed = future.result()
         except Exception as error:  # A fault of ours on one odd scene must not cost the next part its result.
@@ -137,12 +162,15 @@ class Runner:
             if reason != self.stats.failure:
                 log.warning("%s", reason, exc_info=not isinstance(error, OccamError))
             self.stats.count_failure(reason)
-            captured = Captured(self._spool.append(name, when, error=reason))
+            captured = Captured(self._spool.append(name, when, error=reason, trigger=command))
         else:
             self.stats.count(observed.observation)
-            captured = Captured(self._spool.append(name, when, observation=observed.encoded), observed.stack)
-        if isinstance(trigger, PendingCommand):
-            trigger.outcome.set_result(captured)
+            self.pictures.add(result.seq, observed.picture)
+            captured = Captured(
+                self._spool.append(name, when, observation=observed.encoded, trigger=command), observed.stack
+            )
+        if asked:
+            asked.outcome.set_result(captured)
 
     def _change(self, change: Change) -> None:
         """A trial capture makes no result, so that a line's count of parts stays right."""

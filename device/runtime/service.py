@@ -24,6 +24,7 @@ from occam.device.runtime.health import RecentLog
 from occam.device.runtime.identity import rig_name
 from occam.device.runtime.recorder import Recorder
 from occam.device.runtime.runner import Runner
+from occam.device.runtime.signals import Signals
 from occam.device.runtime.sources import Source
 from occam.device.settings import SettingsOverrides
 from occam.shared.compute.threads import SupervisedThread
@@ -57,7 +58,7 @@ def _serving(config: RigConfig, state: Path) -> Iterator[tuple[Server, Spool, Co
         logging.getLogger("occam").addHandler(recent)
         stack.callback(logging.getLogger("occam").removeHandler, recent)
         spool = stack.enter_context(closing(Spool(state / "spool.sqlite", config.spool)))
-        commands = CommandHandler(spool, recent, state, len(config.ring))
+        commands = CommandHandler(spool, recent, state, config)
         server = stack.enter_context(Server(spool, endpoint_of(config.listen), name, AuthorizedKeys(state), commands))
         log.info("%s is listening on %s", name, server.endpoint)
         yield server, spool, commands
@@ -79,7 +80,13 @@ def _prepare(rig: Rig, runner: Runner, stack: ExitStack) -> list[SupervisedThrea
         # Each capture tries again.
         log.warning("%s", error)
         runner.stats.failure = str(error)
-    return [_watch_input(rig, runner, stack)] if INPUT in rig.config.pins else []
+    threads = [_watch_input(rig, runner, stack)] if INPUT in rig.config.pins else []
+    if lines := rig.signal_lines():
+        runner.signals, stop = Signals(lines, rig.config.signals.deadline_ms / 1000), threading.Event()
+        threads.append(SupervisedThread("signals", partial(runner.signals.watch, stop)))
+        stack.callback(threads[-1].join)
+        stack.callback(stop.set)
+    return threads
 
 
 def serve(

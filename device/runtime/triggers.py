@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from occam.device.flash_controller.lines import InputPin
@@ -30,10 +30,16 @@ class Edge:
 
 @dataclass(frozen=True)
 class PendingCommand:
-    """A host's command, and where its outcome goes."""
+    """A host's command, where its outcome goes, and when it came on the monotonic clock."""
 
     command: Trigger | Change
     outcome: Future[Any]
+    at: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_late(self) -> bool:
+        """Whether its caller has given up. The part has then moved on."""
+        return isinstance(self.command, Trigger) and time.monotonic() - self.at > self.command.within_ms / 1000
 
 
 def debounced(pin: InputPin, active_high: bool, steady_s: Callable[[], float]) -> Iterator[Edge | None]:

@@ -1,58 +1,78 @@
 """The host agent: follows rigs, answers each result, and stores the answer."""
 
+import logging
 import math
+import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import filelock
 
-from occam.host.agent.config import HostConfig, ModelConfig
-from occam.host.agent.registry import ModelRegistry
+from occam.host.agent.config import FollowedRig, HostConfig
+from occam.host.agent.registry import ModelRegistry, Stamp, stamp_of
+from occam.host.agent.station import AgentStation, Turns
 from occam.host.job.answer import Answer
 from occam.host.link.remote import Remote
 from occam.host.link.results import Result
-from occam.host.link.rigs import address_of
+from occam.host.link.rigs import Address, address_of
 from occam.host.link.subscriber import Subscriber, poll
+from occam.host.outputs.evidence import Evidence
 from occam.host.outputs.feed import Feed
 from occam.host.outputs.sinks import JsonLines, Mqtt, Sink
-from occam.host.outputs.stats import RigStats
+from occam.host.outputs.stats import Latest, RigStats
+from occam.host.plc.service import serving_controllers
 from occam.host.store.keeper import StoreKeeper
 from occam.host.store.space import DiskSpace
-from occam.host.store.store import open_store
-from occam.host.teaching.model_store import ModelStore
+from occam.host.store.store import Store, open_store
+from occam.host.teaching.library import JobLibrary
 from occam.shared.errors import OccamError
-from occam.shared.io.files import make_private, private_folder
+from occam.shared.io.files import make_private, printable, private_folder
 from occam.shared.link.keys import HOST_KEY, KeyPair
-from occam.shared.link.protocol import Cursor
+from occam.shared.link.protocol import Cursor, Verdict
+from occam.shared.observation.observation import Observation
 
-_HOUSEKEEPING_EVERY_S = 0.5
+log = logging.getLogger(__name__)
+
+_HOUSEKEEPING_EVERY_S, _PICTURE_WITHIN_S = 0.5, 2.0
 # Results that arrive together share one write to the disk, but none waits longer than this for the others.
 _LONGEST_GROUP_S = 0.05
-
-type _Answered = tuple[RigStats, Result, Answer]
 
 
 class Agent:
     """Fetches each rig's results, runs its models and stores the answers.
 
-    `stats` is by paired name or endpoint. If one of the `threads` dies, so does the agent.
+    `stats` and `stations` are by paired name or endpoint. If one of the `threads` dies, so does the agent.
     """
 
     def __init__(
-        self, keeper: StoreKeeper, registry: ModelRegistry, subscribers: list[Subscriber], feeds: list[Feed]
+        self,
+        keeper: StoreKeeper,
+        registry: ModelRegistry,
+        subscribers: list[Subscriber],
+        feeds: list[Feed],
+        deadline_s: float,
     ) -> None:
         self.stats = {each.address.name: RigStats(each) for each in subscribers}
-        self.registry = registry
-        self.threads = [feed.thread for feed in feeds]
+        self.registry, self.threads, self._turns = registry, [feed.thread for feed in feeds], Turns()
+        self.stations = {rig: AgentStation(own, registry, self._turns, deadline_s) for rig, own in self.stats.items()}
         self._keeper, self._subscribers, self._feeds = keeper, subscribers, feeds
-        self._housekeeping_at = 0.0
+        self._housekeeping_at, self._changed = 0.0, ""
+        # A capture for set-up is not stored, so the next answer tells of any gap before it.
+        self._gaps: dict[str, tuple[int, bool]] = {}
+        self._watched: dict[Path, Stamp] = {}
 
     @property
     def problems(self) -> list[str]:
-        """What is wrong with the store and the outputs."""
-        return list(filter(None, [self._keeper.problem, *(feed.problem for feed in self._feeds)]))
+        """What is wrong with the store, the outputs and the configuration."""
+        return list(filter(None, [self._keeper.problem, *(feed.problem for feed in self._feeds), self._changed]))
+
+    def watch(self, *files: Path) -> None:
+        """Say so if one of these files changes, as they are read only at the start."""
+        self._watched |= {file: stamp_of(file) for file in files}
 
     def rig_stats(self, rig: str) -> RigStats:
         """The figures of one followed rig."""
@@ -60,99 +80,140 @@ class Agent:
             raise OccamError(f"this agent follows no rig {rig!r}, only {', '.join(self.stats)}")
         return self.stats[rig]
 
+    def station(self, rig: str) -> AgentStation:
+        """One followed rig and its job."""
+        return self.stations[self.rig_stats(rig).subscriber.address.name]
+
     def remote(self, rig: str) -> Remote:
         """For commands to one followed rig."""
         return Remote(self.rig_stats(rig).subscriber.address)
 
     def _housekeeping(self) -> None:
-        if time.monotonic() >= self._housekeeping_at:
-            self.registry.refresh()
-            self._keeper.expire()
-            for thread in self.threads:
-                thread.check()
-            self._housekeeping_at = time.monotonic() + _HOUSEKEEPING_EVERY_S
+        if time.monotonic() < self._housekeeping_at:
+            return
+        for subscriber in self._subscribers:
+            models = self.registry.model_set(subscriber.address.name)
+            subscriber.ready = bool(models.jobs and not models.errors)
+        self._keeper.expire()
+        for thread in self.threads:
+            thread.check()
+        if not self._changed and (
+            file := next((own for own, was in self._watched.items() if stamp_of(own) != was), None)
+        ):
+            self._changed = f"{printable(file)} has changed; restart the agent for that to take effect"
+            log.warning("%s", self._changed)
+        self._housekeeping_at = time.monotonic() + _HOUSEKEEPING_EVERY_S
 
-    def _answer(self, rig: str, result: Result) -> Answer:
-        return self.registry.model_sets[rig].answer(result.blank_answer(), result.observation)
-
-    def _groups(self) -> Iterator[list[_Answered]]:
-        """One round of the rigs. Nothing is acknowledged until the next round, by when it is all stored."""
-        group: list[_Answered] = []
-        started = math.inf
-        for subscriber, results in poll(self._subscribers, _HOUSEKEEPING_EVERY_S):
-            # A file that was replaced before a capture must answer it.
-            self.registry.refresh()
-            for result in results:
-                started = min(started, time.monotonic())
-                rig = subscriber.address.name
-                group.append((self.stats[rig], result, self._answer(rig, result)))
-                if time.monotonic() - started > _LONGEST_GROUP_S:
-                    yield group
-                    group, started = [], math.inf
-        if group:
-            yield group
-
-    def _store_group(self, group: list[_Answered]) -> list[Answer]:
-        cursors = {
-            rig_stats.subscriber.address.name: Cursor(result.epoch, result.seq) for rig_stats, result, _ in group
-        }
-        pairs = [(answer, result.encoded) for _, result, answer in group]
-        new = []
-        numbers = self._keeper.add(pairs, cursors)
-        for feed in self._feeds:
-            feed.wake()
+    def _answer_group(self, waiting: deque[tuple[str, Result]], most: float) -> list[Answer]:
+        """Answer and store some of the waiting results. Gives the new answers."""
+        group: list[tuple[RigStats, Result, Answer]] = []
+        cursors, until = dict[str, Cursor](), time.monotonic() + _LONGEST_GROUP_S
+        # A file that was replaced before a capture must answer it.
+        model_set = cache(self.registry.model_set)
+        while waiting and len(group) < most and not (cursors and time.monotonic() > until):
+            self._turns.stand_aside()
+            rig, result = waiting.popleft()
+            answer = self.stations[rig].claim(result) or model_set(rig).answer(
+                result.blank_answer(), result.observation
+            )
+            cursors[rig] = Cursor(result.epoch, result.seq)
+            lost, unclean = self._gaps.pop(rig, (0, False))
+            answer.lost, answer.unclean = answer.lost + lost, answer.unclean or unclean
+            if result.setup:
+                self._gaps[rig] = answer.lost, answer.unclean
+                self.stats[rig].show(answer, result.observation)
+            else:
+                group.append((self.stats[rig], result, answer))
+        numbers, new = self._keeper.add([(answer, result.encoded) for _, result, answer in group], cursors), []
         for number, (rig_stats, result, answer) in zip(numbers, group, strict=True):
             if number:
                 rig_stats.record(number, answer, result.observation)
                 new.append(answer)
+            if answer.passed is not None:
+                rig_stats.subscriber.verdict = Verdict(Cursor(result.epoch, result.seq), answer.passed)
+        for feed in self._feeds:
+            feed.wake()
         return new
 
     def answers(self, count: int | None = None) -> Iterator[Answer]:
         """Give each answer once it is stored, from where this state folder's last agent stopped.
 
-        It ends after `count` answers, or never.
+        It ends after `count` answers, or never. Nothing is acknowledged until the next round, by when it is stored.
         """
-        left = count
-        while True:
+        left = math.inf if count is None else count
+        while left:
             self._housekeeping()
-            for group in self._groups():
-                while group:
-                    taken, group = (group, []) if left is None else (group[:left], group[left:])
-                    new = self._store_group(taken)
-                    yield from new
-                    left = left and left - len(new)
-                    if left == 0:
-                        return
+            replies = poll(self._subscribers, _HOUSEKEEPING_EVERY_S)
+            waiting = deque((subscriber.address.name, result) for subscriber, results in replies for result in results)
+            while waiting and left:
+                with self._turns.stream:
+                    new = self._answer_group(waiting, left)
+                yield from new
+                left -= len(new)
+
+
+def _merged(rigs: Sequence[FollowedRig], addresses: Sequence[Address]) -> list[FollowedRig]:
+    """One entry for each rig, under its address's name, however often it was listed."""
+    merged: dict[str, FollowedRig] = {}
+    for rig, address in zip(rigs, addresses, strict=True):
+        own = merged.get(address.name, rig)
+        merged[address.name] = FollowedRig(
+            address.name, list(dict.fromkeys(own.model + rig.model)), own.calibration or rig.calibration
+        )
+    return list(merged.values())
+
+
+def _last_stored(store: Store, rig: str) -> Latest | None:
+    with suppress(OccamError, sqlite3.DatabaseError):
+        if (cursor := store.cursor(rig)) and (stored := store.at(cursor)):
+            content = store.observation(stored.id)
+            return Latest(stored.id, stored.answer, Observation.from_bytes(content) if content else None)
+    return None
+
+
+def _sinks(config: HostConfig, subscribers: Sequence[Subscriber]) -> list[Sink]:
+    def remote_of(answer: Answer) -> Remote | None:
+        own = (each for each in subscribers if each.name == answer.rig and not each.complaint)
+        return next((Remote(each.address, timeout=_PICTURE_WITHIN_S) for each in own), None)
+
+    sinks: list[Sink] = [Evidence(remote_of, config.evidence_mb)] if config.evidence_mb else []
+    sinks += [JsonLines(Path(config.jsonl))] if config.jsonl else []
+    return sinks + ([Mqtt(config.mqtt)] if config.mqtt else [])
 
 
 @contextmanager
 def open_agent(config: HostConfig, state: Path) -> Iterator[Agent]:
-    """Load the models, open the store and connect to the rigs, for the length of a block."""
+    """Load the models, open the store, connect to the rigs and serve the controllers, for the length of a block."""
     addresses = [address_of(rig.name, state) for rig in config.rig]
-    configured: dict[str, dict[ModelConfig, None]] = {address.name: {} for address in addresses}
-    for address, rig in zip(addresses, config.rig, strict=True):
-        configured[address.name] |= dict.fromkeys(rig.model)
-    registry = ModelRegistry({rig: list(models) for rig, models in configured.items()}, ModelStore(state).folder)
     with ExitStack() as stack:
         try:
             stack.enter_context(filelock.FileLock(private_folder(state) / "agent.lock", blocking=False, mode=0o600))
         except filelock.Timeout as error:
             raise OccamError(f"{state}: another agent is running here; give this one its own --state") from error
+        registry = ModelRegistry(
+            _merged(config.rig, addresses), JobLibrary(state, Path(config.data) if config.data else None)
+        )
         space = DiskSpace(state)
         space.spare()
-        store, agent = stack.enter_context(open_store(state, create=True)), KeyPair.at(state / HOST_KEY).public
+        store, key = stack.enter_context(open_store(state, create=True)), KeyPair.at(state / HOST_KEY).public
         for folder in ("models", "data"):
             make_private(state / folder)
-        keeper = StoreKeeper(store, space, config.observations_mb, config.answers_days)
-        sinks: list[Sink] = [JsonLines(Path(config.jsonl))] if config.jsonl else []
-        sinks += [Mqtt(config.mqtt)] if config.mqtt else []
-        feeds = [stack.enter_context(closing(Feed(sink, store, state))) for sink in sinks]
         subscribers = [
-            stack.enter_context(closing(Subscriber(address, after=store.cursor(name), agent=agent)))
+            stack.enter_context(closing(Subscriber(address, after=store.cursor(name), agent=key)))
             for name, address in {address.name: address for address in addresses}.items()
         ]
+        feeds = [stack.enter_context(closing(Feed(sink, store, state))) for sink in _sinks(config, subscribers)]
+        keeper = StoreKeeper(store, space, config.observations_mb, config.answers_days)
+        agent = Agent(keeper, registry, subscribers, feeds, config.deadline_ms / 1000)
+        for rig, rig_stats in agent.stats.items():
+            rig_stats.latest = _last_stored(store, rig)
+        stations = [stack.enter_context(closing(each)) for each in agent.stations.values()]
+        ports = serving_controllers(
+            stations, state, text_address=config.text, modbus_address=config.modbus, allowed=config.allow
+        )
+        agent.threads.append(stack.enter_context(ports))
         try:
-            yield Agent(keeper, registry, subscribers, feeds)
+            yield agent
         finally:
             for subscriber in subscribers:
                 subscriber.leave(store.cursor(subscriber.address.name))

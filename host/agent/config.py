@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from occam.host.models.model import FindOptions, Span
 from occam.host.outputs.sinks import MqttConfig
 from occam.shared.io.files import read_toml
+from occam.shared.link.protocol import MAX_COMMAND_MS
 from occam.shared.settings import Table
 
 type Pixels = Annotated[float, Meta(ge=0, le=1e6)]
@@ -31,10 +32,11 @@ class ModelConfig(Table, frozen=True):
 
 
 class FollowedRig(Table, frozen=True):
-    """One `[[rig]]` table: a paired name or an endpoint, and its own models."""
+    """One `[[rig]]` table: a paired name or an endpoint, its own models, and its calibration's file."""
 
     name: str
     model: list[ModelConfig] = []
+    calibration: str = ""
 
 
 class HostConfig(Table, frozen=True):
@@ -47,6 +49,11 @@ class HostConfig(Table, frozen=True):
     jsonl: str = ""
     web: str = ""
     mqtt: MqttConfig | None = None
+    evidence_mb: Annotated[float, Meta(ge=0, le=1e9)] = 2000.0
+    text: str = ""
+    modbus: str = ""
+    allow: list[str] = []
+    deadline_ms: Annotated[int, Meta(ge=10, le=MAX_COMMAND_MS)] = 3000
 
 
 def read_host_config(path: Path) -> HostConfig:
@@ -56,5 +63,12 @@ def read_host_config(path: Path) -> HostConfig:
         return name and str(path.parent / os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for a stranger)
 
     config = read_toml(path, HostConfig)
-    rigs = [replace(rig, model=[replace(each, file=beside(each.file)) for each in rig.model]) for rig in config.rig]
+    rigs = [
+        replace(
+            rig,
+            model=[replace(each, file=beside(each.file)) for each in rig.model],
+            calibration=beside(rig.calibration),
+        )
+        for rig in config.rig
+    ]
     return replace(config, rig=rigs, data=beside(config.data), jsonl=beside(config.jsonl))

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from occam.host.job.answer import Answer
-from occam.host.store.store import Filter, check_store, open_store
+from occam.host.store.store import check_store, open_store
+from occam.host.store.tags import Filter
 from occam.shared.errors import OccamError
 from occam.shared.io.files import state_folder
 
@@ -17,6 +19,14 @@ def _nanoseconds(moment: datetime | str, what: str) -> int:
         raise OccamError(f"--{what} cannot be {moment!r}; write it like 2030-01-31 or 2030-01-31T14:30Z") from error
 
 
+def filter_of(
+    rig: str | None, label: str | None, since: datetime | str | None, until: datetime | str | None, **more: Any
+) -> Filter:
+    """The filter for `read_results`'s arguments."""
+    times = {f"{end}_ns": _nanoseconds(moment, end) for end, moment in (("since", since), ("until", until)) if moment}
+    return Filter(rig, label, **(more | times))
+
+
 def read_results(
     state: str | Path | None = None,
     *,
@@ -24,6 +34,8 @@ def read_results(
     label: str | None = None,
     since: datetime | str | None = None,
     until: datetime | str | None = None,
+    passed: bool | None = None,
+    pinned: bool = False,
     models: Sequence[str | Path] = (),
     cluster: str | None = None,
 ) -> Iterator[Answer]:
@@ -37,13 +49,16 @@ def read_results(
         Only this rig's answers, and only those that name this class.
     since, until : datetime or ISO text, optional
         The first is included and the second is not. A time with no zone is local.
+    passed : bool, optional
+        Only those that passed, or only those that did not.
+    pinned : bool
+        Only those that are pinned.
     models : list of paths
         Answer the stored observations anew with these models. The store is left as it is.
     cluster : str, optional
         The address of a Dask scheduler to do that on.
     """
-    times = {f"{end}_ns": _nanoseconds(moment, end) for end, moment in (("since", since), ("until", until)) if moment}
-    folder, chosen = state_folder(state), Filter(rig, label, **times)
+    folder, chosen = state_folder(state), filter_of(rig, label, since, until, passed=passed, pinned=pinned)
     check_store(folder)
 
     def stored() -> Iterator[Answer]:

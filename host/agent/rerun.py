@@ -9,7 +9,8 @@ from pathlib import Path
 from occam.host.agent.model_set import ModelSet
 from occam.host.cluster import workers_at
 from occam.host.job.answer import Answer
-from occam.host.store.store import Filter, open_store
+from occam.host.store.store import open_store
+from occam.host.store.tags import Filter
 from occam.shared.errors import OccamError
 from occam.shared.observation.observation import Observation
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from occam.host.models.findings import SceneObject
+from occam.host.models.findings import Failure, SceneObject, is_blind
 
 type Clock = Literal["rig", "corrected", "uncertain"]
 
@@ -13,8 +13,10 @@ class Answer(msgspec.Struct):
     """A result as the host prints and stores it. `label` and `score` are the largest object's.
 
     They are None where no model can say, and `passed` is where no job ran. `models` has the hash of each model that
-    ran, by its file's name. `corrected` is the label that a person gave. `rig_utc_ns` is the rig's own time, if the
-    host overruled it.
+    ran, by its file's name. `corrected` is the label that a person gave the whole, and `corrections` those given to
+    objects, numbered from 1. `rig_utc_ns` is the rig's own time, if the host overruled it. `part` is the caller's id.
+    `failures` say why it does not pass, by the `job` of that `version` and that `calibration`. One that is `pinned` is
+    never deleted.
     """
 
     rig: str
@@ -34,10 +36,31 @@ class Answer(msgspec.Struct):
     models: dict[str, str] = {}
     corrected: str | None = None
     rig_utc_ns: int | None = None
+    part: str | None = None
+    failures: list[Failure] = []
+    job: str | None = None
+    version: int | None = None
+    calibration: str | None = None
+    corrections: dict[int, str] = {}
+    pinned: bool = False
+    note: str = ""
+
+    @property
+    def verdict(self) -> Literal["PASS", "FAIL", "ERROR"]:
+        """What a machine is told. It is an error if the part could not be judged."""
+        if self.errors or self.passed is None or is_blind(self.quality):
+            return "ERROR"
+        return "PASS" if self.passed else "FAIL"
 
     @property
     def labels(self) -> set[str]:
-        """Every class that it names; or if a person corrected it, that label alone."""
+        """Every class that it names, as a person corrected it."""
         if self.corrected:
             return {self.corrected}
-        return set(filter(None, [self.label, *(each.label for each in self.objects)]))
+        named = {self.corrections.get(number, each.label) for number, each in enumerate(self.objects, 1)}
+        return named or set(filter(None, [self.label]))
+
+    @classmethod
+    def unanswered(cls, rig: str, part: str | None, why: Failure) -> "Answer":
+        """For a trigger that got no result."""
+        return cls(rig, "", 0, "", passed=False, errors=[why.message], part=part, failures=[why])

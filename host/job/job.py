@@ -20,8 +20,8 @@ from occam.host.job.gauging.gauge import Gauge
 from occam.host.job.gauging.inspection import Inspection
 from occam.host.job.leftovers import leftover_groups, leftover_object
 from occam.host.job.objects import fitted_objects
-from occam.host.job.picking import with_picks
-from occam.host.job.rules import parse_rules
+from occam.host.job.picking import mark_pick, with_picks
+from occam.host.job.rules import parse_rules, read_rules, with_pick
 from occam.host.job.search import ViewSearcher
 from occam.host.job.views import Appearance, View
 from occam.host.models.conditions import at_taught_size, quality_for
@@ -39,7 +39,7 @@ from occam.host.models.findings import (
 )
 from occam.host.models.model import FindOptions, Role
 from occam.shared.contours.chains import Contours
-from occam.shared.errors import OccamError, wrong_type
+from occam.shared.errors import OccamError, error_context, wrong_type
 from occam.shared.io.samples import SampleSource, as_sample
 from occam.shared.observation.observation import Observation
 from occam.shared.observation.settings import ObserveSettings
@@ -216,6 +216,25 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
         parse_rules(rules).check_labels(self.labels)
         return msgspec.structs.replace(self, rules=rules)
 
+    def with_pick(
+        self,
+        sample: SampleSource,
+        pixel: tuple[float, float],
+        *,
+        angle: float = 0.0,
+        width: float = 0.0,
+        finger: float = 8.0,
+        calibration: Calibration | str | Path | None = None,
+    ) -> "Job":
+        """The job with a pick point, which is marked by a `pixel` on an object in a sample.
+
+        The jaws open to `width` mm along `angle` degrees on the table, and each finger is `finger` mm square.
+        """
+        if not (camera := as_calibration(calibration) or self.calibration):
+            raise OccamError("a pick point is in millimetres, so it needs the rig's calibration; see `occam calibrate`")
+        marked = mark_pick(self.run(sample, calibration=camera).objects, camera, pixel, angle)
+        return self.with_rules(with_pick(self.rules, msgspec.structs.replace(marked, width=width, finger=finger)))
+
     def run(
         self,
         sample: SampleSource,
@@ -230,9 +249,7 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
         """
         self.check_options(FindOptions(threshold))
         observation = observation_for_a_job(sample, self.settings.observe)
-        if (camera := as_calibration(calibration) or self.calibration) and calibration is None:
-            camera = camera if camera.size == observation.shape[::-1] else None
-        objects, quality, digest = self.inspect(observation, threshold, camera)
+        objects, quality, digest = self.inspect(observation, threshold, as_calibration(calibration) or self.calibration)
         failures = parse_rules(self.rules).failures(objects, quality)
         return JobAnswer(*largest_label(objects, quality), not failures, objects, quality, failures, digest)
 
@@ -245,24 +262,33 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
         """A job takes a threshold alone."""
         options.check(sweeps=False)
 
+    def gauge_for(self, calibration: Calibration | None) -> Gauge | None:
+        """The gauge to use with a calibration, or with none if the rules allow that."""
+        if calibration is None:
+            if parse_rules(self.rules).need_millimetres:
+                raise OccamError(
+                    "the job's rules are in millimetres, so it needs this rig's calibration; see `occam calibrate`"
+                )
+            return self.gauge
+        return (
+            self.gauge.suited_to(calibration) if self.gauge else Gauge(calibration, True, calibration.pixel_mm, {}, {})
+        )
+
     def inspect(self, observation: Observation, threshold: float | None, calibration: Calibration | None) -> Findings:
         """Every object with its pose and faults, in the order for picking. Only this calibration gives millimetres."""
         observation, rules = observation_for_a_job(observation, self.settings.observe), parse_rules(self.rules)
+        # The job's own says nothing of a picture of another size, which can still be answered in pixels.
+        if calibration and calibration is self.calibration and calibration.size != observation.shape[::-1]:
+            calibration = None
         if calibration:
             calibration.check_shape(observation.shape)
-        elif rules.need_millimetres:
-            raise OccamError(
-                "the job's rules are in millimetres, so it needs this rig's calibration; see `occam calibrate`"
-            )
-        gauge, quality = self.gauge and self.gauge.suited_to(calibration), quality_for(self, observation)
+        gauge, quality = self.gauge_for(calibration), quality_for(self, observation)
         digest = calibration.digest if calibration else None
         known = gauge.camera.pixel_mm / calibration.pixel_mm if gauge and calibration else None
         objects, factor = at_taught_size(observation, self.shape, partial(self._objects, threshold=threshold), known)
         objects.sort(key=lambda each: (-(each.visible or 0), each.label == UNKNOWN, -each.score))
         if is_blind(quality) or not objects:
             return Findings(unnamed_if_blind(objects, quality), quality, digest)
-        if calibration and not gauge:
-            gauge = Gauge(calibration, True, calibration.pixel_mm, {}, {})
         if gauge:
             camera = calibration or gauge.camera_for(observation.shape, factor)
             own = self.scenery.removed_from(observation.contours) if self.scenery else None
@@ -290,6 +316,15 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
             "ignores scenery": self.scenery is not None,
             "settings": flatten(self.settings),
         }
+
+
+def with_rules_from(job: Job, path: Path | None) -> Job:
+    """The job with the rules in a file, or as it is."""
+    if path is None:
+        return job
+    text = read_rules(path)
+    with error_context(path):
+        return job.with_rules(text)
 
 
 @lru_cache(maxsize=4)

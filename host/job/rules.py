@@ -3,13 +3,16 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta
 
 from occam.host.models.findings import EMPTY, UNKNOWN, Failure, SceneObject, is_blind
-from occam.shared.errors import OccamError
-from occam.shared.io.files import parse_toml
+from occam.shared.errors import OccamError, error_context
+from occam.shared.io.files import parse_toml, read_text
+from occam.shared.limits import MAX_TOML_BYTES
 from occam.shared.settings import Table
 
 type Number = Annotated[float, Meta(ge=-1e6, le=1e6)]
@@ -148,3 +151,25 @@ def parse_rules(text: str) -> Rules:
     if len(text) > MAX_RULES_BYTES:
         raise OccamError(f"the rules are past the limit of {MAX_RULES_BYTES >> 10} KiB")
     return parse_toml(text.removeprefix("\ufeff"), Rules)
+
+
+def read_rules(path: Path) -> str:
+    """The text of a file of rules, after checking it."""
+    text = read_text(path, MAX_TOML_BYTES)
+    with error_context(path):
+        parse_rules(text)
+    return text
+
+
+def with_pick(text: str, pick: PickPoint) -> str:
+    """Rules with this pick point, in place of any for the same class and way. Comments are kept."""
+    import tomlkit
+
+    document = tomlkit.parse(text)
+    others = [
+        each for each in document.pop("pick", ()) if (each["label"], each.get("way", 0)) != (pick.label, pick.way)
+    ]
+    document["pick"] = tables = tomlkit.aot()
+    for each in (*others, msgspec.to_builtins(pick)):
+        tables.append(dict(each))
+    return document.as_string()

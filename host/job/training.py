@@ -78,7 +78,7 @@ def _check_enough(label: str, count: int, faults: Sequence[str]) -> None:
         raise OccamError(f"{label} cannot be learnt from {count} good samples{example}; {_ADVICE}")
 
 
-def _with_words(
+def learn_words(
     classes: list[TaughtClass], names: dict[str, list[tuple[str, float]]], seed: int
 ) -> CategoryClassifier | None:
     """Words for the classes that need them. Their verdicts on samples held out overrule the `names` by views."""
@@ -214,7 +214,7 @@ def train_job(
     )
     if words_changed and any(each.varies for each in classes):
         progress("learning words for the classes that vary")
-    words = base.words if base and not words_changed else _with_words(classes, names, seed)
+    words = base.words if base and not words_changed else learn_words(classes, names, seed)
     for at, taught in enumerate(fresh, len(kept)):
         warnings = [*faults[taught.label], *taught.warnings]
         classes[at] = replace(

@@ -1,19 +1,24 @@
-"""Commands to a rig. Each has a socket of its own, so none waits behind a batch of results or outlives its caller."""
+"""Commands to a rig. Each has a socket to itself, so none waits behind a batch of results or outlives its caller."""
 
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, override
 
 from occam.host.link.connection import Connection
 from occam.host.link.results import Dater, Result, results_in
 from occam.host.link.rigs import Address, address_of
 from occam.shared.errors import OccamError, error_context
+from occam.shared.io.files import printable
 from occam.shared.link.endpoints import DEFAULT_ENDPOINT
 from occam.shared.link.protocol import (
+    MAX_PART,
     VERSION,
     AskChunk,
     AskLogs,
+    AskPicture,
     AskStatus,
     Change,
     Cursor,
@@ -33,6 +38,13 @@ _DEFAULT_TIMEOUT_S = 60.0
 _RESEND_S = 10.0
 
 
+def checked_part(part: str | None) -> str | None:
+    """A caller's id for a part, or None for an empty one."""
+    if part is not None and not (isinstance(part, str) and len(part) <= MAX_PART and printable(part) == part):
+        raise OccamError(f"a part's id is text of at most {MAX_PART} characters")
+    return part or None
+
+
 class Remote:
     """Commands to one rig, by its paired name or loopback endpoint.
 
@@ -49,29 +61,33 @@ class Remote:
         self.address = rig if isinstance(rig, Address) else address_of(rig, state)
         self._timeout_s = timeout
 
-    def _ask_once(self, command: Request, patience_s: float) -> Reply | None:
-        with Connection(self.address) as connection:
+    def _connection(self) -> AbstractContextManager[Connection]:
+        return Connection(self.address)
+
+    def _ask_once(self, command: Request, patience_s: float) -> Reply:
+        with self._connection() as connection:
             connection.send(command)
             started = time.monotonic()
-            while not connection.socket.poll(_GLANCE_MS):
+            while not connection.socket.poll(min(_GLANCE_MS, max(1000 * (started + patience_s - time.monotonic()), 1))):
                 if rejection := connection.rejection():
                     raise OccamError(rejection)
                 waited = time.monotonic() - started
                 if not connection.greeted and waited > min(_TO_CONNECT_S, patience_s):
                     raise OccamError(f"it is silent at {self.address.endpoint}; check that it is on, and the network")
                 if waited > patience_s:
-                    return None
+                    raise TimeoutError
             return connection.receive()
 
-    def _ask(self, command: Request) -> Reply:
+    def _ask(self, command: Request, timeout_s: float | None = None) -> Reply:
         """Sending a command again is safe: the rig knows it by its id."""
-        deadline, patience_s = time.monotonic() + self._timeout_s, _RESEND_S
+        timeout_s = timeout_s or self._timeout_s
+        deadline, patience_s = time.monotonic() + timeout_s, _RESEND_S
         with error_context(self.address.name):
             while (left := deadline - time.monotonic()) > 0:
-                if reply := self._ask_once(command, min(left, patience_s)):
-                    return reply
+                with suppress(TimeoutError):
+                    return self._ask_once(command, min(left, patience_s))
                 patience_s *= 2
-            raise OccamError(f"it did not answer within {self._timeout_s:g} s; see `occam rig logs`")
+            raise OccamError(f"it did not answer within {timeout_s:g} s; see `occam rig logs`")
 
     def status(self) -> Status:
         """Its health, counts and settings."""
@@ -87,16 +103,20 @@ class Remote:
         """Apply `key=value` changes, which last across reboots; with `reset`, after dropping all earlier ones."""
         self._ask(Change(VERSION, secrets.token_hex(16), changes, reset))
 
-    def _capture(self, trigger: Trigger) -> tuple[Result, int]:
-        asked_ns, reply = time.time_ns(), self._ask(trigger)
+    def _capture(self, trigger: Trigger, timeout_s: float | None = None) -> tuple[Result, int]:
+        asked_ns, reply = time.time_ns(), self._ask(trigger, timeout_s)
         name = self.address.name if self.address.own_keys else reply.rig
         if len(results := results_in(reply, name, self.address.endpoint, Dater(), asked_ns, time.time_ns())) != 1:
             raise OccamError(f"{self.address.name}: its reply holds no result")
         return results[0], reply.stack_bytes
 
-    def trigger(self) -> Result:
-        """Capture now, and wait for that result. It is in the rig's stream too."""
-        return self._capture(Trigger(VERSION, secrets.token_hex(16)))[0]
+    def trigger(self, part: str | None = None) -> Result:
+        """Capture now, and wait for that result. It is in the rig's stream too, with the caller's id for the `part`."""
+        return self._capture(Trigger(VERSION, secrets.token_hex(16), part=checked_part(part)))[0]
+
+    def picture(self, of: Cursor) -> bytes:
+        """A recent result's whole picture as a JPEG; nothing if the rig no longer has it."""
+        return self._ask(AskPicture(VERSION, of)).chunk
 
     def stack(self) -> "Stack":
         """Capture now with every ring, and fetch the raw frames."""
@@ -115,3 +135,38 @@ class Remote:
         """The place of its newest result, after which only new ones come."""
         reply = self._ask(Fetch(VERSION, newest=True, wait_ms=0))
         return Cursor(reply.epoch, reply.results[-1].seq if reply.results else 0)
+
+
+class TriggerLine(Remote):
+    """For a machine's triggers, which cannot wait for a handshake: its connections stay open.
+
+    Any thread may call it.
+    """
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        self._idle = [Connection(address)]
+
+    @override
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = Connection(self.address)
+        try:
+            yield connection
+        except BaseException:
+            # Its reply may yet come, and must never be taken for the next part's.
+            connection.close()
+            raise
+        self._idle.append(connection)
+
+    def capture(self, trigger: Trigger) -> Result:
+        """The trigger's result, within its time."""
+        return self._capture(trigger, trigger.within_ms / 1000)[0]
+
+    def close(self) -> None:
+        """Close the connections."""
+        while self._idle:
+            self._idle.pop().close()

@@ -19,7 +19,7 @@ class Result:
 
     Just before it, the rig dropped `lost` results; if `unclean`, it also stopped abruptly, and more may be missing.
     `clock` says whether `utc_ns` is the rig's own, corrected by this host, or not to be trusted. If it was
-    corrected, `rig_utc_ns` is the rig's own.
+    corrected, `rig_utc_ns` is the rig's own. `part` is the caller's id, and `setup` marks a capture that shows no part.
     """
 
     rig: str
@@ -35,10 +35,13 @@ class Result:
     clock: Clock = "uncertain"
     encoded: bytes | None = field(default=None, repr=False)
     rig_utc_ns: int | None = None
+    trigger: str | None = field(default=None, repr=False)
+    part: str | None = None
+    setup: bool = False
 
     def blank_answer(self) -> Answer:
         """The answer to this result before any model has run."""
-        answer = Answer(self.rig, self.epoch, self.seq, self.source, self.utc_ns, clock=self.clock)
+        answer = Answer(self.rig, self.epoch, self.seq, self.source, self.utc_ns, clock=self.clock, part=self.part)
         answer.lost, answer.unclean, answer.rig_utc_ns = self.lost, self.unclean, self.rig_utc_ns
         if self.observation is None:
             answer.errors.append(str(self.error))
@@ -91,5 +94,20 @@ def results_in(reply: Reply, name: str, endpoint: str, dated: Dater, asked_ns: i
         when, encoded = dated(entry, reply, asked_ns, received_ns), entry.observation if observation else None
         overruled = entry.utc_ns if when[1] == "corrected" else None
         own = entry.seq, entry.source, observation, error
-        results.append(Result(name, reply.epoch, *own, lost, endpoint, unclean, *when, encoded, overruled))
+        results.append(
+            Result(
+                name,
+                reply.epoch,
+                *own,
+                lost,
+                endpoint,
+                unclean,
+                *when,
+                encoded,
+                overruled,
+                entry.trigger,
+                entry.part,
+                entry.setup,
+            )
+        )
     return results

@@ -8,7 +8,7 @@ import msgspec
 
 from occam.shared.errors import OccamError
 from occam.shared.io.files import private_folder, read_toml, state_folder, write_durably
-from occam.shared.link.endpoints import endpoint_of, is_loopback
+from occam.shared.link.endpoints import DEFAULT_ENDPOINT, endpoint_of, is_loopback
 from occam.shared.link.keys import HOST_KEY, KeyPair, checked_key
 
 _FILE = "rigs.toml"
@@ -72,6 +72,13 @@ def forget(state: Path, name: str) -> None:
     if rigs.pop(name, None) is None:
         raise OccamError(f"no rig is paired as {name!r}; the paired ones are: {', '.join(rigs) or 'none'}")
     _save(state, rigs)
+
+
+def only_rig(state: Path) -> str:
+    """The one paired rig, or with none the one on this machine."""
+    if len(known := list(paired(state))) > 1:
+        raise OccamError(f"choose a rig with --rig: {', '.join(known)}")
+    return known[0] if known else DEFAULT_ENDPOINT
 
 
 def address_of(rig: str, state: str | Path | None = None) -> Address:

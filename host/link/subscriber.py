@@ -16,7 +16,7 @@ from occam.host.link.rigs import Address, address_of
 from occam.shared.errors import OccamError
 from occam.shared.link import protocol
 from occam.shared.link.endpoints import DEFAULT_ENDPOINT
-from occam.shared.link.protocol import Cursor, Fetch
+from occam.shared.link.protocol import Cursor, Fetch, Verdict
 
 log = logging.getLogger(__name__)
 _WAIT_MS, _FAREWELL_MS = 1000, 100
@@ -28,7 +28,8 @@ SILENT = "it is silent; still trying"
 class Subscriber:
     """Fetches one rig's results. With an `agent`'s id, the rig keeps them until they are fetched.
 
-    `complaint` says why nothing comes, and `backlog` how many results wait.
+    `complaint` says why nothing comes, and `backlog` how many results wait. `epoch` is the rig's present run. `ready`
+    and `verdict` go to the rig.
     """
 
     def __init__(
@@ -36,7 +37,9 @@ class Subscriber:
     ) -> None:
         self.address, self.name = address, address.name
         self.deadline, self.complaint, self.backlog = math.inf, "", 0
-        self.answered = False
+        self.answered = self.ready = False
+        self.epoch = ""
+        self.verdict: Verdict | None = None
         self._after, self._newest, self._agent = after, newest, agent
         self._max_bytes, self._patience_s = protocol.MAX_BATCH_BYTES // 4, _PATIENCE_S
         self._asked_ns, self._gap_told, self._dater = 0, False, Dater()
@@ -57,7 +60,16 @@ class Subscriber:
         if self.deadline == math.inf:
             self._asked_ns = time.time_ns()
             self.connection.send(
-                Fetch(protocol.VERSION, self._after, self._newest, self._max_bytes, _WAIT_MS, self._agent)
+                Fetch(
+                    protocol.VERSION,
+                    self._after,
+                    self._newest,
+                    self._max_bytes,
+                    _WAIT_MS,
+                    self._agent,
+                    self.ready,
+                    self.verdict,
+                )
             )
             self.deadline = time.monotonic() + _WAIT_MS / 1000 + self._patience_s
 
@@ -96,6 +108,7 @@ class Subscriber:
         self.deadline, self.backlog, self.answered = math.inf, reply.backlog, True
         self.name = self.address.name if self.address.own_keys else reply.rig
         self._complain("")
+        self.epoch = reply.epoch if not reply.backlog else self.epoch
         if (reply.lost or reply.unclean) and not self._gap_told:
             abruptly = ", and perhaps its last ones before it stopped abruptly" * reply.unclean
             log.warning("%s: a gap: it dropped %d results%s", self.name, reply.lost, abruptly)

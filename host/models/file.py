@@ -1,5 +1,6 @@
 """The `.occam` file: a signature, a checksum, and the model as MessagePack. It holds data only, never code."""
 
+import hashlib
 import pkgutil
 import zlib
 from pathlib import Path
@@ -88,3 +89,8 @@ def as_model[Kind](model: object, kind: type[Kind]) -> Kind:
         given = f"{model}: is" if isinstance(model, str | Path) else "this is"
         raise OccamError(f"{given} a {type(loaded).__name__.lower()}; this needs a {kind.__name__.lower()}")
     return loaded
+
+
+def digest_of(content: bytes) -> str:
+    """What answers name a model's file by: the start of its SHA-256."""
+    return hashlib.sha256(content).hexdigest()[:16]

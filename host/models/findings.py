@@ -89,8 +89,8 @@ class Place(msgspec.Struct, frozen=True):
 class TablePose(Place, frozen=True):
     """Where an object lies on the table, and how high its top is, in mm and degrees.
 
-    If it rests in a taught `way`, it also has its `length` and `width`, its `holes`' diameters, and the least turn after
-    which it looks the same as its `symmetry`. `robot` is its place in a robot's frame, if one is tied.
+    If it rests in a taught `way`, it also has its `length` and `width`, its `holes`' diameters, and the least turn
+    after which it looks the same as its `symmetry`. `robot` is its place in a robot's frame, if one is tied.
     """
 
     height: float | None = None

@@ -37,7 +37,7 @@ class Feed:
             answers, reached = store.following(self._sent)
             if reached == self._sent:
                 return
-            self._sink.send(answers)
+            self._sink.send(answers, store)
             self._sent = reached
             # If the place cannot be kept, the next agent only sends some again.
             with suppress(sqlite3.OperationalError):

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Meta
 
-from occam.host.job.answer import Answer
+from occam.host.store.store import Store, Stored
 from occam.shared.errors import require_module
 from occam.shared.io.files import printable
 from occam.shared.settings import Table
@@ -25,7 +25,7 @@ class Sink(Protocol):
 
     name: str
 
-    def send(self, answers: Sequence[Answer]) -> None:
+    def send(self, answers: Sequence[Stored], store: Store) -> None:
         """Deliver answers, or raise `OSError`. Then the same ones are offered again."""
 
     def close(self) -> None:
@@ -66,9 +66,9 @@ class JsonLines:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
 
-    def send(self, answers: Sequence[Answer]) -> None:
+    def send(self, answers: Sequence[Stored], store: Store) -> None:
         """Write all of the lines to the disk, or none."""
-        lines = msgspec.json.Encoder().encode_lines(answers)
+        lines = msgspec.json.Encoder().encode_lines([each.answer for each in answers])
         if self._path.exists() and not self._path.is_file():  # A pipe or a terminal.
             self._path.write_bytes(lines)
             return
@@ -109,12 +109,12 @@ class Mqtt:
         self._refusal = str(refusal)
         self._tried.set()
 
-    def send(self, answers: Sequence[Answer]) -> None:
+    def send(self, answers: Sequence[Stored], store: Store) -> None:
         """Publish those that are not on their way already."""
         self._tried.wait(_ACKNOWLEDGED_WITHIN_S)
         if not self._client.is_connected():
             raise ConnectionError(self._refusal or "the connection is lost")
-        for answer in answers:
+        for answer in (each.answer for each in answers):
             sent = self._unacknowledged.get(key := (answer.epoch, answer.seq))
             if sent is None or sent.rc:
                 topic = f"{self._topic}/{quote(answer.rig, safe='')}"

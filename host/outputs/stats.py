@@ -12,11 +12,20 @@ from occam.shared.observation.observation import Observation
 
 @dataclass(frozen=True)
 class Latest:
-    """A rig's newest answer, with its id in the store."""
+    """A rig's newest answer, with its id in the store.
+
+    That is negative for a capture for set-up, which is not stored.
+    """
 
     id: int
     answer: Answer
     observation: Observation | None
+
+    @property
+    def age_s(self) -> float | None:
+        """Since its capture, if that can be told."""
+        dated = self.answer.utc_ns and self.answer.clock != "uncertain"
+        return max(time.time_ns() - (self.answer.utc_ns or 0), 0) / 1e9 if dated else None
 
 
 class RigStats:
@@ -31,6 +40,8 @@ class RigStats:
         self.latency_s: float | None = None
         self.results = self.failed = self.lost = self.gaps = 0
         self.labels, self.flags = Counter[str](), Counter[str]()
+        self.passed = self.rejected = self.unanswered = 0
+        self.causes = Counter[str]()
         self.rate = Rate()
 
     @property
@@ -39,17 +50,27 @@ class RigStats:
         return self.subscriber.answered and not self.subscriber.complaint
 
     @property
+    def current(self) -> Latest | None:
+        """The newest answer, if it is of the rig's present run."""
+        return self.latest if self.latest and self.latest.answer.epoch == self.subscriber.epoch else None
+
+    @property
     def quality(self) -> dict[str, str]:
         """What was wrong with the newest capture."""
-        return self.latest.answer.quality if self.latest else {}
+        return self.current.answer.quality if self.current else {}
 
     def record(self, number: int, answer: Answer, observation: Observation | None) -> None:
         """Count an answer that was stored under this id."""
-        dated = answer.utc_ns and answer.clock != "uncertain"
-        self.latency_s = max(time.time_ns() - (answer.utc_ns or 0), 0) / 1e9 if dated else None
         self.latest = Latest(number, answer, observation)
+        self.latency_s = self.latest.age_s
         self.results, self.failed = self.results + 1, self.failed + bool(answer.errors)
         self.lost, self.gaps = self.lost + answer.lost, self.gaps + bool(answer.lost or answer.unclean)
         self.labels.update(answer.labels)
         self.flags.update(answer.quality.keys())
+        self.passed, self.rejected = self.passed + (answer.passed is True), self.rejected + (answer.passed is False)
+        self.causes.update({each.cause for each in answer.failures})
         self.rate.count()
+
+    def show(self, answer: Answer, observation: Observation | None) -> None:
+        """Make a capture for set-up the newest, without counting it."""
+        self.latest = Latest(-answer.seq, answer, observation)

@@ -17,6 +17,7 @@ from occam.shared.link.protocol import Cursor
 log = logging.getLogger(__name__)
 
 _CLOCK_MARK = "clock"
+_PICTURES_AT_A_TIME = 20
 _RETRY_S, _CAUTION_S, _SAVE_CLOCK_EVERY_S, _REPORT_EVERY_S = 1.0, 600, 60, 3600
 _SHORT = "the store's disk is nearly full, so old observations are given up early; answers are still stored"
 
@@ -42,6 +43,9 @@ class StoreKeeper:
     def _room(self) -> float:
         """For observations. A part of the file stays unused, for answers to grow into."""
         room = self._store.observation_bytes + self._store.unused_bytes + self._space.spare() - self._space.reserve / 4
+        # Pictures of failures go only when no observation is left.
+        if room < 0:
+            self._store.give_up_evidence(_PICTURES_AT_A_TIME)
         return max(min(room, self._ceiling if time.monotonic() < self._cautious_until else math.inf), 0)
 
     def add(self, answers: Sequence[tuple[Answer, bytes | None]], cursors: Mapping[str, Cursor]) -> list[int | None]:

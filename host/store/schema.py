@@ -2,9 +2,6 @@
 
 import sqlite3
 
-ANY_LABEL = ""
-"""Every answer has this tag, besides one for each of its labels."""
-
 STEPS = [
     """
     CREATE TABLE answers (
@@ -43,8 +40,16 @@ STEPS = [
         )
     )))
     """,
-    # Numbers to carry on from: how far each output has been fed, and the time that was last believed.
-    "CREATE TABLE marks (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
+    # Marks are numbers to carry on from: how far each output has been fed, and the time that was last believed.
+    """
+    CREATE TABLE marks (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
+    CREATE TABLE evidence (id INTEGER PRIMARY KEY, start INTEGER NOT NULL, content BLOB NOT NULL);
+    CREATE INDEX evidence_by_age ON evidence (start);
+    CREATE TABLE pins (id INTEGER PRIMARY KEY);
+    INSERT INTO tags
+        SELECT char(1) || json_extract(answer, '$.pass') || label, utc_ns, id, rig FROM tags JOIN answers USING (id)
+        WHERE json_extract(answer, '$.pass') NOT NULL
+    """,
 ]
 
 

@@ -1,5 +1,6 @@
 """The host's answers, the latest observations, and its place in each rig's results, in SQLite."""
 
+import dataclasses
 import logging
 import shutil
 import sqlite3
@@ -14,7 +15,8 @@ from typing import Any
 import msgspec
 
 from occam.host.job.answer import Answer
-from occam.host.store.schema import ANY_LABEL, migrate
+from occam.host.store.schema import migrate
+from occam.host.store.tags import CAUSE, Filter, tags_of
 from occam.shared.errors import OccamError
 from occam.shared.io.files import make_private, private_folder
 from occam.shared.link.protocol import Cursor
@@ -24,39 +26,16 @@ log = logging.getLogger(__name__)
 FILE = "results.sqlite"
 _PAGE = 500
 _EXPIRED_AT_A_TIME = 2000
-_LATEST_NS = 2**63 - 1
-
-
-@dataclass(frozen=True)
-class Filter:
-    """Which answers to read. `since_ns` is included and `until_ns` is not. A label is a model's or a person's."""
-
-    rig: str | None = None
-    label: str | None = None
-    since_ns: int = -_LATEST_NS
-    until_ns: int = _LATEST_NS
-
-    def where(self) -> tuple[str, list[Any]]:
-        """SQL that follows FROM, on the table of tags, and its parameters."""
-        times = [max(min(each, _LATEST_NS), -_LATEST_NS) for each in (self.since_ns, self.until_ns)]
-        if self.rig is None:
-            return "tags WHERE label = ? AND utc_ns >= ? AND utc_ns < ?", [self.label or ANY_LABEL, *times]
-        by_rig = "tags INDEXED BY tags_by_rig WHERE label = ? AND rig = ? AND utc_ns >= ? AND utc_ns < ?"
-        return by_rig, [self.label or ANY_LABEL, self.rig, *times]
-
-    def admits(self, answer: Answer) -> bool:
-        """Whether it chooses this answer."""
-        in_time = self.since_ns <= (answer.utc_ns or 0) < self.until_ns
-        return in_time and self.rig in (None, answer.rig) and (not self.label or self.label in answer.labels)
 
 
 @dataclass(frozen=True)
 class Stored:
-    """An answer with its id, and whether its observation is still kept."""
+    """An answer with its id, and whether its observation and its evidence are kept."""
 
     id: int
     answer: Answer
     has_observation: bool
+    has_evidence: bool
 
 
 class Store:
@@ -120,12 +99,12 @@ class Store:
         database.execute("PRAGMA wal_checkpoint")
 
     def _tag(self, number: int, answer: Answer) -> None:
-        rows = [(label, answer.utc_ns or 0, number, answer.rig) for label in {ANY_LABEL, *answer.labels}]
+        rows = [(label, answer.utc_ns or 0, number, answer.rig) for label in tags_of(answer)]
         self._database.executemany("INSERT INTO tags VALUES (?, ?, ?, ?)", rows)
         self._database.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", [(row[0], answer.rig) for row in rows])
 
     def _untag(self, stored: Stored) -> None:
-        rows = [(label, stored.answer.utc_ns or 0, stored.id) for label in {ANY_LABEL, *stored.answer.labels}]
+        rows = [(label, stored.answer.utc_ns or 0, stored.id) for label in tags_of(stored.answer)]
         self._database.executemany("DELETE FROM tags WHERE label = ? AND utc_ns = ? AND id = ?", rows)
 
     def add(
@@ -165,13 +144,14 @@ class Store:
 
     def expire(self, stored_before_ns: int) -> int:
         """Delete some of the oldest answers, and count them. The newest stays, so that ids are never used again."""
-        oldest = "SELECT id, stored_ns FROM answers WHERE id < (SELECT max(id) FROM answers) ORDER BY id LIMIT ?"
+        oldest = """SELECT id, stored_ns FROM answers
+            WHERE id < (SELECT max(id) FROM answers) AND id NOT IN pins ORDER BY id LIMIT ?"""
         with self._database as database:
             rows = database.execute(oldest, (_EXPIRED_AT_A_TIME,)).fetchall()
             numbers = [number for number, stored_ns in rows if stored_ns < stored_before_ns]
             for stored in self._fetch(numbers):
                 self._untag(stored)
-            for table in ("observations", "answers"):
+            for table in ("observations", "evidence", "answers"):
                 database.executemany(f"DELETE FROM {table} WHERE id = ?", zip(numbers))
         return len(numbers)
 
@@ -191,22 +171,31 @@ class Store:
                 return self._fetch(numbers[: len(numbers) // 2]) + self._fetch(numbers[len(numbers) // 2 :])
             self.damaged += numbers
             return []
-        kept = set()
-        with suppress(sqlite3.DatabaseError):
-            kept = {number for (number,) in self._rows("t.id", "observations", numbers)}
-        return [Stored(number, answer, number in kept) for number, answer in answers]
+        kept = {"observations": set[int](), "evidence": set[int]()}
+        for table, own in kept.items():
+            with suppress(sqlite3.DatabaseError):
+                own.update(number for (number,) in self._rows("t.id", table, numbers))
+        return [
+            Stored(number, answer, number in kept["observations"], number in kept["evidence"])
+            for number, answer in answers
+        ]
 
-    def following(self, after: int) -> tuple[list[Answer], int]:
+    def following(self, after: int) -> tuple[list[Stored], int]:
         """A page of the answers that come after an id, and the id that it reaches."""
         first = self._one("SELECT min(id) FROM answers WHERE id > ?", after)
         numbers = range(first, min(first + _PAGE, self.newest + 1)) if first else range(0)
-        return [each.answer for each in self._fetch(numbers)], max(numbers, default=after)
+        return self._fetch(numbers), max(numbers, default=after)
 
     def get(self, number: int) -> Stored:
         """The answer with this id."""
         if not (found := self._fetch([number])):
             raise OccamError(f"no stored result has the id {number}" + ", or it is damaged" * bool(self.damaged))
         return found[0]
+
+    def at(self, cursor: Cursor) -> Stored | None:
+        """The answer to a rig's result, if it is stored."""
+        number = self._one("SELECT id FROM answers WHERE epoch = ? AND seq = ?", cursor.epoch, cursor.seq)
+        return next(iter(self._fetch([number])), None) if number else None
 
     def observation(self, number: int) -> bytes | None:
         """The encoded observation of the answer with this id, if it is still kept."""
@@ -243,34 +232,62 @@ class Store:
         rows = self._database.execute(f"SELECT id FROM {where} ORDER BY utc_ns DESC, id DESC LIMIT ?", (*values, count))
         return self._fetch([row[0] for row in rows])
 
-    def counts(self, chosen: Filter, bins: int) -> list[tuple[int, int]]:
-        """The start of each of up to so many equal spans of time, from the first match to the last, and its count."""
+    def count(self, chosen: Filter) -> int:
+        """How many answers are chosen."""
         where, values = chosen.where()
-        # Answers with no time have zero, which would stretch the spans over decades.
-        values[-2] = max(values[-2], 1)
+        return int(self._one(f"SELECT count(*) FROM {where}", *values))
+
+    def span(self, chosen: Filter) -> tuple[int, int] | None:
+        """The times of the first and the last of the chosen answers that have one."""
+        where, values = dataclasses.replace(chosen, since_ns=max(chosen.since_ns, 1)).where()
         first, last = (self._one(f"SELECT {end}(utc_ns) FROM {where}", *values) for end in ("min", "max"))
-        if first is None:
-            return []
-        step = max((last - first) // bins + 1, 10**9)
-        spans = [(start, min(start + step, last + 1)) for start in range(first, last + 1, step)]
-        return [(span[0], self._one(f"SELECT count(*) FROM {where}", *values[:-2], *span)) for span in spans]
+        return None if first is None else (first, last)
 
     def names(self) -> tuple[list[str], list[str]]:
         """Every rig, and every label, that was ever stored."""
         rows = self._database.execute("SELECT rig, label FROM names").fetchall()
-        return sorted({rig for rig, _ in rows}), sorted({label for _, label in rows} - {ANY_LABEL})
+        return sorted({rig for rig, _ in rows}), sorted({label for _, label in rows if label >= " "})
 
-    def correct(self, number: int, label: str) -> None:
-        """Record the label that a person gave an answer."""
+    def causes(self, chosen: Filter) -> dict[str, int]:
+        """How many of the chosen answers failed for each cause, the commonest first."""
+        rows = self._database.execute(
+            "SELECT DISTINCT label FROM names WHERE substr(label, 1, 1) = ?", (CAUSE,)
+        ).fetchall()
+        counts = {tag[1:]: self.count(dataclasses.replace(chosen, cause=tag[1:])) for (tag,) in rows}
+        return dict(sorted(((cause, count) for cause, count in counts.items() if count), key=lambda each: -each[1]))
+
+    def amend(self, number: int, **changes: Any) -> Answer:
+        """Record what a person said of an answer: its `corrected` label, a `note`, or that it is `pinned`."""
         with self._database as database:
             database.execute("BEGIN IMMEDIATE")
-            stored = self.get(number)
-            self._untag(stored)
-            stored.answer.corrected = label
-            self._tag(number, stored.answer)
+            self._untag(stored := self.get(number))
+            self._tag(number, answer := msgspec.structs.replace(stored.answer, **changes))
             database.execute(
-                "UPDATE answers SET answer = ? WHERE id = ?", (msgspec.json.encode(stored.answer).decode(), number)
+                "UPDATE answers SET answer = ? WHERE id = ?", (msgspec.json.encode(answer).decode(), number)
             )
+            database.execute(
+                "REPLACE INTO pins VALUES (?)" if answer.pinned else "DELETE FROM pins WHERE id = ?", (number,)
+            )
+        return answer
+
+    def evidence(self, number: int) -> bytes | None:
+        """The JPEG that shows what was wrong with the answer of this id, if it is kept."""
+        content: bytes | None = self._one("SELECT content FROM evidence WHERE id = ?", number)
+        return content
+
+    def add_evidence(self, number: int, jpeg: bytes, most_bytes: float) -> None:
+        """Keep an answer's picture. Those past `most_bytes` go, the oldest first, unless they are pinned."""
+        with self._database as database:
+            database.execute("BEGIN IMMEDIATE")
+            end = self._one("SELECT start + length(content) FROM evidence ORDER BY start DESC LIMIT 1") or 0
+            database.execute("INSERT OR IGNORE INTO evidence VALUES (?, ?, ?)", (number, end, jpeg))
+            database.execute("DELETE FROM evidence WHERE start < ? AND id NOT IN pins", (end + len(jpeg) - most_bytes,))
+
+    def give_up_evidence(self, count: int) -> None:
+        """Delete so many of the oldest pictures that are not pinned."""
+        with self._database as database:
+            oldest = "SELECT id FROM evidence WHERE id NOT IN pins ORDER BY start LIMIT ?"
+            database.execute(f"DELETE FROM evidence WHERE id IN ({oldest})", (count,))
 
 
 def check_store(state: Path) -> None:

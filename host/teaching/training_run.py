@@ -3,12 +3,14 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from occam.host.job.calibration.camera import Calibration
+from occam.host.job.editing import relabelled
 from occam.host.job.job import Job, JobSettings
 from occam.host.job.training import train_job
 from occam.host.job.validation import check_held_out_recall
 from occam.host.models.data import label_of
 from occam.host.models.findings import EMPTY, UNKNOWN
-from occam.host.teaching.samples import DataFolder, checked_name
+from occam.host.teaching.samples import DataFolder, spelt_as
 from occam.shared.compute.workers import Progress
 from occam.shared.errors import OccamError
 
@@ -34,26 +36,44 @@ def _fit_to_go_live(job: Job, learnt: Collection[str]) -> Job:
 
 
 def teach(
-    data: Path, label: str, job: Job | None, progress: Progress, settings: JobSettings | None = None
+    data: Path,
+    label: str,
+    job: Job | None,
+    progress: Progress,
+    settings: JobSettings | None = None,
+    calibration: Calibration | None = None,
 ) -> tuple[Job, str]:
     """Learn one class of a data folder into `job`, along with any others that it lacks. Gives the job and a report."""
-    label = checked_name(label)
-    sizes = {
-        name: len(own) for name, own in DataFolder(data).listing().items() if label_of(name) not in (EMPTY, UNKNOWN)
-    }
+    listing = DataFolder(data).listing()
+    label = spelt_as(label, [*listing, *(job.labels if job else ())])
+    sizes = {name: len(own) for name, own in listing.items() if label_of(name) not in (EMPTY, UNKNOWN)}
     if label in (EMPTY, UNKNOWN):
-        raise OccamError(f"{label} is no class, and is learnt along with any that is; name an object")
+        if job is None:
+            raise OccamError(f"{label} is no class, and is learnt along with any that is; name an object")
+        return train_job(
+            data, base=job, labels=[], settings=settings, progress=progress
+        ), "the scenes with no taught object were learnt again"
     if sizes.get(label, 0) < FEWEST_SAMPLES:
         raise OccamError(
             f"{label} has {sizes.get(label, 0)} poses; capture at least {FEWEST_SAMPLES}, and better a dozen"
         )
+    # The same object under another spelling gives way to this one.
+    for other in [
+        each for each in (job.labels if job else ()) if each != label and each.casefold() == label.casefold()
+    ]:
+        job = job and relabelled(job, other, label)
     ready = {name for name, size in sizes.items() if size >= FEWEST_SAMPLES}
     wanted = ready - set(job.labels if job else ()) | {label}
     try:
-        job = _fit_to_go_live(train_job(data, base=job, labels=wanted, settings=settings, progress=progress), wanted)
+        job = _fit_to_go_live(
+            train_job(data, base=job, labels=wanted, settings=settings, calibration=calibration, progress=progress),
+            wanted,
+        )
     except OccamError:
         # Another class that is not right yet must not hold this one up.
         if wanted == {label}:
             raise
-        job = _fit_to_go_live(train_job(data, base=job, labels=[label], settings=settings), {label})
+        job = _fit_to_go_live(
+            train_job(data, base=job, labels=[label], settings=settings, calibration=calibration), {label}
+        )
     return job, _report(job, label)

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 
 from fastapi import Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 
 from occam.shared.link.endpoints import is_loopback
 
@@ -17,6 +17,12 @@ _HEADERS = {
     "Cache-Control": "no-cache",
 }
 _COOKIE_LIFE_S = 365 * 86_400
+_WAY_IN = """<!doctype html><html lang="en"><meta charset="utf-8"><meta name="color-scheme" content="dark">
+<meta name="viewport" content="width=device-width, initial-scale=1"><title>OC-Cam</title>
+<h1>This page needs its token</h1>
+<p>Open the address that <code>occam host run</code> printed, or paste the token here. It is in the file
+<code>web.token</code> in the host's state folder.</p>
+<form><label>Token <input name="token" autocomplete="off" required></label> <button>Open</button></form></html>"""
 
 
 def _refusal(status: int, reason: str) -> Response:
@@ -49,6 +55,8 @@ class AccessGuard:
             return response
         given = request.cookies.get(self._cookie), headers.get("authorization", "").removeprefix("Bearer ")
         if self._token and not any(map(self._is_token, given)):
+            if opening:
+                return HTMLResponse(_WAY_IN, 401)
             return _refusal(401, "open the address that `occam host run` printed, with its token")
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
             return _refusal(413, f"a request must state its length, of at most {MAX_BODY_BYTES} bytes")

@@ -2,22 +2,22 @@
 
 import asyncio
 import time
+from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel
+from pydantic import Field
 
 from occam.host.agent.agent import Agent
-from occam.host.web.pictures import raw_frames, result_view
+from occam.host.link.remote import Remote
+from occam.host.web.frames import raw_frames
+from occam.host.web.pictures import result_view
 from occam.host.web.replies import NOTHING, as_json
+from occam.host.web.workbench import RigChoice, Workbench
 
 _LONGEST_WAIT_S, _GLANCE_S = 2.0, 0.01
-
-
-class RigChoice(BaseModel):
-    """A request about one followed rig."""
-
-    rig: str
+_UNANSWERED, _STATUS_S = 503, 4.0
 
 
 class SettingsChange(RigChoice):
@@ -26,32 +26,47 @@ class SettingsChange(RigChoice):
     changes: list[str]
 
 
-def rig_routes(agent: Agent) -> APIRouter:
+class TriggerRequest(RigChoice):
+    """A request for one capture's answer, with the caller's id for the `part`."""
+
+    part: str | None = None
+    timeout_s: Annotated[float, Field(gt=0, le=120)] | None = None
+    on_edge: bool = False
+
+
+def _figures(agent: Agent, rig: str) -> dict[str, object]:
+    own, models = agent.stats[rig], agent.registry.loaded(rig)
+    latest, link = own.latest, own.subscriber
+    return {
+        "rig": rig,
+        "name": link.name,
+        "up": own.up,
+        "complaint": link.complaint,
+        "quality": own.quality,
+        "problems": [*models.errors, *agent.problems],
+        "rate_hz": own.rate.hz,
+        "latency_s": own.latency_s,
+        "backlog": link.backlog,
+        "gaps": own.gaps,
+        "lost": own.lost,
+        "passed": own.passed,
+        "failed": own.rejected,
+        "epoch": link.epoch,
+        "latest": latest and latest.id,
+        "models": [binding.loaded.name for binding in models.bindings],
+        "job": models.job,
+        "version": models.version,
+    }
+
+
+def rig_routes(bench: Workbench) -> APIRouter:
     """The routes for rigs and their newest results."""
-    routes = APIRouter(prefix="/api", tags=["Rigs"])
+    agent, routes = bench.agent, APIRouter(prefix="/api", tags=["Rigs"])
 
     @routes.get("/rigs")
     async def rigs() -> Response:
         """Each followed rig, and how its stream is doing. Other routes take its `rig`."""
-        return as_json(
-            [
-                {
-                    "rig": rig,
-                    "name": rig_stats.subscriber.name,
-                    "up": rig_stats.up,
-                    "complaint": rig_stats.subscriber.complaint,
-                    "quality": rig_stats.quality,
-                    "problems": [*agent.registry.model_sets[rig].errors, *agent.problems],
-                    "rate_hz": rig_stats.rate.hz,
-                    "latency_s": rig_stats.latency_s,
-                    "backlog": rig_stats.subscriber.backlog,
-                    "gaps": rig_stats.gaps,
-                    "lost": rig_stats.lost,
-                    "models": [binding.loaded.name for binding in agent.registry.model_sets[rig].bindings],
-                }
-                for rig, rig_stats in agent.stats.items()
-            ]
-        )
+        return as_json([_figures(agent, rig) for rig in agent.stats])
 
     @routes.get("/live")
     async def live(rig: str, after: int = 0) -> Response:
@@ -61,26 +76,30 @@ def rig_routes(agent: Agent) -> APIRouter:
             if time.monotonic() > deadline:
                 return Response(status_code=NOTHING)
             await asyncio.sleep(_GLANCE_S)
-        return as_json(await run_in_threadpool(result_view, latest.id, latest.answer, latest.observation))
+        return as_json(await run_in_threadpool(result_view, latest))
 
     @routes.get("/status")
     def status(rig: str) -> Response:
         """As `occam rig status --json`."""
-        return as_json(agent.remote(rig).status())
+        return as_json(Remote(agent.rig_stats(rig).subscriber.address, timeout=_STATUS_S).status())
 
     @routes.post("/trigger")
-    def trigger(choice: RigChoice) -> Response:
-        """Capture now. The result, with the models' answers, also comes through `/api/live`."""
-        return as_json(agent.remote(choice.rig).trigger().blank_answer())
+    def trigger(request: TriggerRequest) -> Response:
+        """Capture now, and give that capture's answer with its `verdict`: PASS, FAIL, or ERROR by the deadline."""
+        answer = agent.station(bench.rig(request.rig)).trigger(
+            request.part, within_s=request.timeout_s, on_edge=request.on_edge
+        )
+        said = {"verdict": answer.verdict} | ({} if answer.epoch else {"detail": answer.errors[0]})
+        return as_json(msgspec.to_builtins(answer) | said, 200 if answer.epoch else _UNANSWERED)
 
     @routes.post("/settings", status_code=NOTHING)
     def settings(change: SettingsChange) -> None:
         """Apply `key=value` changes, as `occam rig set`."""
-        agent.remote(change.rig).set(*change.changes)
+        agent.remote(bench.rig(change.rig)).set(*change.changes)
 
     @routes.post("/frames")
     def frames(choice: RigChoice) -> Response:
-        """Capture now, and give each raw frame and its shadows as data URLs."""
-        return as_json(raw_frames(agent.remote(choice.rig).stack()))
+        """Capture now, and give each raw frame and its shadows as data URLs, with a verdict on its LED."""
+        return as_json(raw_frames(agent.remote(bench.rig(choice.rig)).stack()))
 
     return routes

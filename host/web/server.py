@@ -17,29 +17,30 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from occam.host.agent.agent import Agent
 from occam.host.agent.config import HostConfig
 from occam.host.outputs.metrics import metrics_text
-from occam.host.teaching.model_store import ModelStore
-from occam.host.teaching.samples import DataFolder
 from occam.host.teaching.worker import TrainingWorker
+from occam.host.web.calibration_routes import calibration_routes
 from occam.host.web.guard import AccessGuard
 from occam.host.web.history_routes import history_routes
+from occam.host.web.job_routes import job_routes
 from occam.host.web.replies import as_json
 from occam.host.web.rig_routes import rig_routes
 from occam.host.web.teaching_routes import teaching_routes
+from occam.host.web.workbench import Workbench
 from occam.shared.compute.threads import SupervisedThread
 from occam.shared.errors import OccamError
 from occam.shared.io.files import read_text, write_durably
-from occam.shared.link.endpoints import endpoint_of, host_and_port, is_loopback
+from occam.shared.link.endpoints import endpoint_of, is_loopback, listening_socket
 
 DEFAULT_PORT = 5580
 _TO_FINISH_S = 3
 
 
-def _app(agent: Agent, state: Path, data: DataFolder, worker: TrainingWorker, guard: AccessGuard) -> FastAPI:
+def _app(bench: Workbench, guard: AccessGuard) -> FastAPI:
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(title="OC-Cam", version=version("occam-rig"), docs_url=None, redoc_url=None)
     app.middleware("http")(guard)
-    for routes in (rig_routes(agent), teaching_routes(agent, data, worker), history_routes(state, data)):
-        app.include_router(routes)
+    for routes in (rig_routes, teaching_routes, job_routes, calibration_routes, history_routes):
+        app.include_router(routes(bench))
 
     @app.exception_handler(OccamError)
     @app.exception_handler(OSError)
@@ -53,7 +54,7 @@ def _app(agent: Agent, state: Path, data: DataFolder, worker: TrainingWorker, gu
     @app.get("/metrics", tags=["Rigs"])
     def metrics() -> Response:
         """For Prometheus."""
-        return Response(metrics_text(agent.stats, agent.problems), media_type=CONTENT_TYPE_LATEST)
+        return Response(metrics_text(bench.agent.stats, bench.agent.problems), media_type=CONTENT_TYPE_LATEST)
 
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
@@ -61,9 +62,9 @@ def _app(agent: Agent, state: Path, data: DataFolder, worker: TrainingWorker, gu
 
 def _listener(address: str) -> socket.socket:
     """With no address asked for, a second agent on this machine takes any free port."""
-    host, port = host_and_port(endpoint_of(address or "127.0.0.1", DEFAULT_PORT))
+    endpoint = endpoint_of(address or "127.0.0.1", DEFAULT_PORT)
     try:
-        return socket.create_server((host.strip("*"), int(port.replace("*", "0"))))
+        return listening_socket(endpoint)
     except (OSError, ValueError) as error:
         if not address:
             return _listener("127.0.0.1:*")
@@ -79,13 +80,12 @@ def _token(path: Path) -> str:
 @contextmanager
 def serving_page(agent: Agent, config: HostConfig, state: Path) -> Iterator[str]:
     """Serve the page for the length of a block, and give its address."""
-    data = DataFolder(Path(config.data) if config.data else state / "data")
-    with _listener(config.web) as listener, closing(TrainingWorker(data.path, ModelStore(state))) as worker:
+    with _listener(config.web) as listener, closing(TrainingWorker(state)) as worker:
         # Replies are written in two parts, and the second would wait 40 ms for the first to be acknowledged.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host, port = listener.getsockname()
         token = None if is_loopback(f"{host}:{port}") else _token(state / "web.token")
-        app = _app(agent, state, data, worker, AccessGuard(token, port))
+        app = _app(Workbench(agent, worker), AccessGuard(token, port))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none", proxy_headers=False))
         agent.threads.append(thread := SupervisedThread("page", partial(server.run, [listener])))
         try:

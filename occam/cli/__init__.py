@@ -10,13 +10,39 @@ from typing import Annotated
 
 import typer
 
-from occam.cli import contours, device, evaluate, host, model_files, models, pictures, results, rigs, teaching
+from occam.cli import (
+    contours,
+    device,
+    evaluate,
+    host,
+    inspection,
+    jobs,
+    model_files,
+    models,
+    pictures,
+    results,
+    rigs,
+    teaching,
+)
 from occam.cli.console import MISTAKE, complain
 from occam.shared.errors import OccamError
 from occam.shared.limits import MAX_PIXELS
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (host, device, rigs, results, teaching, contours, pictures, models, evaluate, model_files):
+for group in (
+    host,
+    device,
+    rigs,
+    results,
+    jobs,
+    teaching,
+    inspection,
+    contours,
+    pictures,
+    models,
+    evaluate,
+    model_files,
+):
     app.add_typer(group.commands)
 
 

@@ -90,7 +90,9 @@ def run_device(
             raise OccamError(f"{config.listen} is not loopback, and no host is paired; {fix}")
         source = sources.Replay(replay) if replay else rig_for(config, seed)
         once = len(source.paths) if isinstance(source, sources.Replay) else math.inf
-        service.serve(config, source, overrides, folder, count or once, compile_first=config_file is not None)
+        # Compiling must stretch no pulse, and must not make the first answer to a machine late.
+        early = config_file is not None or overrides.current.capture.mode == "command"
+        service.serve(config, source, overrides, folder, count or once, compile_first=early)
     except OccamError as error:
         if not unattended:
             raise
@@ -139,11 +141,13 @@ def calibrate(config_file: Config) -> None:
 
 @device.command()
 def off(config: Config) -> None:
-    """Put every LED out, as after a crash."""
+    """Put every LED out and take the signals down, as after a crash."""
     from occam.device.config import read_config
     from occam.rigs import rig_for
 
     with closing(rig_for(read_config(config))) as rig:
+        if lines := rig.signal_lines():
+            lines.close()
         rig.switch_off_leds()
 
 

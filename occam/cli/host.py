@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from occam.cli.console import tell, timed_progress
-from occam.cli.options import Count, Json, Models, State
+from occam.cli.options import CalibrationFile, Count, Json, Models, State
+from occam.shared.errors import OccamError
 from occam.shared.io.files import state_folder
 from occam.shared.link.endpoints import DEFAULT_ENDPOINT
 
@@ -45,6 +46,12 @@ def run_host(
     as_json: Json = False,
     count: Count = None,
     web: Web = None,
+    calibration: CalibrationFile = None,
+    text: Annotated[str, Option(metavar="ADDRESS", description="Serve robots lines of text here.")] = "",
+    modbus: Annotated[str, Option(metavar="ADDRESS", description="Serve PLCs Modbus TCP here.")] = "",
+    allow: Annotated[
+        list[str] | None, Option(metavar="IP", description="A controller's address or network; may be repeated.")
+    ] = None,
 ) -> None:
     """Follow rigs, run models on each result, print and store the answers, and serve the web page."""
     from msgspec.structs import replace
@@ -59,11 +66,22 @@ def run_host(
         map(FollowedRig, paired(folder) or [DEFAULT_ENDPOINT])
     )
     everywhere = [ModelConfig(str(path)) for path in models or ()]
+    if calibration and len(followed) > 1:
+        raise OccamError("a calibration is of one rig; give each its own with `occam calibrate --rig`")
     config = replace(
-        config, rig=[replace(rig, model=rig.model + everywhere) for rig in followed], web=web or config.web
+        config,
+        rig=[
+            replace(rig, model=rig.model + everywhere, calibration=str(calibration or rig.calibration))
+            for rig in followed
+        ],
+        web=web or config.web,
+        text=text or config.text,
+        modbus=modbus or config.modbus,
+        allow=[*config.allow, *(allow or ())],
     )
     with ExitStack() as stack:
         agent = stack.enter_context(open_agent(config, folder))
+        agent.watch(folder / "rigs.toml", *([config_file] if config_file else ()))
         if config.web != "off":
             from occam.host.web.server import serving_page
 

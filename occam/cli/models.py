@@ -25,18 +25,23 @@ def train_job(
     base: Annotated[
         Path | None, Option("--from", metavar="JOB", description="Keep this job's classes, and add those in DATA.")
     ] = None,
+    calibration: options.CalibrationFile = None,
+    rules: options.RulesFile = None,
     seed: Seed = 0,
     changes: Changes = None,
 ) -> None:
     """Learn to find every object at a station. The folders empty and unknown are optional."""
     import occam
-    from occam.host.job.job import JobSettings
+    from occam.host.job.job import JobSettings, with_rules_from
+    from occam.host.job.rules import read_rules
     from occam.host.models.file import as_model
 
+    if rules:
+        read_rules(rules)
     earlier, progress = as_model(base, occam.Job) if base else None, timed_progress()
     settings = changed(earlier.settings if earlier else JobSettings(), changes or ())
-    job = occam.train_job(data, base=earlier, settings=settings, seed=seed, progress=progress)
-    job.save(output)
+    job = occam.train_job(data, base=earlier, settings=settings, calibration=calibration, seed=seed, progress=progress)
+    with_rules_from(job, rules).save(output)
     for taught in job.classes:
         print(plain(f"{taught.label}: {taught}"))
     progress(f"saved {output}: {len(job.labels)} classes, {job.accuracy:.0%} right on samples held out")
@@ -54,35 +59,39 @@ def run(
     draw: Annotated[
         Path | None, Option(metavar="DIR", description="Draw what was found; for one sample, also a picture's name.")
     ] = None,
+    calibration: options.CalibrationFile = None,
+    rules: options.RulesFile = None,
     cluster: options.Cluster = None,
 ) -> None:
     """Find all of a job's objects in each sample, in the order for picking."""
     from occam.cli.batch import check_outputs, expanded, picture_names, run_on_samples
     from occam.cli.tables import advice, describe
     from occam.host.job import drawing
-    from occam.host.job.job import Job, JobAnswer
-    from occam.host.models.file import as_model
+    from occam.host.job.calibration.camera import as_calibration
+    from occam.host.job.job import Job, JobAnswer, with_rules_from
+    from occam.host.models.file import as_model, digest_of, model_bytes
     from occam.shared.io.pictures import is_picture
     from occam.shared.io.samples import Sample
 
-    job, paths = as_model(model, Job), list(expanded(samples))
+    job, paths = with_rules_from(as_model(model, Job), rules), list(expanded(samples))
+    camera, models = as_calibration(calibration), {printable(model.name): digest_of(model_bytes(job))}
+    job.gauge_for(camera or job.calibration)
     names = picture_names(paths, [draw], alone=paths == samples[:1] and is_picture(draw)) if draw else {}
     check_outputs([draw / name for name in names.values() if draw], [*paths, model])
     if not cluster:
         job.prepare()
 
     def answered(sample: Sample) -> tuple[JobAnswer, Sample | None]:
-        return job.run(sample, threshold=threshold), sample if draw else None
+        return job.run(sample, threshold=threshold, calibration=camera), sample if draw else None
 
     for path, (answer, sample) in run_on_samples(paths, job.settings.observe, answered, cluster):
         if as_json:
-            print_json({"file": printable(path), **msgspec.to_builtins(answer)})
-        else:
-            print(
-                plain(
-                    f"{path}  {'pass' if answer.passed else 'fail'}  {describe(answer.objects)}{advice(answer.quality)}"
-                )
+            print_json(
+                {"file": printable(path), **msgspec.to_builtins(answer), "job": printable(model.stem), "models": models}
             )
+        else:
+            why = advice(each.message for each in answer.failures if each.cause != "empty")
+            print(plain(f"{path}  {'pass' if answer.passed else 'fail'}  {describe(answer.objects)}{why}"))
         if draw and sample is not None:
             drawing.draw(sample, answer).save(draw / names[path])
 
@@ -169,7 +178,8 @@ def classify(
         if as_json:
             print_json({"file": printable(path), **msgspec.structs.asdict(found)})
         else:
-            print(plain(f"{path}  {describe(found.objects) if found.objects else found.label}{advice(found.quality)}"))
+            named = describe(found.objects) if found.objects else found.label
+            print(plain(f"{path}  {named}{advice(found.quality.values())}"))
 
 
 @commands.command()
@@ -222,7 +232,7 @@ def detect(
             if as_json:
                 print_json({"file": printable(path), "detections": list(found), "quality": found.quality})
             else:
-                print(plain(f"{path}  {describe(found)}{advice(found.quality)}"))
+                print(plain(f"{path}  {describe(found)}{advice(found.quality.values())}"))
             if draw:
                 write_picture(draw / names[path], detection_sheet(detectors, sample, found))
             if coco:

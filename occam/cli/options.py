@@ -27,6 +27,11 @@ ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", descript
 Samples = Annotated[
     list[Path], Argument(metavar="SAMPLE...", description="Stacks, photographs, .obs files, or folders of them.")
 ]
+CalibrationFile = Annotated[
+    Path | None, Option("--calibration", metavar="FILE.toml", description="The rig's, from `occam calibrate`.")
+]
+RulesFile = Annotated[Path | None, Option("--rules", metavar="FILE.toml", description="In place of the job's own.")]
+RigName = Annotated[str | None, Option("--rig", metavar="RIG", description="[default: the only one]")]
 Backbone = Annotated[Path | None, Option(metavar="FILE.onnx", description="A network whose embedding is added.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", description="Work on this Dask scheduler's cluster.")]
 LabelledData = Annotated[Path, Argument(metavar="DATA", description="A folder of LABEL/SAMPLE or LABEL/OBJECT/SAMPLE.")]

@@ -6,10 +6,14 @@ from typing import Annotated
 
 from typer import Option, Typer
 
+from occam.cli.console import print_json
 from occam.cli.options import Cluster, Json, State
 from occam.shared.errors import OccamError
+from occam.shared.io.files import state_folder
 
 commands = Typer()
+
+_PERIODS = 24
 
 
 @commands.command()
@@ -21,6 +25,13 @@ def results(
         str | None, Option(metavar="TIME", description="From this ISO time; local, unless it says.")
     ] = None,
     until: Annotated[str | None, Option(metavar="TIME", description="Up to this time.")] = None,
+    passed: Annotated[
+        bool | None, Option("--pass/--fail", description="Only those that passed, or that did not.")
+    ] = None,
+    pinned: Annotated[bool, Option("--pinned", description="Only those that are pinned.")] = False,
+    summary: Annotated[
+        bool, Option("--summary", description="Print yield over time, and the commonest causes.")
+    ] = False,
     as_json: Json = False,
     as_csv: Annotated[bool, Option("--csv", description="Print CSV, for a spreadsheet.")] = False,
     models: Annotated[
@@ -36,8 +47,28 @@ def results(
 
     if (as_json and as_csv) or (cluster and not models):
         raise OccamError("give either --json or --csv" if as_json and as_csv else "--cluster is for use with --model")
+    if summary:
+        if as_csv or models:
+            raise OccamError("--summary goes with neither --csv nor --model")
+        from occam.cli.tables import print_summary
+        from occam.host.agent.history import filter_of
+        from occam.host.store.store import open_store
+        from occam.host.store.summary import summarise
+
+        with open_store(state_folder(state), create=False) as store:
+            found = summarise(store, filter_of(rig, label, since, until, passed=passed, pinned=pinned), _PERIODS)
+        (print_json if as_json else print_summary)(found)
+        return
     answers = occam.read_results(
-        state, rig=rig, label=label, since=since, until=until, models=models or (), cluster=cluster
+        state,
+        rig=rig,
+        label=label,
+        since=since,
+        until=until,
+        passed=passed,
+        pinned=pinned,
+        models=models or (),
+        cluster=cluster,
     )
     if as_csv:
         # Without the signature, Excel reads names in the local code page.

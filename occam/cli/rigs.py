@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -77,13 +78,31 @@ def status(
 
 
 @rig_commands.command()
-def trigger(rig: Rig, models: Models = None, state: State = None, as_json: Json = False) -> None:
-    """Capture now, and print that result. Exits with 1 if it failed."""
+def trigger(
+    rig: Rig,
+    models: Models = None,
+    part: Annotated[str | None, Option(metavar="ID", description="Your name for the part.")] = None,
+    state: State = None,
+    as_json: Json = False,
+) -> None:
+    """Capture now, and print that result with the answer of the models, or else of a running agent.
+
+    Exits with 1 if it could not be answered.
+    """
     from occam.cli.tables import print_answers
     from occam.host.agent.model_set import ModelSet
+    from occam.host.plc.client import Station
 
-    model_set, result = ModelSet.read(models or ()), _remote(rig, state).trigger()
-    print_answers([answer := model_set.answer(result.blank_answer(), result.observation)], as_json=as_json)
+    remote, is_followed = _remote(rig, state), False
+    station = Station(remote.address.name, state=state)
+    with suppress(OccamError):
+        is_followed = not models and bool(station.status())
+    if is_followed:
+        answer = station.trigger(part, timeout=60)
+    else:
+        model_set, result = ModelSet.read(models or ()), remote.trigger(part)
+        answer = model_set.answer(result.blank_answer(), result.observation)
+    print_answers([answer], as_json=as_json)
     if answer.errors:
         raise Exit(UNWELL)
 

@@ -2,15 +2,14 @@
 
 import sys
 import time
+from contextlib import nullcontext
 from typing import Annotated
 
 from typer import Option, Typer
 
 from occam.cli.console import plain, tell, timed_progress
-from occam.cli.options import Changes, LabelledData, State
-from occam.shared.errors import OccamError
+from occam.cli.options import CalibrationFile, Changes, LabelledData, State
 from occam.shared.io.files import state_folder
-from occam.shared.link.endpoints import DEFAULT_ENDPOINT
 from occam.shared.settings import changed
 
 commands = Typer()
@@ -33,16 +32,11 @@ def capture(
 ) -> None:
     """Collect lossless stacks from a rig into a data folder."""
     from occam.host.link.remote import Remote
-    from occam.host.link.rigs import paired
+    from occam.host.link.rigs import only_rig
     from occam.host.teaching.samples import DataFolder
 
-    known, folder = list(paired(state_folder(state))), DataFolder(data)
-    if rig is None and len(known) > 1:
-        raise OccamError(f"choose a rig with --rig: {', '.join(known)}")
-    remote, place = (
-        Remote(rig or next(iter(known), DEFAULT_ENDPOINT), state=state),
-        folder.place_for(label, object_name),
-    )
+    folder = DataFolder(data)
+    remote, place = Remote(rig or only_rig(state_folder(state)), state=state), folder.place_for(label, object_name)
     for number in range(1, count + 1):
         if every is None and sys.stdin.isatty():
             tell(f"pose {number} of {count}: press Enter")
@@ -56,17 +50,24 @@ def capture(
 def teach(
     data: LabelledData,
     label: Annotated[str, Option(metavar="NAME", description="The class to learn.")],
+    job_name: Annotated[
+        str, Option("--job", metavar="JOB", description="The job to add it to, which may be new.")
+    ] = "default",
+    calibration: CalibrationFile = None,
     changes: Changes = None,
     state: State = None,
 ) -> None:
-    """Add one class of a data folder to the job that this host's agent runs, and score it."""
+    """Add one class of a data folder to one of this host's jobs, and score it."""
+    from occam.host.job.calibration.camera import as_calibration
     from occam.host.job.job import JobSettings
-    from occam.host.teaching.model_store import ModelStore
+    from occam.host.teaching.library import JobLibrary
     from occam.host.teaching.training_run import teach as train
 
-    model_store = ModelStore(state_folder(state))
-    earlier = model_store.job()
+    library = JobLibrary(state_folder(state))
+    is_new = not (library.has(job_name) or job_name.isdecimal())
+    earlier = None if is_new else library.get(job_name).models.job()
     settings = changed(earlier.settings if earlier else JobSettings(), changes or ())
-    job, report = train(data, label, earlier, timed_progress(), settings)
-    model_store.publish(job)
+    job, report = train(data, label, earlier, timed_progress(), settings, as_calibration(calibration))
+    with library.creating(job_name) if is_new else nullcontext(library.get(job_name)) as named:
+        named.models.publish(job)
     print(plain(report))

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -53,14 +54,15 @@ def _partial_beside(path: Path) -> Path:
     return path.parent / f".{secrets.token_hex(8)}.partial"
 
 
-def write_atomically(path: Path, content: bytes, *, mode: int = 0o666) -> None:
-    """Write a file so that after a crash or Ctrl-C it holds either its old contents or all of the new."""
+@contextmanager
+def replacing(path: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A file to write, which takes the path's place only if the block ends well."""
     partial = _partial_beside(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
@@ -68,6 +70,12 @@ def write_atomically(path: Path, content: bytes, *, mode: int = 0o666) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise OccamError(f"{path}: cannot be written ({error.strerror}); choose another path") from error
+
+
+def write_atomically(path: Path, content: bytes, *, mode: int = 0o666) -> None:
+    """Write a file so that after a crash or Ctrl-C it holds either its old contents or all of the new."""
+    with replacing(path, mode=mode) as file:
+        file.write(content)
 
 
 def sync_folder(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import socket
 
 from occam.shared.errors import OccamError
 
@@ -33,3 +34,9 @@ def is_loopback(endpoint: str) -> bool:
         return endpoint.startswith("ipc://") or ipaddress.IPv4Address(host_and_port(endpoint)[0]).is_loopback
     except ValueError:
         return False
+
+
+def listening_socket(endpoint: str) -> socket.socket:
+    """A TCP socket that listens at an endpoint. `*` is any address, or any free port."""
+    host, port = host_and_port(endpoint)
+    return socket.create_server((host.strip("*"), int(port.replace("*", "0"))))

@@ -16,9 +16,12 @@ MAX_REQUEST_BYTES = 4096
 MAX_REPLY_BYTES = MAX_OBSERVATION_BYTES + MAX_BATCH_BYTES
 MAX_TEXT = 4096
 CHUNK_BYTES = 256 << 10
+MAX_COMMAND_MS = 120_000
+MAX_PART = 128
 
 type Whole = Annotated[int, Meta(ge=0, le=2**62)]
 type Word = Annotated[str, Meta(max_length=64)]
+type Part = Annotated[str, Meta(max_length=MAX_PART)]
 type Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 
 
@@ -29,14 +32,26 @@ class Cursor(msgspec.Struct, frozen=True):
     seq: Whole
 
 
+class Verdict(msgspec.Struct, frozen=True):
+    """Whether one result passed, for the rig's output pins."""
+
+    of: Cursor
+    passed: bool
+
+
 class Fetch(Versioned, frozen=True, tag="fetch"):
-    """Asks for what follows `after`, or with `newest` for the last of it alone. The rig spools for an `agent`."""
+    """Asks for what follows `after`, or with `newest` for the last of it alone. The rig spools for an `agent`.
+
+    An agent that is `ready` runs a job on this rig, and gives its newest `verdict`.
+    """
 
     after: Cursor | None = None
     newest: bool = False
     max_bytes: Annotated[int, Meta(ge=1, le=MAX_BATCH_BYTES)] = MAX_BATCH_BYTES
     wait_ms: Annotated[int, Meta(ge=0, le=MAX_WAIT_MS)] = 1000
     agent: Word | None = None
+    ready: bool = False
+    verdict: Verdict | None = None
 
 
 class AskStatus(Versioned, frozen=True, tag="status"):
@@ -48,10 +63,18 @@ class AskLogs(Versioned, frozen=True, tag="logs"):
 
 
 class Trigger(Versioned, frozen=True, tag="trigger"):
-    """Captures once, however often it is sent with this `id`. With `keep_stack`, the raw frames can be asked for."""
+    """Captures once, however often it is sent with this `id`; with `on_edge`, at the input pin's next edge.
+
+    With `keep_stack` it is for set-up, and the raw frames can be asked for. It is refused unless it can begin
+    `within_ms`. If `followed`, the caller is an agent that is about to fetch it, so it need not go to the card.
+    """
 
     id: Word
     keep_stack: bool = False
+    part: Part | None = None
+    on_edge: bool = False
+    within_ms: Annotated[int, Meta(ge=1, le=MAX_COMMAND_MS)] = MAX_COMMAND_MS
+    followed: bool = False
 
 
 class Change(Versioned, frozen=True, tag="set"):
@@ -69,12 +92,21 @@ class AskChunk(Versioned, frozen=True, tag="chunk"):
     offset: Whole
 
 
-type Command = AskStatus | AskLogs | Trigger | Change | AskChunk
+class AskPicture(Versioned, frozen=True, tag="picture"):
+    """Asks for a recent result's whole picture, as a JPEG."""
+
+    of: Cursor
+
+
+type Command = AskStatus | AskLogs | Trigger | Change | AskChunk | AskPicture
 type Request = Fetch | Command
 
 
 class Entry(msgspec.Struct, frozen=True):
-    """One capture: its encoded observation, or else why there is none. `synced` vouches for `utc_ns`."""
+    """One capture: its encoded observation, or else why there is none. `synced` vouches for `utc_ns`.
+
+    If a host asked for it, it has the `trigger`'s id, the caller's `part`, and whether it is only for `setup`.
+    """
 
     seq: Whole
     source: Text
@@ -83,6 +115,9 @@ class Entry(msgspec.Struct, frozen=True):
     utc_ns: Whole = 0
     monotonic_ns: Whole = 0
     synced: bool = False
+    trigger: Word | None = None
+    part: Part | None = None
+    setup: bool = False
 
 
 class Status(msgspec.Struct, frozen=True, kw_only=True):
@@ -107,6 +142,8 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     scenes: list[str]
     settings: dict[str, Any]
     changes: list[str]
+    has_input: bool | None = None
+    longest_exposure_us: float | None = None
 
 
 class Reply(Versioned, frozen=True, omit_defaults=True):

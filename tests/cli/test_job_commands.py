@@ -60,7 +60,7 @@ def test_teaching_replaces_the_earlier_models_of_its_classes_and_they_can_be_res
     shutil.copy(ROOT / "tests/stored/detector.occam", tmp_path / "models/detector-mug.occam")
     report = occam("teach", shown / "classes", "--label", "mug", "--state", tmp_path).stdout
     assert "found in 8 of 8 poses" in report
-    model_store = ModelStore(tmp_path)
+    model_store = ModelStore(tmp_path / "models")
     assert ([path.name for path in model_store.folder.glob("*.occam")], model_store.job().labels) == (
         ["job.occam"],
         ["horse", "mug"],

@@ -22,7 +22,8 @@ from machine import stuff, until
 import occam
 from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.host.link import rigs
-from occam.host.store.store import Filter, open_store
+from occam.host.store.store import open_store
+from occam.host.store.tags import Filter
 from occam.shared.link.keys import HOST_KEY, KeyPair
 
 RESULTS = int(os.environ.get("OCCAM_FAULT_RESULTS", 1500))

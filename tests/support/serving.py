@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 
 import occam
-from occam.device.config import SpoolConfig
+from occam.device.config import RigConfig, SpoolConfig
 from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.device.link.server import Server
 from occam.device.link.spool import Spool
@@ -37,7 +37,7 @@ def serving(state, count=0, endpoint=ANY_PORT, name="rig"):
     with (
         closing(Spool(state / "spool.sqlite", SpoolConfig())) as spool,
         Server(
-            fill(spool, count), endpoint, name, authorized_keys, CommandHandler(spool, RecentLog(), state, 0)
+            fill(spool, count), endpoint, name, authorized_keys, CommandHandler(spool, RecentLog(), state, RigConfig())
         ) as server,
     ):
         yield SimpleNamespace(spool=spool, endpoint=server.endpoint, authorized_keys=authorized_keys)

@@ -4,7 +4,7 @@ import hashlib
 import math
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, override
 
 import cv2
 import msgspec
@@ -154,6 +154,12 @@ class Calibration(Table, frozen=True, dict=True):
         ).tolist()
         focal = self.focal[0] * factor, self.focal[1] * factor
         return msgspec.structs.replace(self, size=shape[::-1], focal=focal, centre=(x, y))
+
+    @override
+    def __str__(self) -> str:
+        where = f"the lens is {self.position[2]:.1f} mm above the table and tilted by {self.tilt:.1f} degrees"
+        robot = f"; the robot's touches fit within {self.robot.error_mm:.2f} mm" if self.robot else ""
+        return f"error {self.error_mm:.3f} mm; {where}; a pixel is {self.pixel_mm:.3f} mm{robot}"
 
 
 def as_calibration(given: Calibration | str | Path | None) -> Calibration | None:

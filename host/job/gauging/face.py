@@ -25,9 +25,9 @@ class Face(msgspec.Struct, frozen=True, dict=True):
     """One way that an object rests, in a gauge's units and about its centroid.
 
     `points` are (N, 8) float32: an outline, whose weight is the share of samples that show the point; how far good
-    samples stray there; and the number of the hole that it bounds, or 0. `sometimes` is an outline of contours that come
-    and go. It looks the same when turned by `symmetry` degrees, which is 0 if it is round. `way` numbers the ways of
-    resting; a face that is `turned_over` is the mirror image of the one with its number. It was seen in so many
+    samples stray there; and the number of the hole that it bounds, or 0. `sometimes` is an outline of contours that
+    come and go. It looks the same when turned by `symmetry` degrees, which is 0 if it is round. `way` numbers the ways
+    of resting; a face that is `turned_over` is the mirror image of the one with its number. It was seen in so many
     `samples`, and its length lies at `axis` degrees. Good samples that were held out strayed by `leeway` more.
     """
 

@@ -15,7 +15,8 @@ from occam.shared.compute.jit import fastmath_kernel
 TOP, WEIGHT = 4, 5
 """Columns of an outline."""
 SIDE_X, SIDE_Y, SIDE, LEVEL = 4, 5, 6, 7
-"""Rows of a seen outline, after x, y and the normal: the step to the foot, its part along the normal, and the height."""
+"""Rows of a seen outline, after x, y and the normal: the step to the foot, its part along the normal, and the height.
+"""
 FARTHEST = 44.0
 
 _CELL, _DIRECTIONS, _PROBES, _GLANCE_PROBES = 3.0, 8, 96, 48

@@ -63,7 +63,8 @@ def edges_about(edges: np.ndarray, region: np.ndarray, margin: float) -> np.ndar
 
 @fastmath_kernel
 def hidden(others: np.ndarray, picture: np.ndarray, xs: np.ndarray, ys: np.ndarray, margin: float) -> np.ndarray:
-    """Whether each point is within `margin` of one of the (n, CORNERS, 2) other regions, or of the picture's outside."""
+    """Whether each point is within `margin` of one of the (n, CORNERS, 2) other regions, or of the picture's outside.
+    """
     found = beyond(picture, xs, ys) > -margin
     for other in others:
         found |= beyond(other, xs, ys) < margin

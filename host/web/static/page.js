@@ -39,12 +39,48 @@ export function address(path, query = {}) {
   return `api/${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
 }
 
-export async function api(path, { method = "GET", query, body, signal } = {}) {
+const TO_READ_MS = 6000;
+const TO_ACT_MS = 90_000;
+
+/** Every request ends: with its content, or with an error in words that has the reply's `status`. */
+export async function api(path, { method = "GET", query, body, signal, within } = {}) {
   const headers = body ? { "Content-Type": "application/json" } : {};
-  const reply = await fetch(address(path, query), { method, headers, signal, body: JSON.stringify(body) });
-  const content = await reply.json().catch(() => null);
-  if (!reply.ok) throw new Error(content?.detail ?? `The agent failed (${reply.status}); see its log.`);
-  return content;
+  const timeout = AbortSignal.timeout(within ?? (method === "GET" ? TO_READ_MS : TO_ACT_MS));
+  const request = { method, headers, body: JSON.stringify(body), signal: AbortSignal.any([timeout, signal ?? timeout]) };
+  const [reply, text] = await fetch(address(path, query), request)
+    .then(async (own) => [own, await own.text()])
+    .catch(() => Promise.reject(new Error("The host agent does not answer.")));
+  const content = reply.headers.get("Content-Type") === "application/json" && text ? JSON.parse(text) : null;
+  if (reply.ok) return content;
+  throw Object.assign(new Error(sentence(content?.detail ?? `the agent failed (${reply.status}); see its log`)), { status: reply.status });
+}
+
+export const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1)}${/[.?!]$/.test(text) ? "" : "."}`;
+export const plural = (count, word) => `${count.toLocaleString()} ${word}${count === 1 ? "" : "s"}`;
+export const percent = (share) => `${Math.floor(1000 * share) / 10}%`;
+
+export function when(nanoseconds) {
+  if (!nanoseconds) return "time unknown";
+  const moment = new Date(nanoseconds / 1e6);
+  const day = moment.toDateString() === new Date().toDateString() ? "Today" : moment.toLocaleDateString([], { dateStyle: "medium" });
+  return `${day}, ${moment.toLocaleTimeString()}`;
+}
+
+/** Asks before a change. Gives the text that was typed, or true if none was wanted; and null for Cancel. */
+export function ask(question, button, text = null) {
+  const [dialog, reply] = [byId("question"), byId("reply")];
+  byId("question-text").textContent = question;
+  byId("agree").textContent = button;
+  Object.assign(reply, { value: text ?? "", hidden: text === null, required: text !== null });
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => resolve(dialog.returnValue ? text === null || reply.value.trim() : null), { once: true }));
+}
+
+/** Runs `work` whenever one of these views is opened. */
+export function onView(views, work) {
+  document.addEventListener("view", () => views.includes(document.body.dataset.view) && action(work)());
 }
 
 let toastTimer;

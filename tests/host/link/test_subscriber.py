@@ -14,7 +14,8 @@ import occam
 from occam.device.link import spool as spool_module
 from occam.host.link.rigs import address_of
 from occam.host.link.subscriber import Subscriber, follow
-from occam.host.store.store import Filter, open_store
+from occam.host.store.store import open_store
+from occam.host.store.tags import Filter
 
 
 def test_a_backlog_arrives_whole_and_in_order_and_then_live_results_follow(tmp_path):

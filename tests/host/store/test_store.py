@@ -11,7 +11,9 @@ from helpers import lines, occam
 from occam.host.job.answer import Answer
 from occam.host.models.findings import SceneObject
 from occam.host.store.schema import STEPS
-from occam.host.store.store import Filter, open_store
+from occam.host.store.store import open_store
+from occam.host.store.summary import summarise
+from occam.host.store.tags import Filter
 from occam.shared.link.protocol import Cursor
 
 DAY_NS = 86_400 * 10**9
@@ -41,7 +43,7 @@ def test_filters_pages_and_counts_agree(store):
     assert seqs(store.stored(Filter(since_ns=3 * DAY_NS, until_ns=6 * DAY_NS))) == [3, 4, 5]
     assert seqs(store.latest(Filter(label="cow"), 2)) == [12, 9]
     assert seqs(store.latest(Filter(label="cow"), 9, before=9)) == [6, 3]
-    assert [count for _, count in store.counts(Filter(), 3)] == [4, 4, 4]
+    assert [each.answers for each in summarise(store, Filter(), 3).periods] == [6, 6]
     assert store.names() == (["a", "b"], ["cow", "mug"])
 
 
@@ -52,7 +54,7 @@ def test_observations_stay_under_their_cap_and_answers_outlast_them(store):
 
 
 def test_a_correction_moves_an_answer_to_its_label_and_old_answers_can_expire(store):
-    store.correct(3, "dog")
+    store.amend(3, corrected="dog")
     assert (seqs(store.stored(Filter(label="dog"))), seqs(store.stored(Filter(label="cow")))) == ([3], [6, 9, 12])
     now = time.time_ns()
     store.add([(answer(13), None), (answer(14), None)], {}, 0)
