@@ -89,10 +89,19 @@ def _prepare(rig: Rig, runner: Runner, stack: ExitStack) -> list[SupervisedThrea
     return threads
 
 
+def _compile(config: RigConfig, overrides: SettingsOverrides) -> None:
+    # If the settings fail on its test pattern, the rig must still start, so that a host can mend them.
+    with suppress(OccamError):
+        warm_up(overrides.current.observe, config.camera.bits)
+
+
 def serve(
     config: RigConfig, source: Source, overrides: SettingsOverrides, state: Path, count: float, *, compile_first: bool
 ) -> NoReturn:
     """Run the device until it is stopped. It captures `count` stacks unasked, and then only on command."""
+    # With no LEDs to mind it need not compile first, but a machine's first trigger must not come late.
+    if not compile_first and overrides.current.capture.mode == "command":
+        _compile(config, overrides)
     with _serving(config, state) as (server, spool, commands), ExitStack() as stack:
         runner = Runner(source, overrides, spool, Recorder(state / "recordings"))
         runner.triggers.ticks = count
@@ -101,9 +110,7 @@ def serve(
         stack.callback(runner.finish)
         stack.callback(source.close)
         if compile_first:
-            # If the settings fail on its test pattern, the rig must still start, so that a host can mend them.
-            with suppress(OccamError):
-                warm_up(overrides.current.observe, config.camera.bits)
+            _compile(config, overrides)
         threads = [server.thread, *(_prepare(source, runner, stack) if isinstance(source, Rig) else ())]
         commands.runner = runner
         _tell_systemd("READY=1")

@@ -23,7 +23,9 @@ def filter_of(
     rig: str | None, label: str | None, since: datetime | str | None, until: datetime | str | None, **more: Any
 ) -> Filter:
     """The filter for `read_results`'s arguments."""
-    times = {f"{end}_ns": _nanoseconds(moment, end) for end, moment in (("since", since), ("until", until)) if moment}
+    times: dict[str, Any] = {
+        f"{end}_ns": _nanoseconds(moment, end) for end, moment in (("since", since), ("until", until)) if moment
+    }
     return Filter(rig, label, **(more | times))
 
 

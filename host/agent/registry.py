@@ -34,11 +34,11 @@ def stamp_of(file: str | Path) -> Stamp:
 
 
 class ModelRegistry:
-    """Each rig runs the job that it was given; or else its configured models and the default job. Any thread may call it.
+    """Each rig runs the job that it was given; or else its configured models and the default job.
 
-    At the start a bad configured file is an error. Later, it is an error in each answer, and what the file held before
-    no longer runs: that may be another product's model. A job that was taught with a calibration uses it on a rig that
-    has none, but only if there is no other rig that it could be of.
+    Any thread may call it. At the start a bad configured file is an error. Later, it is an error in each answer, and
+    what the file held before no longer runs: that may be another product's model. A job that was taught with a
+    calibration uses it on a rig that has none, but only if there is no other rig that it could be of.
     """
 
     def __init__(self, rigs: Sequence[FollowedRig], library: JobLibrary) -> None:

@@ -145,7 +145,7 @@ class AgentStation:
                 Failure("model", models.errors[0]) if models.errors else Failure("no_job", "no job runs on this rig")
             )
         elif (
-            (latest := self._stats.latest)
+            (latest := self._stats.current)
             and latest.answer.verdict == "ERROR"
             and (latest.answer.quality or not latest.observation)
         ):

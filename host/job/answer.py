@@ -58,7 +58,7 @@ class Answer(msgspec.Struct):
         if self.corrected:
             return {self.corrected}
         named = {self.corrections.get(number, each.label) for number, each in enumerate(self.objects, 1)}
-        return named or set(filter(None, [self.label]))
+        return named if self.corrections or not self.label else named | {self.label}
 
     @classmethod
     def unanswered(cls, rig: str, part: str | None, why: Failure) -> "Answer":

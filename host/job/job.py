@@ -294,7 +294,7 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
             own = self.scenery.removed_from(observation.contours) if self.scenery else None
             edges = PixelEdges.of(observation, gauge.unit_mm / camera.pixel_mm, own)
             scene = Inspection(gauge, camera, edges, objects, metric=calibration is not None)
-            objects = [scene.of(index, rules.tolerance_mm) for index in range(len(objects))]
+            objects = scene.objects(rules.tolerance_mm)
         if calibration and rules.pick:
             objects = with_picks(objects, rules.pick, calibration)
         return Findings(objects, quality, digest)

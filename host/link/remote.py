@@ -1,5 +1,6 @@
 """Commands to a rig. Each has a socket to itself, so none waits behind a batch of results or outlives its caller."""
 
+import math
 import secrets
 import time
 from collections.abc import Iterator
@@ -68,7 +69,9 @@ class Remote:
         with self._connection() as connection:
             connection.send(command)
             started = time.monotonic()
-            while not connection.socket.poll(min(_GLANCE_MS, max(1000 * (started + patience_s - time.monotonic()), 1))):
+            while not connection.socket.poll(
+                min(_GLANCE_MS, max(math.ceil(1000 * (started + patience_s - time.monotonic())), 1))
+            ):
                 if rejection := connection.rejection():
                     raise OccamError(rejection)
                 waited = time.monotonic() - started

@@ -104,7 +104,8 @@ class DataFolder:
         return path
 
     def _correction_name(self, answer: Answer, number: int | None) -> str:
-        return f"corrected-{answer.epoch.encode().hex()[:32]}-{answer.seq}{f'-{number}' if number else ''}{OBSERVATION_SUFFIX}"
+        own = f"-{number}" if number else ""
+        return f"corrected-{answer.epoch.encode().hex()[:32]}-{answer.seq}{own}{OBSERVATION_SUFFIX}"
 
     def undo_correction(self, answer: Answer, number: int | None) -> None:
         """Remove the sample that a correction of a result, or of its object with this number, added."""

@@ -45,7 +45,7 @@ def _verdicts(stages: ContourStages) -> list[tuple[str, bool | None]]:
         for index in (index for index, each in enumerate(flashes) if each.angle == flashes[own].angle):
             surely = "Lights" if index == own else "May light"
             verdicts[index] = (
-                f"{surely} from {flashes[true].angle:g} degrees instead: swap its wires, or run `occam device calibrate`",
+                f"{surely} from {flashes[true].angle:g} degrees: swap its wires, or run `occam device calibrate`",
                 False,
             )
     for pair in wiring.alike:

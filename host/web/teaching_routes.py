@@ -18,6 +18,7 @@ from occam.host.web.workbench import RigChoice, Workbench
 from occam.shared.errors import OccamError
 from occam.shared.io.files import printable
 from occam.shared.io.samples import as_observation, stacks_at
+from occam.shared.observation.observer import observe
 
 
 class Lesson(RigChoice):

@@ -90,9 +90,7 @@ def run_device(
             raise OccamError(f"{config.listen} is not loopback, and no host is paired; {fix}")
         source = sources.Replay(replay) if replay else rig_for(config, seed)
         once = len(source.paths) if isinstance(source, sources.Replay) else math.inf
-        # Compiling must stretch no pulse, and must not make the first answer to a machine late.
-        early = config_file is not None or overrides.current.capture.mode == "command"
-        service.serve(config, source, overrides, folder, count or once, compile_first=early)
+        service.serve(config, source, overrides, folder, count or once, compile_first=config_file is not None)
     except OccamError as error:
         if not unattended:
             raise

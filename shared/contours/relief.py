@@ -15,6 +15,7 @@ FARTHEST_EDGE, WIDEST_SHADOW = 2.0, 40.0
 """In px at that size."""
 
 _STEP, _INSIDE, _BEYOND = 0.5, 3.0, 3.5
+_ONE = np.float32(1)
 _LEAST_COSINE, _DOUBTFUL, _AGREEMENT = 0.8, 8.0, 0.25
 # As shares of the full light. Other surfaces light a shadow a little, so its end is a little past half way.
 _END = 0.56
@@ -35,14 +36,23 @@ class Relief:
 
 
 @fastmath_kernel
-def _light(frames: np.ndarray, dark: np.ndarray, index: int, x: float, y: float) -> float:
-    x, y = min(max(x, 0), dark.shape[1] - 1.001), min(max(y, 0), dark.shape[0] - 1.001)
-    left, top, total = int(x), int(y), 0.0
-    for down in range(2):
-        for across in range(2):
-            own = np.float32(frames[index, top + down, left + across]) - np.float32(dark[top + down, left + across])
-            total += float(own) * (1 - abs(x - left - across)) * (1 - abs(y - top - down))
-    return total
+def _light(
+    first: np.ndarray, second: np.ndarray, dark: np.ndarray, width: int, x: np.float32, y: np.float32
+) -> tuple[np.float32, np.float32]:
+    """Two flattened frames' own light at a place, which must be inside the picture."""
+    left, top = np.uint32(x), np.uint32(y)
+    right, below, at = x - np.float32(left), y - np.float32(top), np.uint64(top) * np.uint64(width) + np.uint64(left)
+    one = other = np.float32(0)
+    for step, share in (
+        (0, (_ONE - right) * (_ONE - below)),
+        (1, right * (_ONE - below)),
+        (width, (_ONE - right) * below),
+        (width + 1, right * below),
+    ):
+        own = at + np.uint64(step)
+        one += share * np.float32(np.int32(first[own]) - np.int32(dark[own]))
+        other += share * np.float32(np.int32(second[own]) - np.int32(dark[own]))
+    return one, other
 
 
 @fastmath_kernel
@@ -69,7 +79,13 @@ def _measure(
     """
     count, first = int((_INSIDE + WIDEST_SHADOW + _BEYOND) / _STEP), int(2 * _INSIDE / _STEP) + 1
     found, lit, shaded = np.zeros((len(points), 3), np.float32), np.empty(count), np.empty(count)
-    for at in range(len(points)):
+    flat, flat_dark, right, bottom = (
+        frames.reshape(len(frames), -1),
+        dark.reshape(-1),
+        dark.shape[1] - 1.01,
+        dark.shape[0] - 1.01,
+    )
+    for at in range(len(points) if min(dark.shape) > 1 else 0):
         x, y, out_x, out_y = points[at, 0], points[at, 1], outward[at, 0], outward[at, 1]
         baseline = 1.0
         for ring in range(int(leds[-1, 4]) + 1):
@@ -80,13 +96,18 @@ def _measure(
                     facing, most = led, cosine
                 if leds[led, 4] == ring and cosine < least:
                     behind, least = led, cosine
+            open_frame, shading_frame = flat[int(leds[facing, 0])], flat[int(leds[behind, 0])]
+            # Shadows change more slowly along an edge than its place does.
+            least = least if at % 2 == 0 else 0.0
             edge, end, stop = 0.0, 0, count
             darkest, ratio = 1.0, 1.0
             for step in range(count):
                 far = step * _STEP - _INSIDE
-                to_x, to_y = x + far * out_x, y + far * out_y
-                lit[step] = _light(frames, dark, int(leds[facing, 0]), to_x, to_y) * leds[facing, 3] + floor
-                shaded[step] = _light(frames, dark, int(leds[behind, 0]), to_x, to_y) * leds[behind, 3] + floor
+                to_x, to_y = min(max(x + far * out_x, 0), right), min(max(y + far * out_y, 0), bottom)
+                one, other = _light(
+                    open_frame, shading_frame, flat_dark, dark.shape[1], np.float32(to_x), np.float32(to_y)
+                )
+                lit[step], shaded[step] = one * leds[facing, 3] + floor, other * leds[behind, 3] + floor
                 if step == first - 1:
                     edge = _edge(lit, shaded)
                     found[at, 0] = edge if ring == 0 else found[at, 0]
@@ -96,7 +117,7 @@ def _measure(
                         end, stop = step, min(step + int(_BEYOND / _STEP), count)
                     darkest = min(darkest, ratio)
                 # With no shadow by now there is none, unless the object is so thin that it has come away.
-                if step >= first and (step + 1 >= stop or least > -_LEAST_COSINE or (far > 6 and darkest > _END)):
+                if step >= first - 1 and (step + 1 >= stop or least > -_LEAST_COSINE or (far > 6 and darkest > _END)):
                     break
             if least > -_LEAST_COSINE or darkest >= _END:
                 break
@@ -137,6 +158,13 @@ def measure_relief(stages: ContourStages, contours: Contours) -> Relief:
     ]
     points = (contours.points[:: STRIDE * factor] + 0.5) / factor - 0.5
     outward = outward_normals(contours, STRIDE * factor)
-    found = _measure(stack.frames, stack.dark, np.array(leds), points, outward, stack.white / 512)
+    found = _measure(
+        np.ascontiguousarray(stack.frames),
+        np.ascontiguousarray(stack.dark),
+        np.array(leds),
+        points,
+        outward,
+        stack.white / 512,
+    )
     widths = np.minimum(found[:, 1], WIDEST_SHADOW)
     return Relief(STRIDE * factor, found[:, 0] * factor, widths * factor, found[:, 2].astype(np.uint8))

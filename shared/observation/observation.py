@@ -92,8 +92,10 @@ class Observation:
 
     @property
     def relief(self) -> Relief | None:
-        """Where the contours lie within their pixels, and their shadows' widths."""
-        return self.channel(ReliefChannel)
+        """Where the contours lie within their pixels, and their shadows' widths; None if it is of other contours."""
+        relief = self.channel(ReliefChannel)
+        fits = relief and len(relief.offsets) == len(self.contours.points[:: relief.stride])
+        return relief if relief and fits and (relief.flashes < len(self.flashes)).all() else None
 
     @property
     def picture(self) -> np.ndarray:
@@ -153,11 +155,6 @@ class Observation:
         except ValueError as error:
             raise OccamError(f"the observation is damaged ({error})") from error
         contours = replace(values.pop(ContourChannel.NAME), quality=message.quality)
-        if (relief := values.get(ReliefChannel.NAME)) and (
-            len(relief.offsets) != len(contours.points[:: relief.stride])
-            or (relief.flashes >= len(message.flashes)).any()
-        ):
-            raise OccamError("the observation is damaged (its relief does not fit its contours)")
         return cls(message.flashes, message.capture, message.settings, contours, values)
 
     @override

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Meta
 
 from occam.host.models.findings import Place
+from occam.shared.compute.jit import fastmath_kernel
 from occam.shared.errors import OccamError, wrong_type
 from occam.shared.io.files import read_toml, write_atomically
 from occam.shared.limits import MAX_SIDE
@@ -23,6 +24,19 @@ type Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
 
 _CONVERGED = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 0.002
 _HEADING = "# An OC-Cam calibration. Lengths are in millimetres, and the lens is in OpenCV's terms.\n"
+
+
+@fastmath_kernel
+def _rays(pixels: np.ndarray, lens: np.ndarray, turn: np.ndarray, position: np.ndarray) -> np.ndarray:
+    rays = np.empty((len(pixels), 5))
+    for at in range(len(pixels)):
+        x, y = (pixels[at, 0] - lens[0]) / lens[2], (pixels[at, 1] - lens[1]) / lens[3]
+        # A ray that never meets the table is taken to meet it far away.
+        depth = position[2] / max(-(x * turn[0, 2] + y * turn[1, 2] + turn[2, 2]), 0.02)
+        for axis in range(2):
+            rays[at, axis] = position[axis] + depth * (x * turn[0, axis] + y * turn[1, axis] + turn[2, axis])
+        rays[at, 2], rays[at, 3], rays[at, 4] = depth, x, y
+    return rays
 
 
 class RobotFrame(Table, frozen=True):
@@ -115,25 +129,24 @@ class Calibration(Table, frozen=True, dict=True):
         """Degrees from looking straight down."""
         return math.degrees(math.acos(min(-self._turn[2, 2], 1)))
 
-    def rays(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For (N, 2) px: the same without the lens, at a focal length of 1; and how far ahead the table is, in mm."""
-        pixels = np.asarray(pixels, float).reshape(-1, 2)
-        if any(self.distortion) and len(pixels):
-            lens = self._matrix, np.array(self.distortion)
-            ideal = cv2.undistortPoints(pixels[:, None], *lens, criteria=_CONVERGED).reshape(-1, 2)
-        else:
-            ideal = (pixels - self.centre) / self.focal
-        # A ray that never meets the table is taken to meet it far away.
-        return ideal, self.position[2] / np.maximum(-(ideal @ self._turn[:2, 2] + self._turn[2, 2]), 0.02)
+    def rays(self, pixels: np.ndarray) -> np.ndarray:
+        """The rays through (N, 2) px, as (N, 5).
 
-    def along(self, ideal: np.ndarray, depths: np.ndarray) -> np.ndarray:
-        """The (N, 3) mm that lie so far ahead on `rays`."""
-        return np.asarray(self.position + (ideal @ self._turn[:2] + self._turn[2]) * depths[:, None])
+        Each has the x and y at which it meets the table and how far ahead that is, in mm; and then its own x and y
+        without the lens, at a focal length of 1.
+        """
+        pixels, lens = np.ascontiguousarray(pixels, float).reshape(-1, 2), (*self.centre, *self.focal)
+        if any(self.distortion) and len(pixels):
+            pixels = cv2.undistortPoints(
+                pixels[:, None], self._matrix, np.array(self.distortion, float), criteria=_CONVERGED
+            )
+            lens = 0, 0, 1, 1
+        return _rays(pixels.reshape(-1, 2), np.array(lens, float), self._turn, self.position)
 
     def to_table(self, pixels: np.ndarray, height: float = 0.0) -> np.ndarray:
         """Where (N, 2) px lie, if they are `height` mm above the table, as (N, 2) mm."""
-        ideal, depths = self.rays(pixels)
-        return self.along(ideal, depths * (1 - height / self.position[2]))[:, :2]
+        share = height / self.position[2]
+        return np.asarray(self.rays(pixels)[:, :2] * (1 - share) + share * self.position[:2])
 
     def to_pixels(self, points: np.ndarray) -> np.ndarray:
         """Where (N, 3) mm are seen, as (N, 2) px."""

@@ -30,7 +30,7 @@ def _camera(shape: tuple[int, int], terms: np.ndarray) -> Calibration:
     turn = cv2.Rodrigues(np.array([terms[0], terms[1], 0]))[0] @ np.diag([1.0, -1, -1])
     x, y, z = cv2.Rodrigues(turn)[0].ravel().tolist()
     centre, distance = ((width - 1) / 2, (height - 1) / 2), _FIELD_MM * focal / max(shape)
-    return Calibration((width, height), (focal, focal), centre, (0, 0, 0, 0, 0), (x, y, z), (0, 0, distance))
+    return Calibration((width, height), (focal, focal), centre, (0.0,) * 5, (x, y, z), (0.0, 0.0, distance))
 
 
 def matching_points(samples: Sequence[Contours], unit: float) -> list[np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 from occam.shared.compute.jit import fastmath_kernel
 
 _SPACING, _ALONG, _ACROSS, _ROUNDS = 1.7, 1.6, 0.9, 3
-_NEIGHBOURHOOD = 7.0
+_NEIGHBOURHOOD = 9.0
 
 
 @fastmath_kernel
@@ -78,6 +78,18 @@ def _shifted(points: np.ndarray, cloud: np.ndarray) -> None:
                 sum_y / length,
             )
             point[4], point[5] = top / total, total
+
+
+@fastmath_kernel
+def in_order(points: np.ndarray) -> np.ndarray:
+    """The points, each followed by the nearest of the rest, so that they run along the outline."""
+    points = points.copy()
+    for at in range(1, len(points)):
+        squares = (points[at:, 0] - points[at - 1, 0]) ** 2 + (points[at:, 1] - points[at - 1, 1]) ** 2
+        nearest, own = at + squares.argmin(), points[at].copy()
+        points[at] = points[nearest]
+        points[nearest] = own
+    return points
 
 
 def merged(cloud: np.ndarray) -> np.ndarray:

@@ -16,25 +16,33 @@ HEIGHT = 4
 
 
 @fastmath_kernel
-def _laid(
-    rows: np.ndarray, ideal: np.ndarray, depths: np.ndarray, places: np.ndarray, lens_height: float
-) -> np.ndarray:
-    """`ideal`, `depths` and `places` are of the edges, then of a step along each, and then of their shadows' ends."""
-    count = len(rows)
-    edges = np.full((count, 5), -1, np.float32)
-    for at in range(count):
-        run_x, run_y = places[count + at, 0] - places[at, 0], places[count + at, 1] - places[at, 1]
-        length, end = math.hypot(run_x, run_y) + 1e-9, 2 * count + at
+def _probes(rows: np.ndarray) -> np.ndarray:
+    """For each edge, as (3 N, 2) px: its place, a step along it, and its shadow's end."""
+    pixels = np.empty((3 * len(rows), 2))
+    for at, (x, y, to_x, to_y, shadow_x, shadow_y, _) in enumerate(rows):
+        pixels[3 * at, 0], pixels[3 * at + 1, 0], pixels[3 * at + 2, 0] = x, x - to_y, x + shadow_x
+        pixels[3 * at, 1], pixels[3 * at + 1, 1], pixels[3 * at + 2, 1] = y, y + to_x, y + shadow_y
+    return pixels
+
+
+@fastmath_kernel
+def _laid(baselines: np.ndarray, rays: np.ndarray, unit_mm: float, lens_height: float) -> np.ndarray:
+    """`rays` are those of the `_probes`."""
+    edges = np.full((len(baselines), 5), -1, np.float32)
+    for at in range(len(edges)):
+        own, along, end = rays[3 * at], rays[3 * at + 1], rays[3 * at + 2]
+        run_x, run_y = along[0] - own[0], along[1] - own[1]
+        length = math.sqrt(run_x**2 + run_y**2) + 1e-9
         edges[at, 0], edges[at, 1], edges[at, 2], edges[at, 3] = (
-            places[at, 0],
-            places[at, 1],
+            own[0] / unit_mm,
+            own[1] / unit_mm,
             -run_y / length,
             run_x / length,
         )
-        if rows[at, 6]:
+        if baselines[at]:
             # A shadow's width is the baseline times the step in inverse depth, here down to the table where it ends.
-            step = math.hypot(ideal[end, 0] - ideal[at, 0], ideal[end, 1] - ideal[at, 1]) / rows[at, 6]
-            edges[at, HEIGHT] = max(1 - 1 / ((1 / depths[end] + step) * depths[at]), 0) * lens_height
+            step = math.sqrt((end[3] - own[3]) ** 2 + (end[4] - own[4]) ** 2) / baselines[at]
+            edges[at, HEIGHT] = max(1 - 1 / ((1 / end[2] + step) * own[2]), 0) * lens_height / unit_mm
     return edges
 
 
@@ -71,8 +79,4 @@ class PixelEdges(msgspec.Struct, frozen=True):
 
         Lengths are in units of `unit_mm`.
         """
-        rows = self.rows
-        ideal, depths = camera.rays(
-            np.vstack([rows[:, :2], rows[:, :2] + rows[:, 3:1:-1] * (-1, 1), rows[:, :2] + rows[:, 4:6]])
-        )
-        return _laid(rows, ideal, depths, camera.along(ideal, depths) / unit_mm, camera.position[2] / unit_mm)
+        return _laid(self.rows[:, 6].copy(), camera.rays(_probes(self.rows)), unit_mm, camera.position[2])

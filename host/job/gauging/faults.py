@@ -6,7 +6,7 @@ that nothing taught explains. A whole hole is the exception, either way.
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,9 @@ TOLERANCE = 2.0
 """By default, how far an edge may lie beyond the range of good samples, in the gauge's units."""
 
 _UNEXPLAINED, _TRUSTED, _LINK = 1.1, 0.25, 6.0
-_SCRAP, _USUAL_EDGES = 3.5, 12
+_EDGE, _NORMAL, _GAP, _HOLE, _EDGE_INDEX = slice(2, 4), slice(4, 6), 6, 7, 8
+_REVERSED = np.array([[1], [1], [-1], [-1], [1]], np.float32)
+_SCRAP, _USUAL_EDGES, _FEWEST_POINTS = 3.5, 14, 3
 _FEWEST_PAIRS, _FEWEST_BENT, _FEWEST_ROUND = 3, 10, 8
 
 
@@ -33,7 +35,7 @@ class Limit(NamedTuple):
 
     def for_edges(self, count: float) -> float:
         """What is in doubt moves a short stretch much further than it moves a long one."""
-        return self.tolerance + self.doubt * min(max(_USUAL_EDGES / count, 0.3), 2.5)
+        return self.tolerance + self.doubt * min(max((_USUAL_EDGES / count) ** 1.5, 0.3), 2.5)
 
 
 class Departure(NamedTuple):
@@ -44,13 +46,13 @@ class Departure(NamedTuple):
     size: float
 
 
-type Hidden = Callable[[np.ndarray], np.ndarray]
-"""Says for each of (n, 2) places whether it is out of sight."""
+type Hide = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Given rows of x and y, and how far each place is out, gives the same with 0 for those that are out of sight."""
 
 
-def in_sight(places: np.ndarray) -> np.ndarray:
-    """A `Hidden` that hides nothing."""
-    return np.zeros(len(places), bool)
+def in_sight(_: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """A `Hide` that hides nothing."""
+    return distances
 
 
 @fastmath_kernel
@@ -137,7 +139,7 @@ def _substantial(pairs: np.ndarray, edges: np.ndarray, strays: np.ndarray) -> np
     loose, sizes = np.flatnonzero(strays > _UNEXPLAINED), np.zeros(len(strays))
     for group in _groups(edges.T[loose], np.zeros(len(loose), np.bool_), 1):
         sizes[loose[group]] = len(group)
-    return sizes[pairs[:, 8].astype(np.int64)] >= np.maximum(np.abs(pairs[:, 6]) / _SCRAP, _SCRAP)
+    return sizes[pairs[:, _EDGE_INDEX].astype(np.int64)] >= np.maximum(np.abs(pairs[:, _GAP]) / _SCRAP, _SCRAP)
 
 
 def _radius(places: np.ndarray) -> float:
@@ -146,7 +148,7 @@ def _radius(places: np.ndarray) -> float:
 
 def _with_bends(pieces: list[tuple[Departure, np.ndarray]], middle: np.ndarray, reach: float) -> list[Departure]:
     """Material that is missing on one side of a limb and extra on the other is a bend. Each comes with its pairs."""
-    shifts = [(rows[:, 4:6] * rows[:, 6:7]).mean(axis=0) for _, rows in pieces]
+    shifts = [(rows[:, _NORMAL] * rows[:, _GAP, None]).mean(axis=0) for _, rows in pieces]
     bent = set()
     for (one, (first, rows)), (other, (second, others)) in itertools.combinations(enumerate(pieces), 2):
         if first.kind != second.kind and min(len(rows), len(others)) >= _FEWEST_BENT:
@@ -163,52 +165,69 @@ def _with_bends(pieces: list[tuple[Departure, np.ndarray]], middle: np.ndarray, 
     )
 
 
+def _hole_fault(
+    face: Face, found: Match, strays: np.ndarray, number: int, change: list[float], limit: Limit
+) -> Departure | None:
+    own, (x, y, growth, _) = face.points[:, HOLE] == number, change
+    rim, shift = found.seen[:2, own].T, math.hypot(x, y)
+    if (radius := _radius(rim)) < limit.for_edges(len(rim)):
+        return None
+    if (
+        np.mean(found.distances[own] > radius / 2 + 2) > 0.7
+        and np.mean(strays[found.partners[own]] > _UNEXPLAINED) < 0.5
+    ):
+        return Departure("hole_absent", rim, 2 * radius)
+    if max(shift, abs(growth)) > 0.7 * limit.for_edges(len(rim)):
+        return (
+            Departure("hole_moved", rim, shift) if shift > abs(growth) else Departure("hole_size", rim, 2 * abs(growth))
+        )
+    return None
+
+
+def _pieces(pairs: np.ndarray, limit: Limit) -> Iterator[tuple[Departure, np.ndarray]]:
+    """Material that is missing or extra, each with its pairs."""
+    for group in _groups(pairs[:, _EDGE].copy(), pairs[:, _GAP] > 0, _FEWEST_PAIRS):
+        rows = pairs[group]
+        *_, third, size, _ = np.sort(np.abs(rows[:, _GAP])).tolist()
+        points, edges = (len(set(rows[:, column].tolist())) for column in (0, _EDGE_INDEX))
+        # An inner contour that leaves the outline at a corner is across from that one point alone.
+        if points >= _FEWEST_POINTS and third >= limit.for_edges(edges):
+            yield Departure("extra" if rows[0, _GAP] > 0 else "missing", rows[:, :4].reshape(-1, 2), size), rows
+
+
+def _extra_holes(loose: np.ndarray, tolerance: float) -> Iterator[Departure]:
+    """Loops that face inwards, among (n, 4) unexplained edges."""
+    for group in _groups(loose[:, :2].copy(), np.zeros(len(loose), bool), _FEWEST_ROUND):
+        rim, normals = loose[group, :2], loose[group, 2:]
+        if math.hypot(*normals.sum(axis=0).tolist()) < len(rim) / 4:
+            inwards = ((rim - rim.mean(axis=0)) * normals).sum(axis=1) < -tolerance / 2
+            yield from [Departure("hole_extra", rim, 2 * _radius(rim))] * bool(inwards.mean() > 0.85)
+
+
 def find_faults(
-    face: Face, pose: np.ndarray, lens: np.ndarray, found: Match, edges: np.ndarray, limit: Limit, hidden: Hidden
+    face: Face, pose: np.ndarray, lens: np.ndarray, found: Match, edges: np.ndarray, limit: Limit, hide: Hide
 ) -> list[Departure]:
     """The faults of an object whose (5, N) edges were `found` to match a face at a pose; the largest first."""
-    tolerance = limit.for_edges(math.inf)
+    tolerance, found = limit.for_edges(math.inf), found._replace(distances=hide(found.seen, found.distances))
     nearest, strays = posing.departures(posing.as_seen(face.every_point, pose, lens), edges)
-    pairs, faults = _displaced(face.points, found, edges, nearest, strays, tolerance), []
-    if len(pairs) >= _FEWEST_PAIRS:
-        pairs = pairs[_substantial(pairs, edges, strays)]
-        pairs = pairs[~(hidden(pairs[:, :2]) | hidden(pairs[:, 2:4]))]
-    for number, (x, y, growth, in_place) in enumerate(hole_changes(face.points, found).tolist(), 1):
-        moves = np.count_nonzero(pairs[:, 7] == number) if len(pairs) else 0
-        if in_place > 0.25 and moves < _FEWEST_PAIRS:
-            continue
-        own = face.points[:, HOLE] == number
-        rim, shift = found.seen[:2, own].T, math.hypot(x, y)
-        if hidden(rim).any() or (radius := _radius(rim)) < limit.for_edges(len(rim)):
-            continue
+    strays, faults = hide(edges, strays), list[Departure]()
+    if len(pairs := _displaced(face.points, found, edges, nearest, strays, tolerance)) >= _FEWEST_PAIRS:
+        # A contour that lies on the outline with its near side the wrong way round is no new edge.
+        reversed_strays = posing.departures(found.seen, edges * _REVERSED)[1]
+        pairs = pairs[_substantial(pairs, edges, np.minimum(strays, reversed_strays))]
+    for number, change in enumerate(hole_changes(face.points, found).tolist() if face.diameters else (), 1):
+        has_moved = len(pairs) >= _FEWEST_PAIRS and np.count_nonzero(pairs[:, _HOLE] == number) >= _FEWEST_PAIRS
+        fault = _hole_fault(face, found, strays, number, change, limit) if has_moved or change[3] < 0.25 else None
+        # Part of a rim may say that a hole is wrong, but not how.
         if (
-            np.mean(found.distances[own] > radius / 2 + 2) > 0.7
-            and np.mean(strays[found.partners[own]] > _UNEXPLAINED) < 0.5
+            fault
+            and (has_moved or fault.kind == "hole_absent")
+            and hide(fault.places.T.copy(), np.full(len(fault.places), 9, "f4")).all()
         ):
-            faults.append(Departure("hole_absent", rim, 2 * radius))
-        elif moves >= _FEWEST_PAIRS and max(shift, abs(growth)) > 0.7 * limit.for_edges(len(rim)):
-            faults.append(
-                Departure("hole_moved", rim, shift)
-                if shift > abs(growth)
-                else Departure("hole_size", rim, 2 * abs(growth))
-            )
-        else:
-            continue
-        pairs = pairs[pairs[:, 7] != number]
-    pieces = []
-    for group in _groups(pairs[:, 2:4], pairs[:, 6] > 0, _FEWEST_PAIRS) if len(pairs) >= _FEWEST_PAIRS else ():
-        rows = pairs[group]
-        *_, third, size, _ = np.sort(np.abs(rows[:, 6])).tolist()
-        if third < limit.for_edges(len(set(rows[:, 8].tolist()))):
-            continue
-        pieces.append((Departure("extra" if rows[0, 6] > 0 else "missing", rows[:, :4].reshape(-1, 2), size), rows))
-    faults += _with_bends(pieces, pose[:2, 3], face.reach) if pieces else []
-    loose = edges[:4, strays > sum(limit) + 1].T
-    for group in (
-        _groups(loose[:, :2], loose[:, 0] < np.inf, _FEWEST_ROUND) if len(loose) >= _FEWEST_ROUND and not faults else ()
-    ):
-        rim, normals = loose[group, :2], loose[group, 2:]
-        inwards = np.mean(((rim - rim.mean(axis=0)) * normals).sum(axis=1) < -tolerance / 2) > 0.85
-        if inwards and np.hypot(*normals.mean(axis=0)) < 0.25 and not hidden(rim).any():
-            faults.append(Departure("hole_extra", rim, 2 * _radius(rim)))
+            faults.append(fault)
+            pairs = pairs[pairs[:, _HOLE] != number]
+    if len(pairs) >= _FEWEST_PAIRS:
+        faults += _with_bends(list(_pieces(pairs, limit)), pose[:2, 3], face.reach)
+    if not faults and np.count_nonzero(loose := strays > sum(limit) + 1) >= _FEWEST_ROUND:
+        faults += _extra_holes(edges[:4, loose].T, tolerance)
     return sorted(faults, key=lambda each: -each.size)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,9 @@ from occam.host.job.gauging.face import Placement, place
 from occam.host.job.gauging.faults import TOLERANCE, Departure, Limit, find_faults, hole_changes
 from occam.host.job.gauging.gauge import Gauge
 from occam.host.job.gauging.pose import LEVEL, Match
-from occam.host.job.gauging.regions import edges_about, hidden, resampled
+from occam.host.job.gauging.regions import beyond, edges_about, hide, resampled
 from occam.host.job.gauging.sizes import rise_by_shadows, sizes
-from occam.host.models.findings import UNCOVERED, Fault, SceneObject, TablePose
+from occam.host.models.findings import UNCOVERED, UNKNOWN, Fault, SceneObject, TablePose
 from occam.shared.contours.chains import unit_vectors
 
 # In the gauge's units: how far from an object's outline its edges are sought, and how far another's hides them.
@@ -26,7 +26,8 @@ _ABOUT, _COVER = 14.0, 6.0
 _FLAT, _BETTER, _LEAST_SUPPORT = 0.93, 0.04, 0.4
 # A face that few samples showed must fit more closely.
 _DOUBT, _LEAST_RISE = 0.35, 2.0
-_ASLANT, _CROWDED, _SHIFT = 0.2, 0.5, 3.0
+_ASLANT, _CROWDED, _OVERHANG, _SHIFT = 0.2, 0.5, 0.1, 3.0
+_EXPLAINED, _MOSTLY = 3.0, 0.75
 
 
 @lru_cache(maxsize=16)
@@ -47,12 +48,14 @@ class Inspection:
         pixels = [np.vstack([resampled(np.array(each.outline, float)), each.centre]) for each in objects]
         places = (camera.to_table(np.vstack(pixels)) / self._unit).astype(np.float32).reshape(len(objects), -1, 2)
         self._regions, self._centres = places[:, :-1].copy(), places[:, -1].tolist()
+        self._field = _field_of_view(camera, self._unit)
+        self._placed: dict[int, Placement] = {}
         self._lows, self._highs = self._regions.min(axis=1) - _ABOUT, self._regions.max(axis=1) + _ABOUT
 
     def _neighbours(self, index: int) -> np.ndarray:
         near = ((self._lows < self._highs[index]) & (self._highs > self._lows[index])).all(axis=1)
         near[index] = False
-        return np.asarray(self._regions[near])
+        return np.flatnonzero(near)
 
     def _settled(self, found: Placement, edges: np.ndarray) -> Placement:
         """An object that is too short or long fits best by one end, where a first fit would halve the fault."""
@@ -68,8 +71,9 @@ class Inspection:
         """An object that looks too large or foreshortened lies on something, if its shadows or its neighbours say so.
         """
         face, pose = flat.face, flat.pose.copy()
-        posing.fit(face.points, pose, self._lens, edges, True, 0)
-        support = posing.fit(face.points, pose, self._lens, edges, True, 1)
+        if posing.fit(face.points, pose, self._lens, edges, True, 0) < flat.support + _BETTER / 2:
+            return flat
+        support = posing.fit(face.points, pose, self._lens, edges, True, 2)
         if support < flat.support + _BETTER:
             return flat
         found = posing.match(face.points, pose, self._lens, edges)
@@ -124,12 +128,11 @@ class Inspection:
         more = {"way": face.way, "symmetry": round(face.symmetry, 3), "length": length, "width": width, "holes": holes}
         return self._table(x, y, angle, face.top and face.top + rise, **more)
 
-    def of(self, index: int, tolerance_mm: float | None) -> SceneObject:
-        """One of the objects, with its pose and its faults."""
+    def _inspected(self, index: int, tolerance_mm: float | None) -> SceneObject:
         own, edges = self._objects[index], edges_about(self._edges, self._regions[index], _ABOUT)
         if not (faces := self._gauge.faces.get(own.label)) or not edges.size:
             return self._unfitted(index, edges)
-        (x, y), others, visible = self._centres[index], self._neighbours(index), own.visible or 1
+        (x, y), others, visible = self._centres[index], self._regions[self._neighbours(index)], own.visible or 1
         best = flat = place(faces, edges, (x, y), self._lens)
         if flat.support < _FLAT:
             flat = self._settled(flat, edges) if visible >= UNCOVERED else flat
@@ -140,22 +143,36 @@ class Inspection:
         if not (is_posed or (visible >= UNCOVERED and face.leeway < TOLERANCE)):
             return self._unfitted(index, edges)
 
-        def is_hidden(places: np.ndarray) -> np.ndarray:
-            return hidden(
-                others,
-                _field_of_view(self._camera, self._unit),
-                places[:, 0].copy(),
-                places[:, 1].copy(),
-                _COVER + face.relief / 4,
-            )
-
+        hiding = partial(hide, others, self._field, _COVER + face.relief / 4)
         found = posing.match(face.points, pose, self._lens, edges)
         # From the side, or when it leans, an object that is not flat shows edges that were never taught.
         slope, lean = math.dist(pose[:2, 3], self._lens[:2]) / self._lens[2], math.hypot(pose[2, 0], pose[2, 1])
-        doubt = _ASLANT * slope * face.relief + lean * face.level + (best is not flat) + _CROWDED * bool(len(others))
+        doubt = (
+            _ASLANT * slope * face.relief
+            + lean * face.level
+            + (best is not flat)
+            + (_CROWDED + _OVERHANG * face.relief) * bool(len(others))
+        )
         limit = Limit(TOLERANCE if tolerance_mm is None else tolerance_mm / self._unit, face.leeway + doubt)
-        faults = list(map(self._fault, find_faults(face, pose, self._lens, found, edges, limit, is_hidden)))
+        faults = list(map(self._fault, find_faults(face, pose, self._lens, found, edges, limit, hiding)))
         if not is_posed:
             return replace(self._unfitted(index, edges), faults=faults)
+        self._placed[index] = best
         table = self._fitted(best, found, edges, raised=best is not flat) if self._metric else None
         return replace(own, mirrored=face.turned_over, table=table, faults=faults)
+
+    def _is_a_piece(self, index: int) -> bool:
+        """Whether an unknown is only a part of a named object, which that one's view lacked but its face has."""
+        edges = edges_about(self._edges, self._regions[index], _EXPLAINED)
+        for other in (each for each in self._neighbours(index).tolist() if each in self._placed):
+            _, face, pose = self._placed[other]
+            own = edges[:, beyond(self._regions[other], edges[0], edges[1]) > _EXPLAINED].copy()
+            strays = posing.departures(posing.as_seen(face.every_point, pose, self._lens), own)[1]
+            if len(strays) and np.mean(strays < _EXPLAINED + min(face.leeway / 2, _EXPLAINED)) > _MOSTLY:
+                return True
+        return False
+
+    def objects(self, tolerance_mm: float | None) -> list[SceneObject]:
+        """The objects, each with its pose and its faults."""
+        found = [self._inspected(index, tolerance_mm) for index in range(len(self._objects))]
+        return [each for index, each in enumerate(found) if not (each.label == UNKNOWN and self._is_a_piece(index))]

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from occam.host.job.gauging import pose as posing
-from occam.host.job.gauging.consensus import lifted, merged, thinned
+from occam.host.job.gauging.consensus import in_order, lifted, merged, thinned
 from occam.host.job.gauging.edges import HEIGHT
 from occam.host.job.gauging.face import HOLE, SLACK, Face, place
 from occam.host.job.gauging.faults import TOLERANCE, Limit, find_faults, in_sight
@@ -63,7 +63,7 @@ def _member(face: Face, number: int, showing: Showing, lens: np.ndarray, *, mirr
     # Turned over, a dish has its outline's mirror image, but lower.
     known = (found.distances < _NEAR) & (edges[HEIGHT, found.partners] >= 0) & (found.seen[SIDE] == 0)
     steps = np.abs(edges[HEIGHT, found.partners] - face.points[:, TOP])[known]
-    is_level = not len(steps) or np.median(steps) < 3 + 0.15 * face.level
+    is_level = not len(steps) or np.quantile(steps, 0.75) < 3 + 0.15 * face.level
     return _Member(number, showing, pose, min(support, explained + 0.1) * is_level, mirrored)
 
 
@@ -105,8 +105,8 @@ def _agreed(members: Sequence[_Member], lens: np.ndarray) -> Face:
     # Contours within the silhouette come and go with the viewpoint, so they are not inspected.
     points[_is_inner(points, usual), SLACK] = posing.FARTHEST
     outline = points[usual] if usual.any() else points
-    outline = outline[np.argsort(np.arctan2(outline[:, 1], outline[:, 0]))]
-    return Face(outline, points[~usual & (density > 0.5)], len(members))
+    sometimes = points[~usual & (density > 0.5) & (points[:, TOP] < 1.3 * outline[:, TOP].max() + 3)]
+    return Face(in_order(outline), in_order(sometimes), len(members))
 
 
 def _moved(face: Face, origin: np.ndarray, radians: float) -> Face:
@@ -148,7 +148,7 @@ def _with_symmetry(face: Face) -> Face:
                 middles.append(
                     np.linalg.solve(np.eye(2) - pose[:2, :2], pose[:2, 3]) if len(folds) == 2 else middles[-1]
                 )
-    return replace(_moved(face, middles[-1], 0), symmetry=0 if {5, 6, 7, 8} <= {*folds} else 360 / folds[-1])
+    return replace(_moved(face, middles[-1], 0), symmetry=0.0 if {5, 6, 7, 8} <= {*folds} else 360 / folds[-1])
 
 
 def _with_features(face: Face) -> Face:

@@ -19,8 +19,9 @@ SIDE_X, SIDE_Y, SIDE, LEVEL = 4, 5, 6, 7
 """
 FARTHEST = 44.0
 
-_CELL, _DIRECTIONS, _PROBES, _GLANCE_PROBES = 3.0, 8, 96, 48
-_INDEX_BITS, _STEPS_PER_SQUARE = 15, 32
+_CELL, _DIRECTIONS, _PROBES, _GLANCE_PROBES = 3.0, 8, 128, 56
+_BLOCK, _INDEX_BITS, _INDEX_MASK, _STEPS_PER_SQUARE = 32, 15, (1 << 15) - 1, 32
+_HALF = np.float32(0.5)
 _TOLERANCES = np.array([5.0, 3.0, 1.5, 1.0])
 _ZERO, _ONE, _LEAST_COSINE, _NONE = np.float32(0), np.float32(1), np.float32(0.55), np.float32(FARTHEST**2)
 
@@ -57,44 +58,98 @@ def _seen(outline: np.ndarray, step: int, pose: np.ndarray, lens: np.ndarray) ->
 
 
 @fastmath_kernel
-def _square(x: np.float32, y: np.float32, side_x: np.float32, side_y: np.float32, inverse: np.float32) -> np.float32:
-    """From (x, y) to a side that starts at the origin. `inverse` is that of the side's squared length."""
-    share = min(max((x * side_x + y * side_y) * inverse, _ZERO), _ONE)
-    x, y = x - share * side_x, y - share * side_y
-    return x * x + y * y
+def _blocks(xs: np.ndarray, ys: np.ndarray, to_xs: np.ndarray, to_ys: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Oriented points and their (2, n) sides, as (blocks, 6, `_BLOCK`). Neighbours in a list lie close together."""
+    count = (len(xs) + _BLOCK - 1) // _BLOCK
+    blocks = np.zeros((count, 6, _BLOCK), np.float32)
+    for at in range(count * _BLOCK):
+        own, block, place = min(at, len(xs) - 1), at // _BLOCK, at % _BLOCK
+        blocks[block, 0, place], blocks[block, 1, place] = xs[own], ys[own]
+        blocks[block, 2, place], blocks[block, 3, place] = to_xs[own], to_ys[own]
+        if sides.size:
+            blocks[block, 4, place], blocks[block, 5, place] = -sides[0, own], -sides[1, own]
+    return blocks
 
 
 @fastmath_kernel
-def _matched(seen: np.ndarray, edges: np.ndarray) -> Match:
+def _bounds(blocks: np.ndarray) -> np.ndarray:
+    """The box about each block and its sides, as rows of the middles' x and y, and half the widths and heights."""
+    bounds = np.empty((4, len(blocks)), np.float32)
+    for block in range(len(blocks)):
+        for axis in range(2):
+            low = high = blocks[block, axis, 0]
+            for place in range(_BLOCK):
+                top = blocks[block, axis, place]
+                foot = top - blocks[block, 4 + axis, place]
+                low, high = min(low, top, foot), max(high, top, foot)
+            bounds[axis, block], bounds[2 + axis, block] = (low + high) / 2, (high - low) / 2
+    return bounds
+
+
+@fastmath_kernel
+def _nearest(
+    points: np.ndarray, has_sides: bool, blocks: np.ndarray, bounds: np.ndarray, farthest: float
+) -> np.ndarray:
+    """For each column of `points`, the nearest target that faces its way, from side to point: the square in steps, with
+    the index in the low bits. So the search is a plain minimum, which vectorises."""
+    none = np.int32(np.int32(farthest * farthest * _STEPS_PER_SQUARE) << _INDEX_BITS)
+    keys, least = np.full(points.shape[1], -1, np.int32), np.empty(len(blocks), np.int32)
+    for at in range(points.shape[1] if len(blocks) else 0):
+        x, y, to_x, to_y = points[0, at], points[1, at], points[2, at], points[3, at]
+        own_x, own_y = (points[SIDE_X, at], points[SIDE_Y, at]) if has_sides else (_ZERO, _ZERO)
+        middle_x, middle_y, half_x, half_y = (
+            x + _HALF * own_x,
+            y + _HALF * own_y,
+            _HALF * abs(own_x),
+            _HALF * abs(own_y),
+        )
+        first, best = np.int32(2**31 - 1), none
+        for block in range(len(blocks)):
+            off_x = max(abs(bounds[0, block] - middle_x) - bounds[2, block] - half_x, _ZERO)
+            off_y = max(abs(bounds[1, block] - middle_y) - bounds[3, block] - half_y, _ZERO)
+            steps = np.int32(min(off_x * off_x + off_y * off_y, _NONE) * np.float32(_STEPS_PER_SQUARE))
+            least[block] = np.int32(steps << _INDEX_BITS | np.int32(block))
+            first = min(first, least[block])
+        while first < best:
+            block = int(first & _INDEX_MASK)
+            own, least[block], first = blocks[block], 2**31 - 1, np.int32(2**31 - 1)
+            for place in range(own.shape[1]):
+                off_x, off_y, side_x, side_y = (
+                    own[0, place] - x,
+                    own[1, place] - y,
+                    own[4, place] + own_x,
+                    own[5, place] + own_y,
+                )
+                share = (off_x * side_x + off_y * side_y) / (side_x * side_x + side_y * side_y + np.float32(1e-3))
+                share = min(max(share, _ZERO), _ONE)
+                off_x, off_y = off_x - share * side_x, off_y - share * side_y
+                square = min(off_x * off_x + off_y * off_y, _NONE)
+                square = square if own[2, place] * to_x + own[3, place] * to_y > _LEAST_COSINE else _NONE
+                steps = np.int32(square * np.float32(_STEPS_PER_SQUARE))
+                best = min(best, np.int32(steps << _INDEX_BITS | np.int32(block * _BLOCK + place)))
+            for other in range(len(blocks)):
+                first = min(first, least[other])
+        keys[at] = best if best < none else -1
+    return keys
+
+
+@fastmath_kernel
+def _matched(seen: np.ndarray, edges: np.ndarray, keys: np.ndarray) -> Match:
     count = seen.shape[1]
     partners, distances, gaps = (
         np.full(count, -1, np.int32),
         np.full(count, FARTHEST, np.float32),
         np.zeros(count, np.float32),
     )
-    xs, ys, along_x, along_y = edges[0], edges[1], edges[2], edges[3]
     for at in range(count):
-        x, y, to_x, to_y, side_x, side_y = (
-            seen[0, at],
-            seen[1, at],
-            seen[2, at],
-            seen[3, at],
-            seen[SIDE_X, at],
-            seen[SIDE_Y, at],
-        )
-        inverse, best = _ONE / (side_x * side_x + side_y * side_y + np.float32(1e-3)), np.int32(2**31 - 1)
-        # The index rides in the low bits, so that the search is a plain minimum, which vectorises.
-        for edge in range(len(xs)):
-            square = _square(xs[edge] - x, ys[edge] - y, side_x, side_y, inverse)
-            square = min(square, _NONE) if along_x[edge] * to_x + along_y[edge] * to_y > _LEAST_COSINE else _NONE
-            best = min(best, np.int32(np.int32(square * np.float32(_STEPS_PER_SQUARE)) << _INDEX_BITS | np.int32(edge)))
-        if best >> _INDEX_BITS < _NONE * _STEPS_PER_SQUARE:
-            partners[at] = edge = int(best & (1 << _INDEX_BITS) - 1)
+        if keys[at] >= 0:
+            partners[at] = edge = min(keys[at] & _INDEX_MASK, edges.shape[1] - 1)
             # Between two points of a curve, their mean normal is square to the chord.
-            gap = ((xs[edge] - x) * (3 * to_x + along_x[edge]) + (ys[edge] - y) * (3 * to_y + along_y[edge])) / 4
+            gap = (edges[0, edge] - seen[0, at]) * (3 * seen[2, at] + edges[2, edge]) / 4
+            gap += (edges[1, edge] - seen[1, at]) * (3 * seen[3, at] + edges[3, edge]) / 4
             gaps[at] = gap - seen[SIDE, at] * (2 * gap > seen[SIDE, at])
             # Edges are two units apart, so the nearest may be one unit to the side.
-            least = (best >> _INDEX_BITS) / _STEPS_PER_SQUARE
+            least = (keys[at] >> _INDEX_BITS) / _STEPS_PER_SQUARE
             distances[at] = math.sqrt(max(least - 1.5, min(least, gaps[at] ** 2)))
     return Match(seen, partners, distances, gaps)
 
@@ -108,23 +163,20 @@ def as_seen(outline: np.ndarray, pose: np.ndarray, lens: np.ndarray) -> np.ndarr
 @fastmath_kernel
 def match(outline: np.ndarray, pose: np.ndarray, lens: np.ndarray, edges: np.ndarray) -> Match:
     """Pair every point of an outline with one of the (5, N) edges."""
-    return _matched(_seen(outline, 1, pose, lens), edges)
+    seen, blocks = _seen(outline, 1, pose, lens), _blocks(edges[0], edges[1], edges[2], edges[3], edges[:0])
+    return _matched(seen, edges, _nearest(seen, True, blocks, _bounds(blocks), FARTHEST))
 
 
 @fastmath_kernel
 def departures(seen: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each of (5, N) edges, the nearest point of a seen outline that faces its way, and how far its side is."""
-    nearest, distances = np.zeros(edges.shape[1], np.int32), np.full(edges.shape[1], FARTHEST, np.float32)
-    xs, ys, along_x, along_y, sides_x, sides_y = seen[0], seen[1], seen[2], seen[3], seen[SIDE_X], seen[SIDE_Y]
-    inverses = _ONE / (sides_x * sides_x + sides_y * sides_y + np.float32(1e-3))
-    for edge in range(edges.shape[1] if len(xs) else 0):
-        x, y, to_x, to_y, best = edges[0, edge], edges[1, edge], edges[2, edge], edges[3, edge], np.int32(2**31 - 1)
-        for at in range(len(xs)):
-            square = _square(x - xs[at], y - ys[at], sides_x[at], sides_y[at], inverses[at])
-            square = min(square, _NONE) if along_x[at] * to_x + along_y[at] * to_y > _LEAST_COSINE else _NONE
-            best = min(best, np.int32(np.int32(square * np.float32(_STEPS_PER_SQUARE)) << _INDEX_BITS | np.int32(at)))
-        nearest[edge] = best & (1 << _INDEX_BITS) - 1
-        distances[edge] = math.sqrt(max((best >> _INDEX_BITS) / _STEPS_PER_SQUARE - 1, 0))
+    blocks = _blocks(seen[0], seen[1], seen[2], seen[3], seen[SIDE_X:SIDE])
+    keys = _nearest(edges, False, blocks, _bounds(blocks), FARTHEST)
+    nearest, distances = np.zeros(len(keys), np.int32), np.full(len(keys), FARTHEST, np.float32)
+    for edge, key in enumerate(keys):
+        if key >= 0:
+            nearest[edge] = min(key & _INDEX_MASK, seen.shape[1] - 1)
+            distances[edge] = math.sqrt(max((key >> _INDEX_BITS) / _STEPS_PER_SQUARE - 1, 0))
     return nearest, distances
 
 
@@ -159,10 +211,14 @@ def fit(outline: np.ndarray, pose: np.ndarray, lens: np.ndarray, edges: np.ndarr
 
     Unless it is `loose`, the object stays flat on the table. It starts from the `first` of a few narrowing tolerances.
     """
-    step, size, support = max(len(outline) // _PROBES, 1), 6 if loose else 3, 0.0
+    size, support = 6 if loose else 3, 0.0
     system, levers = np.empty((6, 7)), np.empty(7)
+    blocks = _blocks(edges[0], edges[1], edges[2], edges[3], edges[:0])
+    bounds = _bounds(blocks)
     for tolerance in _TOLERANCES[first:]:
-        seen, partners, distances, gaps = _matched(_seen(outline, step, pose, lens), edges)
+        step = len(outline) // (_GLANCE_PROBES if tolerance > 2 else _PROBES) + 1
+        seen = _seen(outline, step, pose, lens)
+        _, partners, distances, gaps = _matched(seen, edges, _nearest(seen, True, blocks, bounds, 3 + 2.5 * tolerance))
         system[:], support, total = 0, 0.0, 1e-6
         for at in range(len(gaps)):
             own = outline[at * step, WEIGHT]
@@ -224,7 +280,7 @@ def edge_grid(edges: np.ndarray, x: float, y: float, reach: float) -> np.ndarray
 @fastmath_kernel
 def likely_turns(outline: np.ndarray, zoom: float, span: float, grid: np.ndarray) -> np.ndarray:
     """The three best turns of an outline about a grid's middle, within `span` radians, as rows of score and radians."""
-    probes = outline[:: max(len(outline) // _GLANCE_PROBES, 1)]
+    probes = outline[:: len(outline) // _GLANCE_PROBES + 1]
     ways = np.arctan2(probes[:, 3], probes[:, 2]) * (_DIRECTIONS / (2 * np.pi)) + _DIRECTIONS + 0.5
     half, reach = len(grid) // 2, np.sqrt(probes[:, 0] ** 2 + probes[:, 1] ** 2).max()
     scores = np.zeros(max(int(span * reach / (2 * _CELL)), 1))

@@ -62,10 +62,17 @@ def edges_about(edges: np.ndarray, region: np.ndarray, margin: float) -> np.ndar
 
 
 @fastmath_kernel
-def hidden(others: np.ndarray, picture: np.ndarray, xs: np.ndarray, ys: np.ndarray, margin: float) -> np.ndarray:
-    """Whether each point is within `margin` of one of the (n, CORNERS, 2) other regions, or of the picture's outside.
+def hide(
+    others: np.ndarray, picture: np.ndarray, margin: float, places: np.ndarray, distances: np.ndarray
+) -> np.ndarray:
+    """`distances`, with 0 for each of the (2 or more, n) places that is out of sight.
+
+    That is within `margin` of one of the (n, CORNERS, 2) other regions, or of the picture's outside.
     """
-    found = beyond(picture, xs, ys) > -margin
+    which, distances = np.flatnonzero(distances > 1), distances.copy()
+    xs, ys = places[0][which], places[1][which]
+    covered = beyond(picture, xs, ys) > -margin
     for other in others:
-        found |= beyond(other, xs, ys) < margin
-    return found
+        covered |= beyond(other, xs, ys) < margin
+    distances[which[covered]] = 0
+    return distances

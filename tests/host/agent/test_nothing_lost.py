@@ -171,7 +171,7 @@ def test_teaching_from_a_second_folder_keeps_the_first_ones_classes(shown, tmp_p
 def test_an_agent_stops_when_one_of_its_threads_does(tmp_path):
     with serving(tmp_path / "rig") as rig, open_agent(HostConfig([FollowedRig(rig.endpoint)]), tmp_path) as agent:
         agent.threads.append(SupervisedThread("page", lambda: 1 / 0))
-        agent.threads[0].join()
+        agent.threads[-1].join()
         with pytest.raises(occam.OccamError, match=r"page thread.*ZeroDivisionError"):
             next(agent.answers())
 

@@ -94,7 +94,7 @@ def test_a_new_channel_is_one_class():
     class Brightness(Channel[float], frozen=True):
         NAME = "brightness"
         mean: float
-        compute = classmethod(lambda cls, picture, contours, settings: float(picture.mean()))
+        compute = classmethod(lambda cls, scene, settings: float(scene.picture.mean()))
         pack = classmethod(lambda cls, value: cls(cls.VERSION, value))
 
         def unpack(self, shape):
