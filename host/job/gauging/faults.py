@@ -21,7 +21,7 @@ TOLERANCE = 2.0
 """By default, how far an edge may lie beyond the range of good samples, in the gauge's units."""
 
 _UNEXPLAINED, _TRUSTED, _LINK = 1.1, 0.25, 6.0
-_EDGE, _NORMAL, _GAP, _HOLE, _EDGE_INDEX = slice(2, 4), slice(4, 6), 6, 7, 8
+_EDGE, _NORMAL, _GAP, _HOLE, _RUN = slice(2, 4), slice(4, 6), 6, 7, 8
 _REVERSED = np.array([[1], [1], [-1], [-1], [1]], np.float32)
 _SCRAP, _USUAL_EDGES, _FEWEST_POINTS = 3.5, 14, 3
 _FEWEST_PAIRS, _FEWEST_BENT, _FEWEST_ROUND = 3, 10, 8
@@ -134,12 +134,40 @@ def hole_changes(points: np.ndarray, found: Match) -> np.ndarray:
 
 
 @fastmath_kernel
+def _rejoins(edges: np.ndarray, strays: np.ndarray, at: int, step: int) -> bool:
+    """Whether an edge's contour, followed one way, soon runs on along the taught outline."""
+    for other in range(at + step, at + 5 * step, step):
+        if (
+            not 0 <= other < len(strays)
+            or math.hypot(edges[0, other] - edges[0, other - step], edges[1, other] - edges[1, other - step]) > _LINK
+        ):
+            return False
+        if strays[other] <= _UNEXPLAINED:
+            return True
+    return False
+
+
+@fastmath_kernel
 def _substantial(pairs: np.ndarray, edges: np.ndarray, strays: np.ndarray) -> np.ndarray:
-    """Whether each pair's edge is one of enough unexplained ones. A scrap of false contour is not."""
-    loose, sizes = np.flatnonzero(strays > _UNEXPLAINED), np.zeros(len(strays))
-    for group in _groups(edges.T[loose], np.zeros(len(loose), np.bool_), 1):
+    """The pairs whose edge is no scrap of false contour, with the length of its unexplained run in place of its index.
+
+    A short run counts if it is a short cut in an unbroken outline, as where a tooth is gone.
+    """
+    loose, sizes, kept = np.flatnonzero(strays > _UNEXPLAINED), np.zeros(len(strays)), np.empty(len(pairs), np.bool_)
+    for group in _groups(edges[:2].T[loose], np.zeros(len(loose), np.bool_), 1):
         sizes[loose[group]] = len(group)
-    return sizes[pairs[:, _EDGE_INDEX].astype(np.int64)] >= np.maximum(np.abs(pairs[:, _GAP]) / _SCRAP, _SCRAP)
+    pairs = pairs.copy()
+    for at, pair in enumerate(pairs):
+        edge = int(pair[_RUN])
+        pair[_RUN] = size = sizes[edge]
+        is_short_cut = (
+            size >= 2
+            and abs(pair[_GAP]) < 6 * size
+            and _rejoins(edges, strays, edge, 1)
+            and _rejoins(edges, strays, edge, -1)
+        )
+        kept[at] = is_short_cut or size >= max(abs(pair[_GAP]) / _SCRAP, _SCRAP)
+    return pairs[kept]
 
 
 def _radius(places: np.ndarray) -> float:
@@ -189,9 +217,9 @@ def _pieces(pairs: np.ndarray, limit: Limit) -> Iterator[tuple[Departure, np.nda
     for group in _groups(pairs[:, _EDGE].copy(), pairs[:, _GAP] > 0, _FEWEST_PAIRS):
         rows = pairs[group]
         *_, third, size, _ = np.sort(np.abs(rows[:, _GAP])).tolist()
-        points, edges = (len(set(rows[:, column].tolist())) for column in (0, _EDGE_INDEX))
+        points, edges = len(set(rows[:, 0].tolist())), float(rows[:, _RUN].max())
         # An inner contour that leaves the outline at a corner is across from that one point alone.
-        if points >= _FEWEST_POINTS and third >= limit.for_edges(edges):
+        if points >= _FEWEST_POINTS and third >= limit.for_edges(min(edges, 2 * points)):
             yield Departure("extra" if rows[0, _GAP] > 0 else "missing", rows[:, :4].reshape(-1, 2), size), rows
 
 
@@ -214,7 +242,7 @@ def find_faults(
     if len(pairs := _displaced(face.points, found, edges, nearest, strays, tolerance)) >= _FEWEST_PAIRS:
         # A contour that lies on the outline with its near side the wrong way round is no new edge.
         reversed_strays = posing.departures(found.seen, edges * _REVERSED)[1]
-        pairs = pairs[_substantial(pairs, edges, np.minimum(strays, reversed_strays))]
+        pairs = _substantial(pairs, edges, np.minimum(strays, reversed_strays))
     for number, change in enumerate(hole_changes(face.points, found).tolist() if face.diameters else (), 1):
         has_moved = len(pairs) >= _FEWEST_PAIRS and np.count_nonzero(pairs[:, _HOLE] == number) >= _FEWEST_PAIRS
         fault = _hole_fault(face, found, strays, number, change, limit) if has_moved or change[3] < 0.25 else None
