@@ -90,6 +90,7 @@ def in_a_thread(step):
 @contextmanager
 def rig_in(state, name="rig", mode="command"):
     """Its output pins are in `pins`, by name."""
+    state.mkdir(exist_ok=True)
     with ExitStack() as stack:
         spool, table, pins = (
             stack.enter_context(closing(Spool(state / "spool.sqlite", SpoolConfig()))),

@@ -10,10 +10,10 @@ from helpers import printed
 import occam
 
 SHAPE, FINE = (360, 480), 3
-FLASHES = [occam.Flash(angle, baseline) for baseline in (30, 70) for angle in (0, 90, 180, 270)]
+FLASHES = [occam.Flash(angle, baseline) for baseline in (45, 110) for angle in (0, 90, 180, 270)]
 
 
-def camera_at(tilt=12.0, distance=300.0, distortion=0.0):
+def camera_at(tilt=9.0, distance=300.0, distortion=0.0):
     turn = cv2.Rodrigues(np.radians([-tilt, 0, 0]))[0].T @ np.diag([1.0, -1, -1])
     rotation = tuple(cv2.Rodrigues(turn)[0].ravel().tolist())
     return occam.Calibration(

@@ -7,7 +7,7 @@ import numpy as np
 from occam.shared.compute.jit import fastmath_kernel
 
 _SPACING, _ALONG, _ACROSS, _ROUNDS = 1.7, 1.6, 0.9, 3
-_NEIGHBOURHOOD = 9.0
+_NEIGHBOURHOOD, _GRAZING = 9.0, 0.03
 
 
 @fastmath_kernel
@@ -18,17 +18,21 @@ def lifted(edges: np.ndarray, pose: np.ndarray, lens: np.ndarray) -> np.ndarray:
     """
     count = edges.shape[1]
     outline, heights = np.zeros((count, 8), np.float32), np.empty(count, np.float32)
+    # The shadow beyond the foot of a side is narrower than the top's.
+    facing = ((lens[0] - edges[0]) * edges[2] + (lens[1] - edges[1]) * edges[3]) / lens[2]
+    known = (edges[4] >= 0) & (facing < _GRAZING)
+    known = known if known.sum() > 5 else edges[4] >= 0
     for at in range(count):
         x, y, to_x, to_y = edges[0, at], edges[1, at], edges[2, at], edges[3, at]
         reach, found = _NEIGHBOURHOOD, 0
         while found < 3 and reach < 200:
             found = 0
             for other in range(count):
-                if edges[4, other] >= 0 and (edges[0, other] - x) ** 2 + (edges[1, other] - y) ** 2 < reach**2:
+                if known[other] and (edges[0, other] - x) ** 2 + (edges[1, other] - y) ** 2 < reach**2:
                     heights[found], found = edges[4, other], found + 1
-            reach *= 2
+            reach *= 1.4
         top = min(np.sort(heights[:found])[found // 2], lens[2] / 2) if found else 0.0
-        side = max(((lens[0] - x) * to_x + (lens[1] - y) * to_y) * (top + 2) / lens[2], 0)
+        side = max(facing[at] * (top + 2), 0)
         x = lens[0] + (x - lens[0]) * (1 - top / lens[2]) - pose[0, 3]
         y = lens[1] + (y - lens[1]) * (1 - top / lens[2]) - pose[1, 3]
         outline[at, 0], outline[at, 1] = pose[0, 0] * x + pose[1, 0] * y, pose[0, 1] * x + pose[1, 1] * y

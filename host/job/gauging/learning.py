@@ -18,7 +18,7 @@ from occam.host.job.gauging.faults import TOLERANCE, Limit, find_faults, in_sigh
 from occam.host.job.gauging.pose import SIDE, TOP, WEIGHT
 
 # Supports from which a sample may rest like a seed, does rest like a face, and is that face again.
-_AKIN, _ALIKE, _THE_SAME = 0.62, 0.75, 0.9
+_AKIN, _ALIKE, _THE_SAME = 0.62, 0.75, 0.7
 _NEAR, _USUALLY, _CLEARLY, _FAINT = 2.0, 0.6, 0.02, 0.02
 _LEEWAYS, _CAUTION, _MARGIN, _UNSEEN = (0, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 16, 24), 0.75, 1.5, 0.25
 _SPACING, _MOST_FOLDS, _MOST_POINTS, _LINK = 2.2, 72, 3000, 4.5
@@ -123,13 +123,12 @@ _FROM_AFAR = np.array([0, 0, 1e7])
 
 
 def _is_same(face: Face, other: Face, pose: np.ndarray) -> bool:
-    """Whether a face at a pose is another in every feature. The pose is improved."""
+    """Whether a face at a pose is another, but for stretches that one of them lacks. The pose is improved."""
     edges = other.points[:, :5].T.copy()
     if posing.fit(face.points, pose, _FROM_AFAR, edges, False, 1) < _THE_SAME:
         return False
-    found = posing.match(face.points, pose, _FROM_AFAR, edges)
-    strays = (found.distances > _NEAR + face.points[:, SLACK] + face.leeway) & (face.points[:, WEIGHT] > _USUALLY)
-    return int(np.count_nonzero(strays)) < 3 + len(strays) / 100
+    found, limit = posing.match(face.points, pose, _FROM_AFAR, edges), Limit(_CAUTION * TOLERANCE, face.leeway)
+    return not find_faults(_with_features(face), pose, _FROM_AFAR, found, edges, limit, in_sight)
 
 
 def _with_symmetry(face: Face) -> Face:

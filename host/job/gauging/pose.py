@@ -222,7 +222,9 @@ def fit(outline: np.ndarray, pose: np.ndarray, lens: np.ndarray, edges: np.ndarr
         system[:], support, total = 0, 0.0, 1e-6
         for at in range(len(gaps)):
             own = outline[at * step, WEIGHT]
-            support, total = support + own / (1 + (distances[at] / 2) ** 4), total + own
+            # The side that faces the camera can hide its own shadow, so it counts for less.
+            share = own * (0.4 + 0.6 / (1 + seen[SIDE, at] ** 2))
+            support, total = support + share / (1 + (distances[at] / 2) ** 4), total + share
             weight = own * (partners[at] >= 0) * (0.1 + 1 / (1 + seen[SIDE, at] ** 2))
             weight /= (1 + (max(abs(gaps[at]), distances[at]) / tolerance) ** 2) ** 2
             zoom, from_x, from_y = lens[2] / (lens[2] - seen[LEVEL, at]), seen[0, at] - lens[0], seen[1, at] - lens[1]

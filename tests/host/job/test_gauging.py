@@ -53,7 +53,7 @@ FAULTS = {
             circle(-22, 14, 5),
             circle(28, -8, 4),
         ],
-        (25, -10),
+        (31, -9),
         5,
     ),
 }
@@ -99,7 +99,7 @@ def test_one_job_serves_another_rig_through_that_rigs_calibration():
 
 
 def test_with_no_calibration_the_tilt_is_guessed_from_the_samples():
-    assert taught(calibrated=False).gauge.camera.tilt == pytest.approx(12, abs=3)
+    assert taught(calibrated=False).gauge.camera.tilt == pytest.approx(9, abs=3)
 
 
 def test_an_added_class_keeps_the_others_faces_and_rules_and_all_outlast_the_file(tmp_path):

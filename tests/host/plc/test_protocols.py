@@ -30,7 +30,7 @@ def test_text_gives_the_objects_in_millimetres_and_no_name_breaks_a_line(cell):
         assert list(map(float, objects[name][:4])) == pytest.approx([45, 20, 10, 10], abs=0.8)
         assert say("OBJECT,2")[2:] == fields[6:]
         cell.rig.table.scene = "bitten"
-        assert (reply := say("TRIGGER"))[:2] + [reply[4], reply[-1]] == ["FAIL", "1", "bracket: missing", "faulty"]
+        assert [*(reply := say("TRIGGER"))[:2], reply[4], reply[-1]] == ["FAIL", "1", "bracket: missing", "faulty"]
         for wrong in ("OBJECT,2", "HELLO", "JOB,none", "TRIGGER,a,soon", "TRIGGER," + "x" * 200, "TRIGGER,a,1,c"):
             assert say(wrong)[:2] == ["ERROR", "0"]
 

@@ -1,11 +1,16 @@
+import asyncio
 import json
+import shutil
 from urllib.parse import urlencode
 
+from fastapi import Request
 from helpers import lines, occam
 from machine import ROOT, until
 from prometheus_client.parser import text_string_to_metric_families
 from serving import serving
 from web_client import ask
+
+from occam.host.web.guard import AccessGuard
 
 
 def test_other_sites_and_other_host_names_cannot_use_it(agent, tmp_path):
@@ -67,3 +72,41 @@ def test_what_a_terminal_captures_is_an_ordinary_data_folder(device, tmp_path):
     found = lines(occam("detect", tmp_path / "one.occam", tmp_path / "data", "--json"))
     assert [len(each["detections"]) for each in found] == [1] * 5 + [0] * 5
     assert "has 0 poses" in occam("teach", tmp_path / "data", "--label", "cow", status=2).stderr
+
+
+def test_a_training_that_a_restart_cut_short_is_reported(agent, shown, tmp_path):
+    shutil.copytree(shown / "classes", tmp_path / "host/data")
+    with serving(tmp_path / "rig") as rig:
+        with agent(rig.endpoint) as (_, address):
+            assert ask(f"{address}api/training", "POST", {"label": "mug"})[0] == 202
+        with agent(rig.endpoint) as (_, address):
+            assert "cut the training of mug short" in json.loads(ask(f"{address}api/training")[1])["message"]
+
+
+def test_with_its_last_pose_an_object_leaves_the_job(agent, shown, tmp_path):
+    shutil.copytree(shown / "classes/mug/000", tmp_path / "host/data/mug/000")
+    occam("job", "add", "default", shown / "job.occam", "--state", tmp_path / "host")
+    with serving(tmp_path / "rig") as rig, agent(rig.endpoint) as (_, address):
+        assert ask(f"{address}api/objects", "PUT", {"label": "mug", "name": "HORSE"})[0] == 400
+        assert ask(f"{address}api/samples?sample=mug/000", "DELETE")[0] == 204
+        assert json.loads(ask(f"{address}api/samples")[1])["live"] == ["horse"]
+
+
+def test_without_its_token_the_page_says_how_to_get_in():
+    async def get(path):
+        scope = {
+            "type": "http",
+            "method": "GET",
+            "path": path,
+            "headers": [(b"host", b"shed")],
+            "query_string": b"token=old",
+        }
+        return await AccessGuard("new", 5580)(Request(scope), None)
+
+    page, data = (asyncio.run(get(path)) for path in ("/", "/api/rigs"))
+    assert (page.status_code, page.media_type, b"web.token" in page.body, data.status_code) == (
+        401,
+        "text/html",
+        True,
+        401,
+    )
