@@ -1,6 +1,6 @@
 // The newest result, with its age. Whatever is not current is dimmed.
 import { status } from "./controls.js";
-import { api, byId, html, isShowing, item, list, pause, repeat, sentence } from "./page.js";
+import { api, byId, html, isShowing, item, list, pause, repeat } from "./page.js";
 import { chosen } from "./rigs.js";
 import { draw, reasons, verdict } from "./scene.js";
 
@@ -65,7 +65,7 @@ function show() {
   byId("pass").className = answer?.pass ? "end good" : "end bad";
   list(byId("found"), (answer?.objects ?? []).map(row), ([label, note, score]) =>
     html("li", {}, label, html("span", { class: "note" }, note), html("span", { class: "end" }, score)));
-  list(byId("advice"), answer ? reasons(answer).map(sentence) : [], item);
+  list(byId("advice"), answer ? reasons(answer) : [], item);
   showAge();
 }
 

@@ -52,9 +52,10 @@ export async function api(path, { method = "GET", query, body, signal, within } 
     .catch(() => Promise.reject(new Error("The host agent does not answer.")));
   const content = reply.headers.get("Content-Type") === "application/json" && text ? JSON.parse(text) : null;
   if (reply.ok) return content;
-  throw Object.assign(new Error(sentence(content?.detail ?? `the agent failed (${reply.status}); see its log`)), { status: reply.status });
+  throw Object.assign(new Error(content?.detail ?? `The agent failed (${reply.status}); see its log.`), { status: reply.status });
 }
 
+/** For text that cannot begin with a user's own name for something. */
 export const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1)}${/[.?!]$/.test(text) ? "" : "."}`;
 export const plural = (count, word) => `${count.toLocaleString()} ${word}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.floor(1000 * share) / 10}%`;

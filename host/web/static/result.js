@@ -29,7 +29,7 @@ export async function open(id, hasEvidence) {
     when(answer.utc_ns) + (answer.clock === "uncertain" ? " (the rig's clock may have been wrong)" : ""),
     answer.job && `by the job ${answer.job}${answer.version ? `, version ${answer.version}` : ""}`,
     (answer.lost || answer.unclean) && "there is a gap before it",
-    ...reasons(answer),
+    reasons(answer).length && `why: ${reasons(answer).join("; ")}`,
     !(width || hasEvidence || answer.errors.length) && "its picture is no longer stored",
   ].filter(Boolean).map(sentence).join(" ");
   byId("whole").hidden = !hasEvidence;

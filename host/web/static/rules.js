@@ -28,7 +28,7 @@ async function save() {
   try {
     await api("rules", { method: "PUT", body: { rig: chosen.rig, rules: text.value } });
   } catch (error) {
-    return note(`Not saved. ${error.message}`, "bad");
+    return note(`Not saved: ${error.message}`, "bad");
   }
   await refreshJob();
   note("Saved. They judge the next capture.", "good");

@@ -1,6 +1,6 @@
 // A training's progress and report, and its review before it goes live.
 import { putLive, refresh as refreshJob } from "./jobs.js";
-import { action, address, api, byId, html, list, plural, repeat, sentence } from "./page.js";
+import { action, address, api, byId, html, list, plural, repeat } from "./page.js";
 import { chosen } from "./rigs.js";
 
 /** Says "change" when the `state` may be another. */
@@ -12,7 +12,7 @@ function report({ state, message, version, review }) {
   const unmended = review?.unmended.length &&
     `It still gets ${plural(review.unmended.length, "corrected result")} wrong: one picture does not outweigh the poses. Capture more poses that lie that way, and check that no other object's poses show it.`;
   const ending = { done: `Version ${version} is live.`, review: `Version ${version} is not live yet.` }[state];
-  return [state === "running" ? message : sentence(message), changes, unmended, ending].filter(Boolean).join(" ");
+  return [ending ? `${message}.` : message, changes, unmended, ending].filter(Boolean).join(" ");
 }
 
 const change = ({ id, before, after }) =>

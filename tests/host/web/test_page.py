@@ -228,7 +228,7 @@ def test_a_rig_is_set_up_calibrated_and_given_rules_and_its_history_is_mended(pa
         assert any(each.pick for each in occam.Station(state=state).trigger("second").objects)
         rig.table.scene = "bitten"
         occam.Station(state=state).trigger("third")
-        expect(page.locator("#advice")).to_contain_text("There must be 1 of cross, not 0")
+        expect(page.locator("#advice")).to_contain_text("there must be 1 of cross, not 0")
         fits(page, "rules")
         go(page, "Live")
         fits(page, "live")
@@ -239,6 +239,7 @@ def test_a_rig_is_set_up_calibrated_and_given_rules_and_its_history_is_mended(pa
         page.get_by_role("button", name="bracket: missing").click()
         expect(page.locator("#results button")).to_have_count(1)
         page.locator("#results button").click()
+        expect(page.locator("#detail")).to_be_visible()
         page.go_back()
         expect(page.locator("#detail")).to_be_hidden()
         page.get_by_role("button", name="bracket: missing").click()
