@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Makes Raspberry Pi OS Lite or Ubuntu 24.04 into a rig. It can be run again. As root:
-#   install.sh WHEEL        install, or put right
-#   install.sh --uninstall  remove all but the keys, spool and configuration
+#   install.sh WHEEL          install, or put right
+#   install.sh WHEEL --agent  the same, with the agent and its page on this board
+#   install.sh --uninstall    remove all but the keys, spool and configuration
 # With ROOT=DIR it only lays out the files there, for a system that is not running.
 set -euo pipefail
 umask 022
@@ -14,6 +15,7 @@ declare -A places=(
   [occam-upgrade]=/usr/local/bin/occam-upgrade
   [occam-setup.service]=/etc/systemd/system/occam-setup.service
   [occam-device.service]=/etc/systemd/system/occam-device.service
+  [occam-agent.service]=/etc/systemd/system/occam-agent.service
   [occam.tmpfiles]=/etc/tmpfiles.d/occam.conf
   [occam.sysusers]=/etc/sysusers.d/occam.conf
   [occam.rules]=/etc/udev/rules.d/70-occam.rules
@@ -21,7 +23,12 @@ declare -A places=(
   [watchdog.conf]=/etc/systemd/system.conf.d/occam.conf
   [journal.conf]=/etc/systemd/journald.conf.d/occam.conf
 )
-units=(occam-setup.service occam-device.service)
+units=(occam-setup.service occam-device.service occam-agent.service)
+agent=
+if [ "${2:-}" = --agent ]; then
+  agent=yes
+  set -- "$1" "${@:3}"
+fi
 # USB cameras need the memory. Without the other two, an LED stays lit after a crash.
 kernel_options=" usbcore.usbfs_memory_mb=1000 pinctrl_bcm2835.persist_gpio_outputs=n pinctrl_rp1.persist_gpio_outputs=n"
 
@@ -30,6 +37,7 @@ lay_out() {
     install -D -m "$([[ ${places[$file]} == */bin/* ]] && echo 755 || echo 644)" "$here/rig/$file" "$root${places[$file]}"
   done
   grep -qF -- "$kernel_options" "$boot/cmdline.txt" || sed -i "1s/\r\?\$/$kernel_options/" "$boot/cmdline.txt"
+  [ -z "$agent" ] || [ -e "$boot/host.toml" ] || echo 'web = "0.0.0.0"' >"$boot/host.toml"
   systemctl --root="${root:-/}" --quiet enable "${units[@]}"
 }
 
@@ -56,7 +64,7 @@ if [ -z "$root" ] && [ "${1:-}" != --uninstall ] && ! python3 -c 'import sys; sy
   echo "OC-Cam needs Python 3.12 or later, so nothing was changed; move to Raspberry Pi OS 13 or Ubuntu 24.04" >&2
   exit 2
 elif [ $# -ne 1 ] || [ ! -f "$boot/cmdline.txt" ] || { [ "$1" != --uninstall ] && [ ! -f "$1" ]; }; then
-  echo "usage, as root on a Raspberry Pi with $boot/cmdline.txt: install.sh WHEEL, or install.sh --uninstall" >&2
+  echo "usage, as root on a Raspberry Pi with $boot/cmdline.txt: install.sh WHEEL [--agent], or install.sh --uninstall" >&2
   exit 2
 elif [ "$1" = --uninstall ]; then
   uninstall
@@ -76,4 +84,5 @@ else
   systemctl daemon-reload
   systemctl restart --no-block "${units[@]}"
   echo "installed. Edit $boot/rig.toml and reboot; then pair by: sudo occam device key" >&2
+  [ -z "$agent" ] || echo "the page will be on port 5580, and its token in /var/lib/occam/agent/web.token" >&2
 fi

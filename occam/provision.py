@@ -1,5 +1,7 @@
 """Prepares a flashed card, and pairs it with this host. It needs both the rig's configuration and the host's keys."""
 
+import secrets
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,12 +9,36 @@ import msgspec
 import tomlkit
 
 from occam.device.config import example_text, read_config
+from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.host.link import rigs
+from occam.host.plc.door import Door
 from occam.shared.errors import OccamError
 from occam.shared.io.files import read_text, write_durably
 from occam.shared.link import card
-from occam.shared.link.endpoints import DEFAULT_ENDPOINT, endpoint_of, host_and_port
-from occam.shared.link.keys import HOST_KEY, KeyPair
+from occam.shared.link.endpoints import DEFAULT_ENDPOINT, PAGE_PORT, endpoint_of, host_and_port
+from occam.shared.link.keys import HOST_KEY, WEB_TOKEN, KeyPair
+
+_AGENT_CONFIG = """# The agent on this rig's own board, as docs/host.md describes. Remove this file to turn it off.
+web = "0.0.0.0"
+observations_mb = 500
+evidence_mb = 500
+"""
+
+
+def _write_for_any_editor(path: Path, document: tomlkit.TOMLDocument) -> None:
+    # Old Notepads show a file with Unix line ends as one line.
+    write_durably(path, document.as_string().replace("\n", "\r\n").encode())
+
+
+def _provision_agent(partition: Path, allow: Sequence[str]) -> str:
+    """Write the agent's configuration, keeping any that the card has, and its page's new token, which is returned."""
+    path, token = partition / card.AGENT_CONFIG, secrets.token_hex(16)
+    document = tomlkit.parse(read_text(path).replace("\r\n", "\n") if path.exists() else _AGENT_CONFIG)
+    if allow:
+        document.update(text="0.0.0.0", modbus="0.0.0.0", allow=list(allow))
+    _write_for_any_editor(path, document)
+    write_durably(partition / card.AGENT_TOKEN, token.encode(), mode=0o600)
+    return token
 
 
 def provision_card(
@@ -24,9 +50,17 @@ def provision_card(
     *,
     simulate: bool = False,
     replace: bool = False,
-) -> None:
-    """Write a configuration and new keys to a card's boot partition, and pair this host with that rig."""
+    agent: bool = False,
+    allow: Sequence[str] = (),
+) -> str | None:
+    """Write a configuration and new keys to a card's boot partition, and pair this host with that rig.
+
+    With `agent`, the rig also runs the host agent, for the controllers in `allow`; its page's address is returned.
+    """
     rigs.check_name(name)
+    if allow and not agent:
+        raise OccamError("--allow is for a rig that runs the agent itself; add --agent")
+    Door(allow)
     if not (partition / "config.txt").is_file():
         raise OccamError(
             f"{partition}: has no config.txt, so is not a card's boot partition; give where that is mounted"
@@ -41,8 +75,31 @@ def provision_card(
         camera["backend"] = "simulated"
     keys = KeyPair()
     rigs.check_free(state, name, keys.public, replace=replace)
-    secrets = card.Secrets(name, keys.secret, KeyPair.at(state / HOST_KEY).public, network)
-    # Old Notepads show a file with Unix line ends as one line.
-    write_durably(partition / card.CONFIG, document.as_string().replace("\n", "\r\n").encode())
-    write_durably(partition / card.SECRETS, tomlkit.dumps(msgspec.to_builtins(secrets)).encode(), mode=0o600)
-    rigs.pair(state, name, f"{network.address.partition('/')[0] or f'{name}.local'}:{port}", keys.public)
+    hidden = card.Secrets(name, keys.secret, KeyPair.at(state / HOST_KEY).public, network)
+    _write_for_any_editor(partition / card.CONFIG, document)
+    write_durably(partition / card.SECRETS, tomlkit.dumps(msgspec.to_builtins(hidden)).encode(), mode=0o600)
+    host = network.address.partition("/")[0] or f"{name}.local"
+    rigs.pair(state, name, f"{host}:{port}", keys.public)
+    return f"http://{host}:{PAGE_PORT}/?token={_provision_agent(partition, allow)}" if agent else None
+
+
+def pair_with_own_agent(partition: Path, rig_state: Path, agent_state: Path, name: str) -> None:
+    """At boot, if the card has an agent's configuration: check it, and pair that agent with the rig on its board."""
+    if not (partition / card.AGENT_CONFIG).exists():
+        return
+    with card.taking(partition / card.AGENT_TOKEN) as present:
+        if present:
+            write_durably(agent_state / WEB_TOKEN, read_text(partition / card.AGENT_TOKEN).encode(), mode=0o600)
+    from occam.host.agent.config import read_host_config  # A rig with no agent starts without the host's libraries.
+
+    read_host_config(partition / card.AGENT_CONFIG)
+    listen = endpoint_of(read_config(partition / card.CONFIG).listen)
+    if host_and_port(listen)[0] not in ("*", "0.0.0.0"):
+        raise OccamError(f"{partition / card.CONFIG}: the rig's own agent needs listen to be like tcp://*:5570")
+    authorized_keys = AuthorizedKeys(rig_state)
+    if not authorized_keys.admits(key := KeyPair.at(agent_state / HOST_KEY).public):
+        authorized_keys.allow(key, "own agent")
+    endpoint = f"tcp://127.0.0.1:{host_and_port(listen)[1]}"
+    # Jobs and history are kept by the rig's name, so the first one stays.
+    name = next((own for own, each in rigs.paired(agent_state).items() if each.endpoint == endpoint), name)
+    rigs.pair(agent_state, name if rigs.is_name(name) else "rig", endpoint, authorized_keys.keys.public)

@@ -1,8 +1,8 @@
 """What root does at each boot, before the network starts: takes in a provisioned card, and checks its configuration."""
 
 import logging
-import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -10,8 +10,7 @@ import msgspec
 from occam.device.config import read_config
 from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.shared.errors import OccamError
-from occam.shared.io.files import read_bytes, read_toml, write_atomically, write_durably
-from occam.shared.limits import MAX_TOML_BYTES
+from occam.shared.io.files import read_toml, write_atomically, write_durably
 from occam.shared.link import card
 from occam.shared.link.keys import DEVICE_KEY, KeyPair
 
@@ -20,20 +19,13 @@ _NETWORK = "network.json"
 
 
 def _take_in(path: Path, system: Path, state: Path) -> None:
-    """The file goes last, so that after a power cut this starts over."""
-    content = read_bytes(path, MAX_TOML_BYTES)
-    if content.strip(b"\0"):
-        secrets = read_toml(path, card.Secrets)
-        KeyPair(secrets.rig_key).save(state / DEVICE_KEY)
-        AuthorizedKeys(state).allow(secrets.host_key, "provisioner")
-        write_durably(state / "name", f"{secrets.name}\n".encode())
-        write_durably(system / _NETWORK, msgspec.json.encode(secrets.network), mode=0o600)
-    # Deleting a file on FAT leaves its contents for any undelete tool.
-    with path.open("r+b") as file:
-        file.write(bytes(len(content)))
-        file.flush()
-        os.fsync(file.fileno())
-    path.unlink()
+    with card.taking(path) as present:
+        if present:
+            secrets = read_toml(path, card.Secrets)
+            KeyPair(secrets.rig_key).save(state / DEVICE_KEY)
+            AuthorizedKeys(state).allow(secrets.host_key, "provisioner")
+            write_durably(state / "name", f"{secrets.name}\n".encode())
+            write_durably(system / _NETWORK, msgspec.json.encode(secrets.network), mode=0o600)
 
 
 def _interface(match: str, network: card.Network | None) -> str:
@@ -83,24 +75,29 @@ def _complain(path: Path, complaints: list[str]) -> None:
         write_durably(path, text)
 
 
-def prepare(partition: Path, system: Path, runtime: Path, state: Path) -> None:
+def prepare(partition: Path, system: Path, runtime: Path, state: Path, then: Callable[[str], None]) -> None:
     """Take in a provisioned card's secrets, check its configuration, and write the network's files.
 
     `system` is root's lasting folder, and `runtime` gets the files that the network and SSH are set up from.
+    `then` is given the rig's name once its keys are in place, and its mistakes are reported with the card's.
     """
     complaints, name = [], ""
     try:
-        if (partition / card.SECRETS).exists():
-            _take_in(partition / card.SECRETS, system, state)
+        _take_in(partition / card.SECRETS, system, state)
     except OccamError as error:
         complaints.append(f"{error}; run `occam provision` on this card again")
     try:
         name = read_config(partition / card.CONFIG).name
     except OccamError as error:
         complaints.append(f"{error}. The LEDs stay off until that is mended and the rig is restarted.")
+    name = name or ((state / "name").read_text().strip() if (state / "name").exists() else "")
+    try:
+        then(name)
+    except OccamError as error:
+        complaints += [] if complaints else [str(error)]
     for complaint in complaints:
         log.error("%s", complaint)
     kept = system / _NETWORK
     network = msgspec.json.decode(kept.read_bytes(), type=card.Network) if kept.exists() else card.Network()
-    _write_runtime_files(network, name or ((state / "name").read_text() if (state / "name").exists() else ""), runtime)
+    _write_runtime_files(network, name, runtime)
     _complain(partition / card.COMPLAINT, complaints)

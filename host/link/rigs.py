@@ -32,9 +32,14 @@ class Address:
     own_keys: KeyPair | None = None
 
 
+def is_name(name: str) -> bool:
+    """Whether a rig's name could be a host name."""
+    return bool(_NAME.fullmatch(name)) and name != "localhost"
+
+
 def check_name(name: str) -> None:
     """Refuse a rig's name that could not be a host name."""
-    if not _NAME.fullmatch(name) or name == "localhost":
+    if not is_name(name):
         raise OccamError(
             f"a rig cannot be called {name!r}; start with a letter, and use up to 63 letters, digits and -"
         )

@@ -29,9 +29,9 @@ from occam.host.web.workbench import Workbench
 from occam.shared.compute.threads import SupervisedThread
 from occam.shared.errors import OccamError
 from occam.shared.io.files import read_text, write_durably
-from occam.shared.link.endpoints import endpoint_of, is_loopback, listening_socket
+from occam.shared.link.endpoints import PAGE_PORT, endpoint_of, is_loopback, listening_socket
+from occam.shared.link.keys import WEB_TOKEN
 
-DEFAULT_PORT = 5580
 _TO_FINISH_S = 3
 
 
@@ -62,7 +62,7 @@ def _app(bench: Workbench, guard: AccessGuard) -> FastAPI:
 
 def _listener(address: str) -> socket.socket:
     """With no address asked for, a second agent on this machine takes any free port."""
-    endpoint = endpoint_of(address or "127.0.0.1", DEFAULT_PORT)
+    endpoint = endpoint_of(address or "127.0.0.1", PAGE_PORT)
     try:
         return listening_socket(endpoint)
     except (OSError, ValueError) as error:
@@ -84,7 +84,7 @@ def serving_page(agent: Agent, config: HostConfig, state: Path) -> Iterator[str]
         # Replies are written in two parts, and the second would wait 40 ms for the first to be acknowledged.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host, port = listener.getsockname()
-        token = None if is_loopback(f"{host}:{port}") else _token(state / "web.token")
+        token = None if is_loopback(f"{host}:{port}") else _token(state / WEB_TOKEN)
         app = _app(Workbench(agent, worker), AccessGuard(token, port))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none", proxy_headers=False))
         agent.threads.append(thread := SupervisedThread("page", partial(server.run, [listener])))

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -219,5 +220,10 @@ def compile_kernels(config_file: Config) -> None:
 def boot(partition: Path, system: Path, runtime: Path, state: State = None) -> None:
     """As root at each boot: take in what `occam provision` wrote, and check the configuration."""
     from occam.device.runtime.boot import prepare
+    from occam.provision import pair_with_own_agent
 
-    prepare(partition, system, runtime, state_folder(state))
+    # An upgrade does not replace the units, so the agent's folder is not an argument.
+    folder = state_folder(state)
+    prepare(
+        partition, system, runtime, folder, partial(pair_with_own_agent, partition, folder, folder.parent / "agent")
+    )

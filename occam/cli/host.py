@@ -20,7 +20,9 @@ Web = Annotated[
     str | None, Option(metavar="ADDRESS", description="Where the page is served, or off [default: 127.0.0.1:5580].")
 ]
 
-
+Allow = Annotated[
+    list[str] | None, Option(metavar="IP", description="A controller's address or network; may be repeated.")
+]
 Replace = Annotated[bool, Option("--replace", description="Take the place of the paired rig of that name.")]
 
 
@@ -49,9 +51,7 @@ def run_host(
     calibration: CalibrationFile = None,
     text: Annotated[str, Option(metavar="ADDRESS", description="Serve robots lines of text here.")] = "",
     modbus: Annotated[str, Option(metavar="ADDRESS", description="Serve PLCs Modbus TCP here.")] = "",
-    allow: Annotated[
-        list[str] | None, Option(metavar="IP", description="A controller's address or network; may be repeated.")
-    ] = None,
+    allow: Allow = None,
 ) -> None:
     """Follow rigs, run models on each result, print and store the answers, and serve the web page."""
     from msgspec.structs import replace
@@ -128,6 +128,8 @@ def provision(
     address: Annotated[str, Option(metavar="IP/BITS", description="A static address [default: DHCP].")] = "",
     gateway: Annotated[str, Option(metavar="IP", description="With --address; also asked for names.")] = "",
     ssh_key: Annotated[Path | None, Option(metavar="FILE.pub", description="Lets its owner in as root.")] = None,
+    agent: Annotated[bool, Option("--agent", description="The rig also runs the agent and its page.")] = False,
+    allow: Allow = None,
     replace: Replace = False,
     state: State = None,
 ) -> None:
@@ -146,5 +148,17 @@ def provision(
             wifi, getpass.getpass(prompt) if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n"), country
         )
     network = Network(address, gateway, wireless, read_text(ssh_key).strip() if ssh_key else "")
-    provision_card(partition, name, config, network, state_folder(state), simulate=simulate, replace=replace)
-    tell(f"{name} is paired. Eject the card, start the rig with it, and run: occam host run")
+    page = provision_card(
+        partition,
+        name,
+        config,
+        network,
+        state_folder(state),
+        simulate=simulate,
+        replace=replace,
+        agent=agent,
+        allow=allow or (),
+    )
+    tell(f"{name} is paired. Eject the card, start the rig with it, and {'open:' if page else 'run: occam host run'}")
+    if page:
+        print(page)

@@ -2,14 +2,21 @@
 
 import hashlib
 import ipaddress
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Self
 
 from msgspec import Meta, Struct
 
 from occam.shared.errors import OccamError
+from occam.shared.io.files import read_bytes
+from occam.shared.limits import MAX_TOML_BYTES
 
 CONFIG, SECRETS, COMPLAINT = "rig.toml", "occam-secrets.toml", "rig-error.txt"
+AGENT_CONFIG, AGENT_TOKEN = "host.toml", "occam-token.txt"
 type Key = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 _SSH_KEY = re.compile(r"(ssh-|ecdsa-|sk-)\S+ [A-Za-z0-9+/=]+( [^\x00-\x1f]*)?")
 
@@ -60,3 +67,20 @@ class Secrets(Struct, frozen=True, forbid_unknown_fields=True):
     rig_key: Key
     host_key: Key
     network: Network
+
+
+@contextmanager
+def taking(path: Path) -> Iterator[bool]:
+    """Wipe a file of secrets once the block has stored them, so that after a power cut it starts over.
+
+    It gives whether there is anything to take: the file may be absent, or wiped but not yet removed.
+    """
+    content = read_bytes(path, MAX_TOML_BYTES) if path.exists() else None
+    yield bool(content and content.strip(b"\0"))
+    if content is not None:
+        # Deleting a file on FAT leaves its contents for any undelete tool.
+        with path.open("r+b") as file:
+            file.write(bytes(len(content)))
+            file.flush()
+            os.fsync(file.fileno())
+        path.unlink()

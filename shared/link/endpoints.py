@@ -7,6 +7,7 @@ import socket
 from occam.shared.errors import OccamError
 
 DEFAULT_PORT = 5570
+PAGE_PORT = 5580
 DEFAULT_ENDPOINT = f"tcp://127.0.0.1:{DEFAULT_PORT}"
 _FORM = re.compile(r"(?:tcp://)?(?P<host>[\w.-]+|\*)(?::(?P<port>\d{1,5}|\*))?", re.ASCII)
 

@@ -13,7 +13,7 @@ from zmq.utils import z85
 from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import read_text, sync_folder, write_durably
 
-DEVICE_KEY, HOST_KEY, ALLOWED_KEYS = "device.key", "host.key", "allowed_keys"
+DEVICE_KEY, HOST_KEY, ALLOWED_KEYS, WEB_TOKEN = "device.key", "host.key", "allowed_keys", "web.token"
 
 
 def checked_key(text: str) -> str:

@@ -11,7 +11,7 @@ from machine import ROOT, free_port, program
 
 from occam import OccamError, Remote
 from occam.device.config import example_text, read_config
-from occam.device.runtime.boot import prepare
+from occam.host.agent.config import read_host_config
 from occam.shared.link.card import Network, Wifi
 
 SSH_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA== someone"
@@ -28,7 +28,7 @@ def card(tmp_path):
 
 def boot(card, tmp_path):
     shutil.rmtree(tmp_path / "run", ignore_errors=True)
-    prepare(card, tmp_path / "system", tmp_path / "run", tmp_path / "rig")
+    occam("device", "boot", card, tmp_path / "system", tmp_path / "run", "--state", tmp_path / "rig")
     return {path.name: path.read_text() for path in (tmp_path / "run").iterdir()}
 
 
@@ -77,6 +77,23 @@ def test_a_wrong_configuration_has_its_reason_beside_it_until_mended_and_the_rig
     assert not (card / "rig-error.txt").exists()
 
 
+def test_a_card_with_its_own_agent_pairs_the_two_at_boot_and_reports_the_agents_mistakes(card, tmp_path, device):
+    port, agent = free_port(), tmp_path / "agent"
+    (tmp_path / "mine.toml").write_text(example_text().replace(":5570", f":{port}"))
+    options = ["--config", tmp_path / "mine.toml", "--simulate", "--agent", "--allow", "10.0.0.0/24"]
+    page = occam("provision", card, "--name", "cell", *options, "--state", tmp_path / "host").stdout
+    boot(card, tmp_path)
+    assert page == f"http://cell.local:5580/?token={(agent / 'web.token').read_text()}\n"
+    assert sorted(path.name for path in card.iterdir()) == ["cmdline.txt", "config.txt", "host.toml", "rig.toml"]
+    assert read_host_config(card / "host.toml").allow == ["10.0.0.0/24"]
+    with device("--config", card / "rig.toml", listen=f"tcp://lo:{port}"):
+        assert Remote("cell", state=agent, timeout=300).trigger("p1").part == "p1"
+
+    (card / "host.toml").write_text("webb = 1")
+    boot(card, tmp_path)
+    assert "webb" in (card / "rig-error.txt").read_text()
+
+
 def test_a_power_cut_while_the_secrets_are_wiped_loses_no_key(card, tmp_path):
     occam("provision", card, "--name", "shed", "--state", tmp_path / "host")
     boot(card, tmp_path)
@@ -92,6 +109,8 @@ def test_bad_provisioning_writes_nothing(card, tmp_path):
         (tmp_path, [], "boot partition"),
         (card, ["--name", "a b"], "cannot be called"),
         (card, ["--address", "10.0.0.5"], "/24"),
+        (card, ["--allow", "10.0.0.5"], "--agent"),
+        (card, ["--agent", "--allow", "the plc"], "the plc"),
         (card, ["--ssh-key", tmp_path / "id"], ".pub"),
     ]:
         assert (
@@ -140,7 +159,7 @@ def test_the_installer_can_run_twice_lays_out_valid_units_and_uninstalls(card, t
     verified = subprocess.run(
         [analyse, "verify", "--man=no", f"--root={system}", *units], capture_output=True, text=True
     )
-    assert (len(units), verified.returncode, verified.stderr) == (5, 0, "")
+    assert (len(units), verified.returncode, verified.stderr) == (6, 0, "")
     assert install("--uninstall") == before
 
 
