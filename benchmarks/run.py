@@ -10,6 +10,16 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_
 
 if not os.environ.get("OCCAM_DATA"):
     sys.exit("set OCCAM_DATA to the folder of benchmark data that docs/benchmarks.md describes")
-for part in sys.argv[1:] or ("contours", "job", "classifier", "detector", "paper", "link", "interfaces"):
+for part in sys.argv[1:] or (
+    "contours",
+    "job",
+    "inspection",
+    "classifier",
+    "detector",
+    "paper",
+    "link",
+    "triggers",
+    "interfaces",
+):
     print(f"\n## {part.capitalize()}")
     importlib.import_module(part).run(Path(os.environ["OCCAM_DATA"]))

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 import occam
 from occam.device.capture.rig import Rig
-from occam.device.config import SpoolConfig
+from occam.device.config import RigConfig, SpoolConfig
 from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.device.link.server import Server
 from occam.device.link.spool import Spool
@@ -40,7 +40,7 @@ with ExitStack() as opened:
         authorized_keys.allow(KeyPair.at(state / HOST_KEY).public)
         spools.append(spool := opened.enter_context(closing(Spool(folder / "spool", SpoolConfig()))))
         server = opened.enter_context(
-            Server(spool, "tcp://lo:*", "", authorized_keys, CommandHandler(spool, RecentLog(), folder, 0))
+            Server(spool, "tcp://lo:*", "", authorized_keys, CommandHandler(spool, RecentLog(), folder, RigConfig()))
         )
         pair(state, f"rig{number}", server.endpoint, authorized_keys.keys.public)
     observations = itertools.cycle([occam.observe(stack).to_bytes() for stack in stacks])

@@ -7,11 +7,13 @@ import itertools
 import json
 import lzma
 import shutil
+import socket
 import subprocess
 import sys
 import time
+import urllib.request
 import zipfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -33,7 +35,8 @@ class Card:
 
     def __init__(self, folder):
         self.folder, self.image, self.state, self.boot = folder, folder / "card.img", folder / "host", folder / "boot"
-        self.link_port, self.ssh_port, self.machine = free_port(), free_port(), None
+        self.link_port, self.ssh_port, self.text_port, self.web_port = (free_port() for _ in range(4))
+        self.machine = None
         with lzma.open(ROOT / "dist/occam.img.xz") as packed, self.image.open("wb") as card:
             shutil.copyfileobj(packed, card)
             card.truncate(CARD_BYTES)
@@ -42,14 +45,21 @@ class Card:
             "mcopy", "::config.txt", "::cmdline.txt", "::rig.toml", "::vmlinuz", "::initrd.img", self.boot
         )
         run("ssh-keygen", "-q", "-N", "", "-t", "ed25519", "-f", folder / "key")
-        self.occam("provision", self.boot, "--name", "field", "--simulate", "--ssh-key", folder / "key.pub")
+        self.provision()
+
+    def provision(self, *options, rig='mode = "continuous"'):
+        (config := self.boot / "rig.toml").unlink()
+        said = self.occam(
+            "provision", self.boot, "--name", "field", "--simulate", "--ssh-key", self.folder / "key.pub", *options
+        )
         # An emulated board is slow, and must have time left over for the rest of the test.
-        config = self.boot / "rig.toml"
-        config.write_bytes(config.read_bytes().replace(b"rate = 5", b"rate = 0.3"))
+        text = config.read_bytes().replace(b"rate = 5", b"rate = 0.3")
+        config.write_bytes(text.replace(b'mode = "continuous"', rig.encode()))
         self.on_boot_partition("mcopy", "-o", config, self.boot / "occam-secrets.toml", "::")
         rigs = self.state / "rigs.toml"
         rigs.write_text(rigs.read_text().replace("field.local:5570", f"127.0.0.1:{self.link_port}"))
         self.rig = occam.Remote("field", state=self.state, timeout=300)
+        return said
 
     def on_boot_partition(self, tool, *arguments):
         return run(tool, "-i", f"{self.image}@@{BOOT_OFFSET}", *arguments)
@@ -80,7 +90,8 @@ class Card:
     def running(self):
         """Ends as a power cut does. The guest can reach nothing outside."""
         options = (self.boot / "cmdline.txt").read_text().strip().replace("ttyS1", "ttyAMA0")
-        forwards = f"hostfwd=tcp:127.0.0.1:{self.link_port}-:5570,hostfwd=tcp:127.0.0.1:{self.ssh_port}-:22"
+        ports = {self.link_port: 5570, self.ssh_port: 22, self.text_port: 5590, self.web_port: 5580}
+        forwards = ",".join(f"hostfwd=tcp:127.0.0.1:{own}-:{guest}" for own, guest in ports.items())
         command = [
             "qemu-system-aarch64",
             "-M",
@@ -176,6 +187,44 @@ def test_a_bad_configuration_is_reported_and_an_upgrade_is_kept_only_if_it_is_he
         card.ssh("sed -i s/max_duty/max_dutty/ /boot/firmware/rig.toml && systemctl restart occam-setup occam-device")
         assert "max_dutty" in card.status_when(lambda status: status.problems).problems[0]
         assert "max_dutty" in card.ssh("cat /boot/firmware/rig-error.txt")
+
+
+def test_with_its_own_agent_it_answers_a_controller_and_serves_its_page_in_600_mb(card, tmp_path):
+    camera = occam.calibrate([occam.simulate("tilted" if n else "board", seed=n) for n in range(8)])
+    drops = {kind: [occam.simulate(kind, seed=n) for n in range(12)] for kind in ("bracket", "cam")}
+    occam.train_job(drops, calibration=camera).save(tmp_path / "plates.occam")
+    # QEMU's forwarded connections come from 10.0.2.2.
+    page = card.provision("--replace", "--agent", "--allow", "10.0.2.2", rig='mode = "command"').strip()
+    (config := card.boot / "host.toml").write_bytes(b"deadline_ms = 120000\r\n" + config.read_bytes())
+    card.on_boot_partition("mcopy", "-o", config, card.boot / "occam-token.txt", "::")
+
+    def say(request):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", card.text_port), PATIENCE_S) as line:
+            line.sendall(f"{request}\r\n".encode())
+            return line.makefile().readline().rstrip().split(",")
+        return [""]
+
+    with card.running():
+        card.status_when(lambda status: not status.problems and say("STATUS")[0] == "ERROR")
+        with (tmp_path / "plates.occam").open("rb") as file:
+            card.ssh("cat >/tmp/plates.occam", stdin=file)
+        card.ssh("runuser -u occam -- occam job add plates /tmp/plates.occam --state /var/lib/occam/agent")
+        assert say("JOB,plates")[0] == "OK"
+        # Compiling leaves memory in use, which no later start does.
+        card.ssh("systemctl restart occam-device occam-agent")
+        card.status_when(lambda status: not status.problems and say("STATUS")[0] == "READY")
+        for scene, due in ("bracket+cam", "PASS,2,p1,plates,"), ("chipped", "FAIL,1,p1,plates,bracket: missing"):
+            card.rig.set(f"capture.scene={scene}")
+            assert ",".join(say("TRIGGER,p1")[:5]) == due
+        asked = urllib.request.Request(
+            f"http://127.0.0.1:{card.web_port}/metrics", headers={"Authorization": f"Bearer {page.partition('=')[2]}"}
+        )
+        assert b"occam_" in urllib.request.urlopen(asked, timeout=300).read()
+        used = card.ssh(
+            "for id in $(systemctl show -P MainPID occam-device occam-agent); do grep ^Pss: /proc/$id/smaps_rollup; done"
+        )
+        print(used)
+        assert 200_000 < sum(map(int, used.split()[1::3])) < 600_000
 
 
 def test_the_contour_tests_pass_on_aarch64():

@@ -18,6 +18,7 @@ from occam.device.simulator.circuit import SimulatedCircuit
 from occam.device.simulator.optics import LayeredScene
 from occam.device.simulator.scenes import MOST_OBJECTS, make_heap, make_scene
 from occam.device.simulator.shapes import KINDS, STRANGERS
+from occam.device.simulator.worktop import WORKTOP_KINDS, make_worktop
 from occam.shared.errors import OccamError
 from occam.shared.stack import Flash, Stack
 
@@ -90,6 +91,23 @@ def capture_scene(
     return _capture(renderer_of(layered, random), rings, buffer)
 
 
+def layered_scene(kinds: Sequence[str], random: np.random.Generator, *, touching: bool = False) -> LayeredScene:
+    """A new scene with objects of these kinds, which are checked: toys before a wall, or things on a worktop."""
+    toys, most = sorted([*KINDS, *STRANGERS]), MOST_OBJECTS + touching
+    shown = [kind for kind in kinds if kind != "empty"]
+    if unknown := [kind for kind in shown if kind not in [*toys, *WORKTOP_KINDS]]:
+        raise OccamError(
+            f"the simulator has no {unknown[0]!r}; choose from {', '.join([*toys, *WORKTOP_KINDS])} and empty"
+        )
+    if len(shown) > most:
+        raise OccamError(f"the simulator shows at most {most} objects at once")
+    if set(shown) <= set(toys):
+        return (make_heap if touching else make_scene)(shown, random).layered
+    if touching or not set(shown) <= set(WORKTOP_KINDS):
+        raise OccamError(f"{', '.join(WORKTOP_KINDS)} lie apart on a worktop, without the other kinds")
+    return make_worktop(shown, random)
+
+
 def simulate(*kinds: str, seed: int | Sequence[int] = 0, touching: bool = False) -> Stack:
     """Capture a new scene on the simulated rig: 640x480, with two rings of four LEDs, before a printed wall.
 
@@ -97,15 +115,12 @@ def simulate(*kinds: str, seed: int | Sequence[int] = 0, touching: bool = False)
     ----------
     *kinds : str
         Up to three of bottle, car, horse, key, mug and spanner; or four if they are `touching`. None is an empty scene.
+        Or, on a worktop, rigid plates: bracket, cam, and chipped, which is a faulty bracket; or a chessboard, which is
+        board when it lies flat, and else tilted.
     seed : int
         Each gives other members of the kinds, in other places.
     touching : bool
         Push the objects together, at any angle, so that they overlap.
     """
-    known, most = sorted([*KINDS, *STRANGERS]), MOST_OBJECTS + touching
-    if unknown := [kind for kind in kinds if kind not in [*known, "empty"]]:
-        raise OccamError(f"the simulator has no {unknown[0]!r}; choose from {', '.join(known)} and empty")
-    if len(shown := [kind for kind in kinds if kind != "empty"]) > most:
-        raise OccamError(f"the simulator shows at most {most} objects at once")
     random = np.random.default_rng(seed)
-    return capture_scene((make_heap if touching else make_scene)(shown, random).layered, random)
+    return capture_scene(layered_scene(kinds, random, touching=touching), random)

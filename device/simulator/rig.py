@@ -13,9 +13,10 @@ from occam.device.capture.sequencer import FrameBuffer
 from occam.device.config import RigConfig, example_text
 from occam.device.settings import TOUR, CaptureSettings
 from occam.device.simulator.camera import EXPOSURE_US
-from occam.device.simulator.hardware import Renderer, SimulatedHardware, renderer_of, unlimited
-from occam.device.simulator.scenes import MOST_OBJECTS, make_heap, make_scene
+from occam.device.simulator.hardware import Renderer, SimulatedHardware, layered_scene, renderer_of, unlimited
+from occam.device.simulator.scenes import MOST_OBJECTS
 from occam.device.simulator.shapes import KINDS, STRANGERS
+from occam.device.simulator.worktop import WORKTOP_KINDS
 from occam.shared.errors import OccamError
 from occam.shared.stack import Stack
 
@@ -38,15 +39,15 @@ class SimulatedRig(Rig):
         self._name, self._looks = "", 0
         self._hardware = SimulatedHardware(config, self._renderer([KINDS[0]]))
         super().__init__(replace(config, flash=unlimited(config.flash)), self._hardware)
-        self.scenes = [TOUR, TOUCHING, *KINDS, *STRANGERS, _EMPTY]
+        self.scenes = [TOUR, TOUCHING, *KINDS, *STRANGERS, *WORKTOP_KINDS, _EMPTY]
 
     def _renderer(self, kinds: list[str], *, touching: bool = False) -> Renderer:
         random = np.random.default_rng((self._seed, self._shown))
-        return renderer_of((make_heap if touching else make_scene)(kinds, random).layered, random)
+        return renderer_of(layered_scene(kinds, random, touching=touching), random)
 
     def _kinds(self, scene: str) -> list[str]:
         kinds = [] if scene in (_EMPTY, TOUR, TOUCHING) else scene.split("+")
-        if len(kinds) > MOST_OBJECTS or not set(kinds) <= {*KINDS, *STRANGERS}:
+        if len(kinds) > MOST_OBJECTS or not (set(kinds) <= {*KINDS, *STRANGERS} or set(kinds) <= {*WORKTOP_KINDS}):
             raise OccamError(
                 f"capture.scene may be {', '.join(self.scenes)}, or up to {MOST_OBJECTS} kinds joined by +"
             )

@@ -37,7 +37,7 @@ def _placed(
     return cv2.warpAffine(small.astype(np.float32) / 255, pose, shape[::-1])
 
 
-def _pattern(random: np.random.Generator, shape: tuple[int, int], marks: int) -> np.ndarray:
+def printed(random: np.random.Generator, shape: tuple[int, int], marks: int) -> np.ndarray:
     """Albedo with blotches, blocks, discs, rules and lettering."""
     blotches = random.uniform(70, 230, random.integers(2, 12, 2)).astype(np.uint8)
     sheet = cv2.resize(blotches, shape[::-1], interpolation=cv2.INTER_CUBIC)
@@ -59,7 +59,7 @@ def _pattern(random: np.random.Generator, shape: tuple[int, int], marks: int) ->
 
 
 def _wall(random: np.random.Generator, shape: tuple[int, int]) -> Layer:
-    albedo = _pattern(random, shape, marks=70)
+    albedo = printed(random, shape, marks=70)
     # Pictures of the objects themselves, which only depth tells from the real thing.
     for kind in random.choice(KINDS, 2):
         picture = _placed(kind, random, shape, random.uniform(0.15, 0.85, 2) * shape[::-1])
@@ -96,7 +96,7 @@ def _pushed_together(kinds: Sequence[str], random: np.random.Generator, shape: t
 def make_heap(kinds: Sequence[str], random: np.random.Generator, shape: tuple[int, int] = SHAPE) -> Scene:
     """New objects of the given kinds, touching and overlapping. Each is nearer than the one before."""
     covers = _pushed_together(kinds, random, shape)
-    objects = [Layer(cover, _pattern(random, shape, 40), 720.0 - 45 * place) for place, cover in enumerate(covers)]
+    objects = [Layer(cover, printed(random, shape, 40), 720.0 - 45 * place) for place, cover in enumerate(covers)]
     return Scene(
         LayeredScene([_wall(random, shape), *objects], random.uniform(10, 40)), kinds, [cover > 0.5 for cover in covers]
     )
@@ -113,7 +113,7 @@ def make_scene(
         room = np.maximum(np.array([width / len(kinds), height]) / 2 - margin, 0)
         centre = np.array([(place + 0.5) * width / len(kinds), height / 2]) + random.uniform(-room, room)
         cover = _placed(kind, random, shape, centre)
-        objects.append(Layer(cover, _pattern(random, shape, int(random.integers(150))), random.uniform(600, 700)))
+        objects.append(Layer(cover, printed(random, shape, int(random.integers(150))), random.uniform(600, 700)))
     layers = _on_a_table(_wall(random, shape), objects) if table else [_wall(random, shape), *objects]
     layers[1:] = sorted(layers[1:], key=lambda layer: -float(layer.depth_mm))
     return Scene(LayeredScene(layers, random.uniform(10, 40)), kinds, [layer.cover > 0.5 for layer in objects])

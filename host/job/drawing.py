@@ -27,6 +27,8 @@ type Found = JobAnswer | Answer | Classification | Sequence[SceneObject | Detect
 def _colour(found: SceneObject) -> tuple[int, int, int]:
     if found.label == UNKNOWN:
         return _UNTAUGHT
+    if found.faults:
+        return _FAULT
     return _COVERED if found.visible is not None and found.visible < UNCOVERED else GREEN
 
 

@@ -36,7 +36,7 @@ def simulate(
     folder: Annotated[Path, Argument(metavar="DIR", description="Where the stacks go, as 000, 001 and so on.")],
     kinds: Annotated[
         list[str] | None,
-        Argument(metavar="[KIND]...", description="Shown in turn: bottle, car, horse, mug, spanner or empty."),
+        Argument(metavar="[KIND]...", description="Shown in turn, as in mug, bracket, board, empty or bracket+cam."),
     ] = None,
     count: Annotated[int, Option(ge=1, metavar="N", description="How many stacks.")] = 12,
     seed: Seed = 0,
@@ -51,7 +51,7 @@ def simulate(
     def save(index: int) -> None:
         kind = shown[index % len(shown)]
         occam.write_stack(
-            occam.simulate(kind, seed=(seed, index, *kind.encode(errors="replace"))), folder / f"{index:03}"
+            occam.simulate(*kind.split("+"), seed=(seed, index, *kind.encode(errors="replace"))), folder / f"{index:03}"
         )
 
     tell(f"saved {len(list(in_parallel(save, range(count))))} stacks in {folder}")

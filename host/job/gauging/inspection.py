@@ -175,4 +175,10 @@ class Inspection:
     def objects(self, tolerance_mm: float | None) -> list[SceneObject]:
         """The objects, each with its pose and its faults."""
         found = [self._inspected(index, tolerance_mm) for index in range(len(self._objects))]
-        return [each for index, each in enumerate(found) if not (each.label == UNKNOWN and self._is_a_piece(index))]
+        pieces = [index for index, each in enumerate(found) if each.label == UNKNOWN and self._is_a_piece(index)]
+        # A piece covers nothing, so what it seemed to cover must be looked at after all.
+        covered = {other for index in pieces for other in self._neighbours(index).tolist() if other in self._placed}
+        self._lows[pieces] = np.inf
+        for index in covered:
+            found[index] = self._inspected(index, tolerance_mm)
+        return [each for index, each in enumerate(found) if index not in pieces]
