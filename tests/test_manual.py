@@ -1,11 +1,12 @@
 import re
 
 import pytest
-from machine import ROOT
+from machine import ROOT, free_port
 from manual import blocks, run_script
 
 import occam
 from occam.host.agent.config import read_host_config
+from occam.host.job.rules import parse_rules
 
 
 @pytest.mark.slow
@@ -17,6 +18,20 @@ def test_the_usage_page_runs_from_top_to_bottom(tmp_path):
     assert re.search(r"key, in cross-validation: found in 1[0-2] of 12 poses", output)
     seq, *_ = re.search(r"(?m)^(\d+) simulated/spanner unknown\nTrue\n\['\w+', '\w+', '\w+'\]\n\Z", output).groups()
     assert int(seq) > 15
+
+
+@pytest.mark.slow
+def test_the_guide_runs_from_parts_to_a_robots_moves(tmp_path):
+    script = f"PROJECT={ROOT}\n{blocks('docs/guide.md', 'sh')}".replace("5590", str(free_port()))
+    script = script.replace("device run", "device run --listen ipc://rig").replace("job use", "job use --rig ipc://rig")
+    output = run_script(script.replace("host run", "host run --rig ipc://rig --web '127.0.0.1:*'"), tmp_path)
+    assert re.findall(r"(?m)^trays/00\d +(\w+)", output) == ["pass", "fail"] * 3
+    assert len(re.findall(r"bracket \(object \d\) is faulty: 4\.\d mm missing", output)) == 3
+    assert re.findall(r"(?m)^tray-\d: (.*)", output) == ["PASS"] * 3
+    # The simulator drops the cam on the right of the table, which is the robot's positive y.
+    grips = re.findall(r"grip at \(([\d.]+), (-?[\d.]+)\), 8\.\d mm up.*, (\d+)\)", output)
+    assert [(abs(float(x) - 400) < 50, float(y) > 0) for x, y, _ in grips] == [(True, to == "300") for *_, to in grips]
+    assert len(grips) == 6
 
 
 @pytest.mark.slow
@@ -43,6 +58,10 @@ def test_the_readme_and_the_bring_up_commands_run(tmp_path):
 def test_the_example_host_file_is_valid(tmp_path):
     (tmp_path / "host.toml").write_text(blocks("docs/host.md", "toml"))
     assert read_host_config(tmp_path / "host.toml").rig[0].model[0].file == str(tmp_path / "bracket.occam")
+
+
+def test_the_example_rules_are_valid():
+    assert parse_rules(blocks("docs/inspection.md", "toml")).expect[0].holes[1] == (5.8, 6.2)
 
 
 def test_links_lead_to_files_and_headings():

@@ -221,7 +221,7 @@ def test_with_its_own_agent_it_answers_a_controller_and_serves_its_page_in_600_m
         )
         assert b"occam_" in urllib.request.urlopen(asked, timeout=300).read()
         used = card.ssh(
-            "for id in $(systemctl show -P MainPID occam-device occam-agent); do grep ^Pss: /proc/$id/smaps_rollup; done"
+            "for n in $(systemctl show -P MainPID occam-device occam-agent); do grep ^Pss: /proc/$n/smaps_rollup; done"
         )
         print(used)
         assert 200_000 < sum(map(int, used.split()[1::3])) < 600_000

@@ -38,7 +38,7 @@ class StaticBackground(msgspec.Struct, frozen=True):
 
     def __post_init__(self) -> None:
         if self.cells.dtype != np.uint8 or self.cells.shape != tuple(side // _CELL + 1 for side in self.shape):
-            raise ValueError("the scenery does not fit its picture")
+            raise ValueError("the background does not fit its picture")
 
     @classmethod
     def of(cls, empties: Sequence[Contours]) -> "StaticBackground | None":

@@ -15,7 +15,7 @@ from occam.host.models.classification.settings import VladSettings
 from occam.host.models.classification.vlad import VladClassifier
 from occam.host.models.findings import UNKNOWN, SceneObject
 from occam.shared.contours.chains import Contours
-from occam.shared.contours.objects import box_around, split_groups, without_scenery
+from occam.shared.contours.objects import box_around, split_groups, without_surroundings
 from occam.shared.errors import OccamError
 from occam.shared.image import from_jpeg
 from occam.shared.observation.observation import Observation
@@ -37,7 +37,7 @@ class CategoryExample(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         planes = [plane for each in (self.upright, self.any_way_up) for plane in (each.silhouette, each.picture)]
         if any(plane.shape != (SIDE, SIDE) or plane.dtype != np.uint8 for plane in planes):
-            raise ValueError("a portrait is not one")
+            raise ValueError("an object's crop is not one")
 
     @classmethod
     def of(cls, contours: Contours, observation: Observation, member: str) -> "CategoryExample":
@@ -116,7 +116,7 @@ class CategoryClassifier(msgspec.Struct, frozen=True):
         objects, boxes = list(fitted), np.array([box_around(group.points) for group in leftovers]).reshape(-1, 4)
         centres = np.array([each.centre for each in fitted]).reshape(-1, 2)
         overruled, absorbed = set(), np.zeros(len(leftovers), bool)
-        for group in split_groups(without_scenery(contours), _FEWEST_POINTS) if fitted else ():
+        for group in split_groups(without_surroundings(contours), _FEWEST_POINTS) if fitted else ():
             box = np.array(box_around(group.points))
             within = np.flatnonzero(_lie_in(centres, box)).tolist()
             if len(within) == 1 and fitted[within[0]].label in self.labels and fitted[within[0]].score < CERTAIN:

@@ -21,7 +21,7 @@ from occam.host.models.data import (
 from occam.host.models.findings import EMPTY, UNKNOWN
 from occam.shared.compute.workers import in_parallel
 from occam.shared.contours.chains import Contours
-from occam.shared.contours.objects import split_groups, without_scenery
+from occam.shared.contours.objects import split_groups, without_surroundings
 from occam.shared.contours.shadows import BORDER
 from occam.shared.errors import OccamError, error_context
 from occam.shared.observation.observation import Observation
@@ -93,12 +93,12 @@ def _openness(group: Contours) -> float:
 
 def objects_in(contours: Contours) -> list[Contours]:
     """The groups of contours that the border does not cut."""
-    return [group for group in split_groups(without_scenery(contours), 2 * _FEWEST_POINTS) if not _is_cut(group)]
+    return [group for group in split_groups(without_surroundings(contours), 2 * _FEWEST_POINTS) if not _is_cut(group)]
 
 
 def the_object(contours: Contours) -> Contours | str:
     """The contours of the one object in a sample, or what is wrong with it."""
-    groups = split_groups(without_scenery(contours), _FEWEST_POINTS / 2)
+    groups = split_groups(without_surroundings(contours), _FEWEST_POINTS / 2)
     if not groups or len(groups[0].points) < _FEWEST_POINTS:
         return "shows no object" if len(contours.points) < 4 * _FEWEST_POINTS else "is cut by the picture's border"
     whole, size = groups[0], diameter(groups[0])

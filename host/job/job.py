@@ -135,7 +135,7 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
     classes: list[TaughtClass]
     unit: Annotated[float, Meta(ge=0.5, le=64)]
     settings: JobSettings = JobSettings()
-    scenery: StaticBackground | None = None
+    background: StaticBackground | None = msgspec.field(default=None, name="scenery")
     words: CategoryClassifier | None = None
     shape: tuple[int, int] | None = None
     gauge: Gauge | None = None
@@ -198,7 +198,7 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
         return objects, leftover_groups(contours, curves, left, self.unit)
 
     def _objects(self, observation: Observation, threshold: float | None) -> list[SceneObject]:
-        contours = self.scenery.removed_from(observation.contours) if self.scenery else observation.contours
+        contours = self.background.removed_from(observation.contours) if self.background else observation.contours
         objects, groups = self.fitted(contours, THRESHOLD if threshold is None else threshold)
         if self.words and (objects or groups):
             return unknown_below(self.words.settle(objects, groups, contours, picture_of(observation)), threshold)
@@ -291,7 +291,7 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
             return Findings(unnamed_if_blind(objects, quality), quality, digest)
         if gauge:
             camera = calibration or gauge.camera_for(observation.shape, factor)
-            own = self.scenery.removed_from(observation.contours) if self.scenery else None
+            own = self.background.removed_from(observation.contours) if self.background else None
             edges = PixelEdges.of(observation, gauge.unit_mm / camera.pixel_mm, own)
             scene = Inspection(gauge, camera, edges, objects, metric=calibration is not None)
             objects = scene.objects(rules.tolerance_mm)
@@ -313,7 +313,7 @@ class Job(StoredModel, frozen=True, tag="job", dict=True):
             "classes": {each.label: str(each) for each in self.classes},
             "samples left out": left_out or None,
             "calibration": self.calibration and self.calibration.digest,
-            "ignores scenery": self.scenery is not None,
+            "ignores the background": self.background is not None,
             "settings": flatten(self.settings),
         }
 

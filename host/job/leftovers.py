@@ -11,7 +11,7 @@ from occam.host.models.detection.matching import icp
 from occam.host.models.findings import SceneObject
 from occam.shared.box import Box
 from occam.shared.contours.chains import Contours
-from occam.shared.contours.objects import box_around, split_groups, without_scenery
+from occam.shared.contours.objects import box_around, split_groups, without_surroundings
 
 # The least contour, in the job's units, that is an object: as a whole outline, as part of one, and as facing pieces.
 _FEWEST_ALONE, _FEWEST_LEFT, _FEWEST_FACING = 28, 90, 60
@@ -28,7 +28,7 @@ def leftover_groups(contours: Contours, curves: Curves, left: np.ndarray, unit: 
     kept = left[follows] & (curves.chain[follows] == contours.chain_of)
     objects: list[Contours] = []
     pieces: list[Contours] = []
-    for group in split_groups(without_scenery(contours.cut_to(kept)), _FEWEST_PIECE * unit):
+    for group in split_groups(without_surroundings(contours.cut_to(kept)), _FEWEST_PIECE * unit):
         length = len(group.points) / unit
         (objects if length > _FEWEST_LEFT or length * outline_seen(group) ** 2 > _FEWEST_ALONE else pieces).append(
             group

@@ -48,15 +48,15 @@ def _unit(objects: dict[str, list[tuple[TrainingSample, Contours]]]) -> float:
 
 
 def _objects(
-    shown: Sequence[TrainingSample], scenery: StaticBackground | None, faults: dict[str, list[str]]
+    shown: Sequence[TrainingSample], background: StaticBackground | None, faults: dict[str, list[str]]
 ) -> dict[str, list[tuple[TrainingSample, Contours]]]:
-    """By label. Whatever is not scenery in an empty or unknown sample is a counter-example."""
+    """By label. Whatever is not background in an empty or unknown sample is a counter-example."""
     objects: dict[str, list[tuple[TrainingSample, Contours]]] = {
         each.label: [] for each in shown if each.label != EMPTY
     }
     empties = sum(each.label == EMPTY for each in shown)
     for each in shown:
-        contours = scenery.removed_from(each.observation.contours) if scenery else each.observation.contours
+        contours = background.removed_from(each.observation.contours) if background else each.observation.contours
         if is_blind(each.observation.quality):
             faults[each.label].append(f"{each.name}: {'; '.join(each.observation.quality.values())}, so it is left out")
         elif each.label in (EMPTY, UNKNOWN):
@@ -160,8 +160,8 @@ def train_job(
     )
     shape = base.shape if base else taught_with.shape
     empties = [each.observation.contours for each in shown if each.label == EMPTY]
-    scenery = base.scenery if base and not empties else StaticBackground.of(empties)
-    objects = _objects(shown, scenery, faults)
+    background = base.background if base and not empties else StaticBackground.of(empties)
+    objects = _objects(shown, background, faults)
     for label, own in objects.items():
         _check_enough(label, len(own), faults[label])
     unit = base.unit if base else _unit(objects)
@@ -229,4 +229,4 @@ def train_job(
         teach_gauge(learnt, unit, camera, base.gauge if base else None),
         replace(settings, observe=taught_with.settings),
     )
-    return Job(_one_of_each(classes), unit, settings, scenery, words, shape, gauge, base.rules if base else "")
+    return Job(_one_of_each(classes), unit, settings, background, words, shape, gauge, base.rules if base else "")

@@ -54,12 +54,12 @@ def spelt_as(label: str, known: Iterable[str]) -> str:
     return label if label in alike or not alike else alike[0]
 
 
-def check_pose(observation: Observation, scenery: StaticBackground | None) -> None:
+def check_pose(observation: Observation, background: StaticBackground | None) -> None:
     """Refuse a capture that training would leave out."""
     if is_blind(observation.quality):
         raise OccamError(f"that pose was not kept: {'; '.join(observation.quality.values())}")
     if isinstance(
-        fault := the_object(scenery.removed_from(observation.contours) if scenery else observation.contours), str
+        fault := the_object(background.removed_from(observation.contours) if background else observation.contours), str
     ):
         raise OccamError(f"that pose was not kept, as it {fault}; show the object by itself, well inside the picture")
 

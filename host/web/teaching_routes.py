@@ -21,26 +21,26 @@ from occam.shared.io.samples import as_observation, stacks_at
 from occam.shared.observation.observer import observe
 
 
-class Lesson(RigChoice):
+class LabelChoice(RigChoice):
     """A request about a class of a rig's job."""
 
     label: str
 
 
-class Showing(Lesson):
+class SampleRequest(LabelChoice):
     """A request to capture a sample of a class, or of one `object` of it."""
 
     object: str = ""
 
 
-class Training(Lesson):
+class Training(LabelChoice):
     """A request to train. With `review`, a version that would change stored answers waits to be put live."""
 
     review: bool = False
     corrected: list[Annotated[int, Field(ge=0, le=2**62)]] = []
 
 
-class Renaming(Lesson):
+class Renaming(LabelChoice):
     """A request to give a class another `name`."""
 
     name: str
@@ -77,7 +77,7 @@ def teaching_routes(bench: Workbench) -> APIRouter:
         )
 
     @routes.post("/samples", status_code=201)
-    def capture(showing: Showing) -> Response:
+    def capture(showing: SampleRequest) -> Response:
         """Capture one lossless stack, as `occam capture`. A pose that shows no one whole object is refused.
 
         The label `empty` is for scenes with no object.
@@ -88,9 +88,11 @@ def teaching_routes(bench: Workbench) -> APIRouter:
             latest = agent.stats[rig].latest
             seen = observe(stack, latest.observation.settings if latest and latest.observation else "default")
             empties = stacks_at(folder)[:3] if (folder := bench.job(rig).samples / EMPTY).is_dir() else []
-            scenery = next((each.job.scenery for each in models.bindings if each.job and each.job.scenery), None)
+            background = next(
+                (each.job.background for each in models.bindings if each.job and each.job.background), None
+            )
             try:
-                check_pose(seen, scenery)
+                check_pose(seen, background)
             except OccamError:
                 # The station's own contours may be among samples that have not been learnt yet.
                 check_pose(

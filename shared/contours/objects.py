@@ -24,7 +24,7 @@ def box_around(points: np.ndarray) -> Box:
     return float(x), float(y), float(width), float(height)
 
 
-def without_scenery(contours: Contours) -> Contours:
+def without_surroundings(contours: Contours) -> Contours:
     """Drop the long, straight chains that run out of the picture: those are the edges of a table or a belt."""
     first, last = contours.points[contours.starts[:-1]], contours.points[contours.starts[1:] - 1]
     size, span = np.array(contours.shape[::-1]), last - first
@@ -96,6 +96,6 @@ def split_groups(contours: Contours, fewest_points: float) -> list[Contours]:
 
 def split_objects(contours: Contours) -> list[Contours]:
     """Split a scene's contours into one group for each separate object, the largest first. Debris is dropped."""
-    groups = split_groups(without_scenery(contours), _FEWEST_POINTS)[:MAX_OBJECTS]
+    groups = split_groups(without_surroundings(contours), _FEWEST_POINTS)[:MAX_OBJECTS]
     objects = [group for group in groups if len(group.points) >= _LEAST_SHARE * len(groups[0].points)]
     return sorted(objects, key=lambda found: -float(np.prod(box_around(found.points)[2:])))

@@ -21,7 +21,7 @@ from occam.host.models.detection.training.mining import mine_hard_negatives
 from occam.host.models.detection.training.soft_cascade import soft_cascade
 from occam.host.models.detection.training.strategy import PosedObject, Strategy
 
-# Each object is also learnt in up to so many variants: with these chances, before other scenery, or more hidden.
+# Each object is also learnt in up to so many variants: with these chances, before another background, or more hidden.
 _VARIANTS, _SWAPPED, _HIDDEN = 8, 0.5, 0.4
 _FIRST_NEGATIVES, _ORDINARY_PLACES = 13, 2000
 # Before the last stage the cascade is strict, which makes mining quick.
@@ -62,11 +62,11 @@ class CascadeStrategy(Strategy[CostPlanes]):
         wrong[-2:, poses.ANGLE] += self.random.uniform(2.5 * ANGLE_STEP, symmetry - 2.5 * ANGLE_STEP), symmetry / 2
         return wrong
 
-    def _variant(self, edges: Edges, pose: np.ndarray, scenery: Edges) -> tuple[Edges, np.ndarray]:
-        """The object before other scenery or partly hidden, and its pose there."""
+    def _variant(self, edges: Edges, pose: np.ndarray, backdrop: Edges) -> tuple[Edges, np.ndarray]:
+        """The object before another background or partly hidden, and its pose there."""
         random, (left, top, width, height) = self.random, self.alignment.box
         if random.random() < _SWAPPED:
-            behind = scenery.placed(poses.pose(*(pose[:2] - random.uniform(0.3, 0.7, 2) * scenery.shape[::-1])))
+            behind = backdrop.placed(poses.pose(*(pose[:2] - random.uniform(0.3, 0.7, 2) * backdrop.shape[::-1])))
             behind = behind.select(~augmentation.on_shape(behind, pose, self._usual_shape(1)))
             edges = edges.select(augmentation.on_shape(edges, pose, self._usual_shape(11))).joined(behind)
         while random.random() < _HIDDEN:
@@ -82,7 +82,7 @@ class CascadeStrategy(Strategy[CostPlanes]):
     @override
     def object_examples(self, objects: Sequence[PosedObject], backgrounds: Sequence[EdgePyramid]) -> list[_Examples]:
         """About `settings.positives` in all, shared between the objects and their variants."""
-        scenery, examples = [self.background_edges(each)[1] for each in backgrounds], []
+        backdrop, examples = [self.background_edges(each)[1] for each in backgrounds], []
         variants = min(_VARIANTS, self.settings.positives // (3 * len(objects)))
         each = max(self.settings.positives // (len(objects) * (1 + variants)), 2)
         for found in objects:
@@ -90,7 +90,7 @@ class CascadeStrategy(Strategy[CostPlanes]):
             right, wrong = self._jittered(pose, each), self._misplaced(pose)
             examples.append(LabelledPoses.of(self.field_of(found.pyramid, level), right, wrong))
             for _ in range(variants):
-                variant, moved = self._variant(edges, pose, scenery[int(self.random.integers(len(scenery)))])
+                variant, moved = self._variant(edges, pose, backdrop[int(self.random.integers(len(backdrop)))])
                 examples.append(LabelledPoses.of(self.matcher.field(variant), self._jittered(moved, each), wrong[:0]))
         return examples
 
