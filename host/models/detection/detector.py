@@ -1,7 +1,7 @@
 """A trained detector, and what it finds."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Annotated, Any, ClassVar, cast
 
 import numpy as np
@@ -12,9 +12,11 @@ from occam.host.models.boxes import SAME_OBJECT_OVERLAP, overlaps
 from occam.host.models.conditions import at_taught_size, quality_for
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.ensemble import Ensemble
+from occam.host.models.detection.matching.fitting import OutlineFitter
+from occam.host.models.detection.matching.plane_matcher import PlaneMatcher
 from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.detection.matching.template import Template
-from occam.host.models.detection.rigid import fit_pose, is_mirror_image
+from occam.host.models.detection.rigid import RigidSearcher
 from occam.host.models.detection.search import PoseRange, PoseSearcher, usual_scales
 from occam.host.models.detection.settings import CascadeSettings, DetectorSettings
 from occam.host.models.file import StoredModel
@@ -28,7 +30,7 @@ from occam.shared.settings import flatten
 
 DEFAULT_THRESHOLD = 0.5
 MAX_DETECTIONS = 1000
-_LEAST_RIGID_SUPPORT, _ECHO_SCORE = 0.5, 0.7
+_FITS, _FITS_CLOSELY = 0.5, 0.75
 _OUTLINE_STEP = 2
 
 
@@ -40,7 +42,8 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     """Finds one class, also in cluttered photographs. `train_detector` makes one, and `detect` uses it.
 
     `zoom` brings an object of the trained size to the model's; `box` and `outline` are there, about its centroid. A
-    peak whose votes sum to `level` scores one half, and one `spread` higher scores three quarters.
+    peak whose votes sum to `level` scores one half, and one `spread` higher scores three quarters. If it has
+    `points`, which are a rigid part's own edges, the share of those that is seen takes the place of that sum.
     """
 
     role: ClassVar[Role] = Role.DETECT
@@ -62,10 +65,12 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     training: dict[str, int]
     template: Template | None = None
     shape: tuple[int, int] | None = None
+    points: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        if self.outline.shape[1:] != (3,) or not len(self.outline) or not np.isfinite(self.outline).all():
-            raise ValueError("the outline is not one")
+        for rows in (self.outline, self.outline if self.points is None else self.points):
+            if rows.shape[1:] != (3,) or not len(rows) or not (np.abs(rows) < 3600).all():
+                raise ValueError("the outline is not one")
         if self.template and (self.sided or not isinstance(self.settings, CascadeSettings)):
             raise ValueError("a template is only for photographs' cost planes")
 
@@ -74,6 +79,15 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
         """What sweeps its ensemble over a sample."""
         matcher, rescore = self.settings.make_matcher(sided=self.sided), self.template.score if self.template else None
         return PoseSearcher(self.ensemble, matcher, self.settings, self.zoom, self.box, rescore)
+
+    @cached_property
+    def rigid_searcher(self) -> RigidSearcher:
+        """What finds a part by its edges, or else by its outline."""
+        points, matcher = (
+            self.outline if self.points is None else self.points,
+            PlaneMatcher(self.sided, self.settings.size),
+        )
+        return RigidSearcher(points, self.outline, matcher, self.settings.observe.canny, self.zoom, self.symmetry)
 
     def within(self, scales: Span | None, angles: Span | None) -> PoseRange:
         """What is searched: by default about the trained size, and every angle if objects were shown any way up."""
@@ -98,22 +112,40 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
 
     def find(self, pyramid: EdgePyramid, within: PoseRange, threshold: float) -> list[Detection]:
         """The detections that score at least `threshold`, for poses `within` a range."""
-        found = []
-        peaks = self.searcher.objects(pyramid, within, MAX_DETECTIONS, self.level - self.spread)
-        for pose, total in zip(peaks.poses, peaks.scores.tolist(), strict=True):
-            # Unlike a logistic, this curve does not round high peaks into ties.
-            above = (total - self.level) / self.spread
-            if (score := 0.5 + 0.5 * above / (1 + abs(above))) >= threshold:
-                found.append(self._detection(pyramid, pose, score))
-        # Fragments of a rigid part also match one of its own arms, at a pose where most of the outline is missing.
-        exact = np.array([each.box for each, fits in filter(None, found) if fits]).reshape(-1, 4)
-        return [
-            each
-            for each, fits in filter(None, found)
-            if fits
-            or not DEFAULT_THRESHOLD <= each.score < _ECHO_SCORE
-            or not overlaps(np.array(each.box), exact).any()
-        ]
+        if self.points is None:
+            peaks = self.searcher.objects(pyramid, within, MAX_DETECTIONS, self.level - self.spread)
+        else:
+            peaks = self.rigid_searcher.objects(pyramid, within, self.level)
+        # Unlike a logistic, this curve does not round high peaks into ties.
+        above = (peaks.scores - self.level) / self.spread
+        scores, found = 0.5 + 0.5 * above / (1 + np.abs(above)), []
+        fitter = cache(
+            lambda level: OutlineFitter(
+                self.outline, pyramid.fine_edges(level, self.observe_settings.canny), sided=self.sided
+            )
+        )
+        for pose, score in zip(peaks.poses[scores >= threshold], scores[scores >= threshold].tolist(), strict=True):
+            exact = self.points is not None
+            if not exact and score >= DEFAULT_THRESHOLD and (self.rigid or within.angles[0] < within.angles[1]):
+                pose, exact = self._fitted(pyramid, pose, fitter)
+                # Fragments of a rigid part also match its mirror image.
+                if self.rigid and self.rigid_searcher.is_outdone(pyramid, pose, within):
+                    continue
+            found.append(self._detection(pose, score, exact=exact))
+        return found
+
+    def _fitted(
+        self, pyramid: EdgePyramid, pose: np.ndarray, fitter: Callable[[float], OutlineFitter]
+    ) -> tuple[np.ndarray, bool]:
+        """A peak's pose between the angles that were searched, and whether the outline itself fits there."""
+        pose, level = (
+            self.searcher.between_angles(pyramid, pose),
+            self.rigid_searcher.matcher.level(1 / pose[poses.SCALE]),
+        )
+        fitted = fitter(level).fit(poses.zoomed(pose[None], level))
+        if fitter(level).placed(fitted).met.mean() < (_FITS if self.rigid else _FITS_CLOSELY):
+            return pose, False
+        return poses.zoomed(fitted[0], 1 / level), True
 
     def judged(self, sample: Sample, pyramid_of: Callable[[Sample], EdgePyramid], options: FindOptions) -> Detections:
         """As `find`, at the size that it was taught. A capture that is not to be trusted has its scores halved."""
@@ -129,15 +161,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
             found = [replace(each, score=each.score / 2) for each in found if each.score / 2 >= threshold]
         return Detections(found, quality)
 
-    def _detection(self, pyramid: EdgePyramid, pose: np.ndarray, score: float) -> tuple[Detection, bool] | None:
-        """Also whether its outline fits. None for a rigid part's mirror image, which shares many fragments."""
-        exact = False
-        if self.rigid and score >= DEFAULT_THRESHOLD:
-            edges = pyramid.edges(1, self.settings.observe.canny)
-            fitted, support = fit_pose(self.outline, edges, pose, sided=self.sided)
-            if not self.mirror and is_mirror_image(self.outline, edges, pose, support, sided=self.sided):
-                return None
-            pose, exact = (fitted, True) if support >= _LEAST_RIGID_SUPPORT else (pose, False)
+    def _detection(self, pose: np.ndarray, score: float, *, exact: bool) -> Detection:
         x, y, scale, angle, mirrored = pose.tolist()
         outline = poses.placed(self.outline[:, :2], pose)
         if exact or angle:
@@ -158,7 +182,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
             round(angle, 2),
             bool(mirrored),
             corners,
-        ), exact
+        )
 
     @property
     def labels(self) -> list[str]:

@@ -15,7 +15,7 @@ from occam.shared.image import hues, in_colour, resize
 from occam.shared.io.samples import Sample
 from occam.shared.observation.observation import Observation
 
-_SIDE, _MOST_DRAWN, _FRAGMENTS_DRAWN = 640, 20, 40
+_SIDE, _FRAGMENTS_DRAWN = 640, 40
 
 
 def _scene(sample: Sample) -> np.ndarray:
@@ -50,7 +50,7 @@ def _fragments(picture: np.ndarray, detector: Detector, pyramid: EdgePyramid, fo
 
 def detection_sheet(detectors: Sequence[Detector], sample: Sample, found: Sequence[Detection]) -> np.ndarray:
     """Draw detections, their fragments, and the classification map at the best one's scale and angle, as BGR."""
-    zoom, pyramid, found = _SIDE / max(sample.shape), EdgePyramid(sample), found[:_MOST_DRAWN]
+    zoom, pyramid = _SIDE / max(sample.shape), EdgePyramid(sample)
     scene = _scene(sample)
     picture = in_colour(cv2.convertScaleAbs(resize(scene, _SIDE / max(scene.shape)), alpha=0.7))
     by_label, matched = {detector.label: detector for detector in detectors}, picture // 2
@@ -62,6 +62,7 @@ def detection_sheet(detectors: Sequence[Detector], sample: Sample, found: Sequen
     field, level = detector.searcher.field_for(pyramid, pose)
     pose[poses.SCALE] *= level
     scores = detector.searcher.matcher.classification_map(field, detector.ensemble, pose, 4)
+    scores = scores if detector.points is None else scores / len(detector.ensemble.fragments)
     scaled = np.clip(128 + 24 * (scores - detector.level) / detector.spread, 0, 255).astype(np.uint8)
     heat = cv2.applyColorMap(cv2.resize(scaled, picture.shape[1::-1]), cv2.COLORMAP_INFERNO)
     panels = [

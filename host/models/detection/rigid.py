@@ -1,90 +1,113 @@
-"""Fits a detector's rigid part to a fraction of a pixel, and tells it from its mirror image."""
+"""Finds a rigid part by its own edges: stretches of them propose poses, and a fit of them all decides."""
 
-import cv2
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
 import numpy as np
 
-from occam.host.models.detection.matching import icp, poses
+from occam.host.models.detection.matching import cascade, poses
 from occam.host.models.detection.matching.edges import Edges
-from occam.shared.contours.chains import unit_vectors
+from occam.host.models.detection.matching.ensemble import Ensemble
+from occam.host.models.detection.matching.fitting import OutlineFitter
+from occam.host.models.detection.matching.fragments import Fragments
+from occam.host.models.detection.matching.peaks import Peaks
+from occam.host.models.detection.matching.plane_matcher import PlaneMatcher
+from occam.host.models.detection.matching.pyramid import EdgePyramid
+from occam.host.models.detection.search import PoseRange, poses_by_level
+from occam.host.models.detection.support import Fits, Judge
+from occam.shared.contours.settings import CannySettings
 
-# How far off an edge may be in each round, in the model's pixels.
-_TOLERANCES = np.array([12.0, 10.0, 8.0, 6.0, 4.0, 3.0, 2.0, 2.0])
-_ANY_SIZE = icp.WarpPrior(scale=1.0, shear=1e-5, perspective=1e-5)
-_TRIED_TURNS, _CLEARLY_BETTER = 24, 0.1
-_OUTLINE_POINTS = 96
+LEAST_SUPPORT = 0.65
+"""The share of a part's edges that must be seen, unless its backgrounds ask for more."""
 
-
-def outline_of(mask: np.ndarray, pose: np.ndarray) -> np.ndarray:
-    """A mask's outer contour in the model's frame, in order: rows of x, y and normal."""
-    ring = max(cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)[:, 0]
-    smooth = np.mean([np.roll(ring, shift, axis=0) for shift in range(-2, 3)], axis=0)
-    some, back = np.linspace(0, len(ring), _OUTLINE_POINTS, endpoint=False).astype(int), poses.inverse(pose)
-    run_x, run_y = (np.roll(smooth, -2, axis=0) - np.roll(smooth, 2, axis=0))[some].T
-    normals = np.degrees(np.arctan2(-run_y, run_x)) + 90
-    # The ring runs through the middles of the outermost pixels, half of one within the edge.
-    return np.column_stack(
-        [poses.placed(smooth[some] - 0.5 * unit_vectors(normals), back), poses.turned(normals, back)]
-    )
+_STRETCHES, _STRETCH_SHARE, _GRID = 16, 1 / 9, 6
+# A stretch's vote falls from 1 to 0 between these costs.
+_GOOD_COST, _BAD_COST = 90.0, 160.0
+_ROUGH_SUPPORT, _WHOLE, _CLEARLY_BETTER = 0.5, 0.9, 0.08
 
 
-def _oriented(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    return np.hstack([points, unit_vectors(normals)], dtype=np.float32)
+def ensemble_of(points: np.ndarray) -> Ensemble:
+    """An equal vote for each stretch of (N, 3) oriented points.
+
+    Each stretch is the farthest from those before it, so the cascade never gives a place up for one that is missing.
+    """
+    pieces, apart = list[tuple[np.ndarray, np.ndarray]](), np.hypot(*points[:, :2].T)
+    for _ in range(_STRETCHES):
+        distances = np.hypot(*(points[:, :2] - points[apart.argmax(), :2]).T)
+        apart = np.minimum(apart, distances) if pieces else distances
+        near = np.argsort(distances, kind="stable")[: max(round(_STRETCH_SHARE * len(points)), cascade.EDGELS)]
+        near = near[np.arange(cascade.EDGELS) * len(near) // cascade.EDGELS]
+        pieces.append((points[near, :2], points[near, 2] % 360))
+    ones, middle, width = np.ones(_STRETCHES), (_GOOD_COST + _BAD_COST) / 2, _BAD_COST - _GOOD_COST
+    floors = 0.55 * np.arange(1, _STRETCHES + 1) - 1.4
+    return Ensemble(Fragments.join(pieces), 0 * ones, 10 * ones, middle * ones, width * ones, -ones, ones, floors)
 
 
-class _Window:
-    """The edges about a pose, in the model's pixels and ready for fitting `outline`, both as it is and mirrored."""
+@dataclass(frozen=True, eq=False)
+class RigidSearcher:
+    """Searches for a part with these (N, 3) oriented `points`, within this `outline`; both in the model's pixels.
 
-    def __init__(self, outline: np.ndarray, edges: Edges, pose: np.ndarray, *, sided: bool) -> None:
-        self._unit, reach = float(pose[poses.SCALE]), np.abs(outline[:, :2]).max() * 1.5 + 8
-        self._corner = pose[:2] - reach * self._unit
-        near = edges.select(np.flatnonzero(np.abs(edges.points - pose[:2]).max(axis=1) < reach * self._unit))
-        points = _oriented((near.points - self._corner) / self._unit, near.normals)
-        if not (sided and edges.sided):
-            points = np.vstack([points, points * np.array([1, 1, -1, -1], np.float32)])
-        self._edges = icp.edge_map(points, np.arange(len(points), dtype=np.int32), (int(2 * reach) + 1,) * 2)
-        own = _oriented(outline[:, :2], outline[:, 2])
-        self._outlines = icp.Outlines.of([own, own * np.array([-1, 1, -1, 1], np.float32)])
+    It looks the same when turned by `symmetry` degrees. `zoom` brings a part of the trained size to the model's.
+    """
 
-    def fit(self, tried: np.ndarray, tolerances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Better poses for the rows of `tried`, and the share of the outline that each lays on edges."""
-        which, fitted = tried[:, poses.MIRRORED].astype(np.int64), np.zeros((len(tried), icp.POSE_LENGTH))
-        fitted[:, :2], fitted[:, icp.TURN] = (
-            (tried[:, :2] - self._corner) / self._unit,
-            -np.radians(tried[:, poses.ANGLE]),
+    points: np.ndarray
+    outline: np.ndarray
+    matcher: PlaneMatcher
+    canny: CannySettings
+    zoom: float
+    symmetry: float
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        """What proposes poses."""
+        return ensemble_of(self.points)
+
+    @cached_property
+    def _judge(self) -> Judge:
+        return Judge(self.points, self.outline)
+
+    def _fits(self, edges: Edges, level: float, at_origin: np.ndarray) -> Fits:
+        peaks = self.matcher.peaks(self.matcher.field(edges), self.ensemble, at_origin, _GRID).best()
+        fitter = OutlineFitter(
+            self.points, edges if len(peaks) else edges.select(np.arange(0)), sided=self.matcher.sided
         )
-        fitted[:, icp.GROWTH] = tried[:, poses.SCALE] / self._unit - 1
-        icp.fit(self._outlines, which, fitted, self._edges, tolerances, _ANY_SIZE, False)
-        pairs = icp.pair_up(self._outlines, which, fitted, self._edges)
-        met = (pairs.partners >= 0) & (np.abs(pairs.gaps) < max(1, 1.2 / self._unit))
-        scales, angles = (1 + fitted[:, icp.GROWTH]) * self._unit, -np.degrees(fitted[:, icp.TURN])
-        better = np.column_stack([fitted[:, :2] * self._unit + self._corner, scales, angles, which])
-        return better, met.reshape(len(tried), -1).mean(axis=1)
+        fitted = fitter.fit(peaks.poses, _ROUGH_SUPPORT)
+        # There are so many second tries as parts have room, at the best peaks where nothing fits well yet.
+        radius, good = self.ensemble.fragments.radius, fitted[fitter.placed(fitted).met.mean(axis=1) > _WHOLE]
+        doubtful = peaks.poses[: 4 + int(math.prod(edges.shape) / (2 * radius) ** 2)]
+        doubtful = doubtful[np.abs(doubtful[:, None, :2] - good[:, :2]).max(axis=2).min(axis=1, initial=np.inf) > _GRID]
+        fitted = np.vstack([fitted, fitter.restarted(doubtful)])
+        # Neighbouring peaks end at one pose.
+        steps = (1.5, 1.5, 0.04, 2 if self.symmetry else math.inf, 1)
+        fitted = fitted[np.unique(np.rint(fitted / steps), axis=0, return_index=True)[1]]
+        return self._judge.fits(fitter, fitted, level)
 
+    def is_outdone(self, pyramid: EdgePyramid, pose: np.ndarray, within: PoseRange) -> bool:
+        """Whether the edges at a pose fit clearly better at one that was not asked for, such as turned over."""
+        level = self.matcher.level(1 / pose[poses.SCALE])
+        edges, there = pyramid.fine_edges(level, self.canny), poses.zoomed(pose, level)
+        reach = math.ceil(1.8 * self.ensemble.fragments.radius * there[poses.SCALE])
+        corner = (there[:2] - reach).astype(np.float32)
+        near = edges.select(np.flatnonzero(np.abs(edges.points - there[:2]).max(axis=1) < reach))
+        near, there[:2] = replace(near, shape=(2 * reach,) * 2, points=near.points - corner), there[:2] - corner
+        own = self._judge.fits(OutlineFitter(self.points, near, sided=self.matcher.sided), there[None], 1)
+        (turns,) = poses_by_level(PoseRange(angles=(0, self.symmetry), mirror=True), self.matcher, 1).values()
+        rivals = self._fits(near, 1, turns * (1, 1, there[poses.SCALE], 1, 1))
+        (support,) = self._judge.supports(own)
+        is_unasked = ~within.admits(rivals.poses * (1, 1, 0, 1, 1) + (0, 0, within.scales[0], 0, 0), self.symmetry)
+        rivals = rivals.select(is_unasked & (self._judge.supports(rivals) > support + _CLEARLY_BETTER))
+        left = dict(self._judge.explained(Fits.join([own, rivals]), near.shape, LEAST_SUPPORT)).get(0, 0)
+        return bool(len(rivals.poses) and left < 0.75 * support)
 
-def fit_pose(outline: np.ndarray, edges: Edges, pose: np.ndarray, *, sided: bool) -> tuple[np.ndarray, float]:
-    """A better pose for `outline`, whose rows are x, y and normal; and the share of it that then lies on edges."""
-    (fitted,), (support,) = _Window(outline, edges, pose, sided=sided).fit(pose[None], _TOLERANCES)
-    return fitted, float(support)
-
-
-def is_mirror_image(outline: np.ndarray, edges: Edges, pose: np.ndarray, support: float, *, sided: bool) -> bool:
-    """Whether what lies here, which fits at `pose` with that `support`, fits clearly better turned over."""
-    if support + _CLEARLY_BETTER >= 1:
-        return False
-    # A wrong match is off centre, so each try is laid over the middle of the edges about it.
-    middle, reach = pose[:2], 1.1 * np.linalg.norm(outline[:, :2], axis=1).max() * pose[poses.SCALE]
-    for _ in range(2):
-        near = edges.points[np.linalg.norm(edges.points - middle, axis=1) < reach]
-        middle = near.mean(axis=0) if len(near) else middle
-
-    window = _Window(outline, edges, poses.pose(middle[0], middle[1], pose[poses.SCALE]), sided=sided)
-
-    def best_support(mirrored: bool) -> float:
-        tried = np.array(
-            [poses.pose(0, 0, pose[poses.SCALE], 360 * step / _TRIED_TURNS, mirrored) for step in range(_TRIED_TURNS)]
-        )
-        tried[:, :2] = [middle - poses.placed(outline[:, :2].mean(axis=0), each) for each in tried]
-        return float(window.fit(tried, _TOLERANCES)[1].max())
-
-    turned_over = best_support(True) - _CLEARLY_BETTER
-    return turned_over > support and turned_over > best_support(False)
+    def objects(self, pyramid: EdgePyramid, within: PoseRange, least: float) -> Peaks:
+        """Fitted poses with their supports, best first. A part is there if its support is at `least` this."""
+        by_level = poses_by_level(within, self.matcher, self.zoom).items()
+        fits = Fits.join([self._fits(pyramid.fine_edges(level, self.canny), level, own) for level, own in by_level])
+        fits = fits.select(within.admits(fits.poses * (1, 1, self.zoom, 1, 1), self.symmetry))
+        found = {
+            index: support
+            for index, support in self._judge.explained(fits, pyramid.sample.shape, least)
+            if not (least <= support < _WHOLE and self.is_outdone(pyramid, fits.poses[index], within))
+        }
+        return Peaks(fits.poses[list(found)], np.array(list(found.values()))).best()

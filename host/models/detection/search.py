@@ -19,7 +19,7 @@ from occam.shared.errors import OccamError
 SCALE_STEP, ANGLE_STEP = 1.19, 12.0
 SCALE_RANGE = (0.125, 16.0)
 _ALWAYS_REFINED = 3
-_MEMBERS_SPREAD = 1.15
+_MEMBERS_SPREAD, _SCALE_LEEWAY = 1.15, 1.13
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,13 @@ class PoseRange:
         if not (-360 <= low <= high <= 360 and high - low <= 360):
             raise OccamError(f"angles {low:g}:{high:g} must run from low to high, over at most 360 degrees")
 
+    def admits(self, found: np.ndarray, symmetry: float) -> np.ndarray:
+        """Whether each of (n, 5) poses is in the range or about a step from it, for a part of that `symmetry`."""
+        (low, high), (first, last), scales = self.scales, self.angles, found[:, poses.SCALE]
+        turned = (found[:, poses.ANGLE] - first + ANGLE_STEP) % (symmetry or 1) <= last - first + 2 * ANGLE_STEP
+        sized = (scales > low / _SCALE_LEEWAY) & (scales < high * _SCALE_LEEWAY)
+        return np.asarray(turned & sized & (found[:, poses.MIRRORED] <= self.mirror))
+
 
 def usual_scales(*, sided: bool, rigid: bool, any_way_up: bool) -> tuple[float, float]:
     """The scales that are searched by default.
@@ -48,10 +55,11 @@ def usual_scales(*, sided: bool, rigid: bool, any_way_up: bool) -> tuple[float, 
 
 
 @lru_cache(maxsize=256)
-def _poses_by_level[Field](within: PoseRange, matcher: Matcher[Field], zoom: float) -> dict[float, np.ndarray]:
+def poses_by_level[Field](within: PoseRange, matcher: Matcher[Field], zoom: float) -> dict[float, np.ndarray]:
     """Poses at the origin, in the pixels of each level's field, from the smallest to the largest."""
     (low, high), (first, last) = within.scales, within.angles
-    scales = np.geomspace(low, high, math.ceil(math.log(high / low, SCALE_STEP) - 1e-9) + 1)
+    # Every range takes its scales from one ladder, so a wider one tries all that a narrower one does.
+    scales = SCALE_STEP ** np.arange(round(math.log(low, SCALE_STEP)), round(math.log(high, SCALE_STEP)) + 1)
     angles = np.linspace(first, last, math.ceil((last - first) / ANGLE_STEP) + 1)[: -1 if last - first == 360 else None]
     by_level: dict[float, list[np.ndarray]] = {}
     for scale in scales.tolist():
@@ -85,7 +93,7 @@ class PoseSearcher[Field]:
     def peaks(self, pyramid: EdgePyramid, within: PoseRange, step: int) -> Peaks:
         """Every local maximum on a grid of `step` px, with poses that take the model to the sample."""
         found = []
-        for level, at_origin in _poses_by_level(within, self.matcher, self.zoom).items():
+        for level, at_origin in poses_by_level(within, self.matcher, self.zoom).items():
             field = pyramid.field(self.matcher, level, self.settings.observe.canny)
             own = self.matcher.peaks(field, self.ensemble, at_origin, step)
             found.append(own if level == 1 else Peaks(poses.zoomed(own.poses, 1 / level), own.scores))
@@ -104,3 +112,12 @@ class PoseSearcher[Field]:
             if self.rescore:
                 found.scores[rank] += self.rescore(field, there)
         return found.best()
+
+    def between_angles(self, pyramid: EdgePyramid, pose: np.ndarray) -> np.ndarray:
+        """A peak's pose, turned to the softmax of the scores at the angles about it."""
+        field, level = self.field_for(pyramid, pose)
+        turns = ANGLE_STEP * np.linspace(-1, 1, 9)
+        tried = poses.zoomed(pose, level) + np.outer(turns, poses.pose(scale=0, angle=1))
+        scores = self.matcher.votes(field, self.ensemble, tried).sum(axis=0)
+        shares = np.exp((scores - scores.max()) / (scores.std() + 1e-6))
+        return np.asarray(pose + poses.pose(scale=0, angle=float(np.average(turns, weights=shares))))

@@ -1,5 +1,6 @@
 """A sample's edges as oriented points: its contours, or a photograph's Canny edges."""
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -15,6 +16,29 @@ from occam.shared.observation.observation import Observation
 
 # A photograph's edge has half of a contour's strength if its gradient is this, plus so many times its surround's.
 _HALF_STRENGTH, _BUSY, _SURROUND = np.float32(20), np.float32(1.3), 21
+_ABOVE_NOISE, _FAINTEST = 4.0, 10.0
+
+
+@fastmath_kernel
+def _crests(pixels: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For flat indices of edge pixels: where a parabola through the gradient peaks, and its rows of up and right."""
+    height, width = along_x.shape
+    points, gradient = np.empty((len(pixels), 2), np.float32), np.empty((2, len(pixels)), np.float32)
+    for at, pixel in enumerate(pixels):
+        y, x = pixel // width, pixel % width
+        right, down = np.float32(along_x[y, x]), np.float32(along_y[y, x])
+        step_x = int(abs(right) > abs(down))
+        one, other = (
+            (max(y - 1 + step_x, 0), max(x - step_x, 0)),
+            (min(y + 1 - step_x, height - 1), min(x + step_x, width - 1)),
+        )
+        before = math.hypot(np.float32(along_x[one]), np.float32(along_y[one]))
+        after = math.hypot(np.float32(along_x[other]), np.float32(along_y[other]))
+        bend = max(2 * math.hypot(right, down) - before - after, 1e-3)
+        shift = min(max((after - before) / (2 * bend), -0.7), 0.7)
+        points[at, 0], points[at, 1] = x + shift * step_x, y + shift * (1 - step_x)
+        gradient[0, at], gradient[1, at] = -down, right
+    return points, gradient
 
 
 @fastmath_kernel
@@ -123,6 +147,20 @@ def edges_of(sample: Sample, zoom: float, settings: CannySettings) -> Edges:
         normals, strengths = normals.repeat(len(parts)), strengths.repeat(len(parts))
     points = ((points + 0.5) * np.float32(zoom) - 0.5).astype(np.float32)
     return Edges(scaled_shape(sample.shape, zoom), points, normals, strengths, contours.source == "shadows")
+
+
+def fine_edges_of(picture: np.ndarray, zoom: float, settings: CannySettings) -> Edges:
+    """A photograph's edges, placed within their pixels. On a quiet ground, faint ones too."""
+    picture = picture if zoom == 1 else resize(picture, zoom)
+    along_x, along_y = cv2.spatialGradient(cv2.GaussianBlur(picture, (0, 0), settings.blur * max(zoom, 1)))
+    noise = float(np.median(np.hypot(along_x[::5, ::5], along_y[::5, ::5])))
+    share = min(max(_ABOVE_NOISE * noise, _FAINTEST) / settings.high, 1) if settings.high else 1
+    low = max(share * settings.low, min(settings.low, _FAINTEST / 2))
+    mask = cv2.Canny(along_x, along_y, low, share * settings.high, L2gradient=True)
+    points, gradient = _crests(np.flatnonzero(mask), along_x, along_y)
+    steepness = np.hypot(*gradient)
+    strengths = steepness / (steepness + np.float32(share * _HALF_STRENGTH / 3))
+    return Edges(mask.shape, points, np.degrees(np.arctan2(*gradient)), strengths, False)
 
 
 def rim_of(mask: np.ndarray) -> Edges:

@@ -3,7 +3,9 @@
 from collections.abc import Hashable
 from typing import cast
 
-from occam.host.models.detection.matching.edges import Edges, edges_of
+import numpy as np
+
+from occam.host.models.detection.matching.edges import Edges, edges_of, fine_edges_of
 from occam.host.models.detection.matching.matcher import Matcher
 from occam.shared.contours.settings import CannySettings
 from occam.shared.io.samples import Sample
@@ -15,6 +17,7 @@ class EdgePyramid:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         self._edges: dict[tuple[float, CannySettings], Edges] = {}
+        self._fine_edges: dict[tuple[float, CannySettings], Edges] = {}
         self._fields: dict[tuple[Hashable, float, CannySettings], object] = {}
 
     def edges(self, zoom: float, canny: CannySettings) -> Edges:
@@ -28,3 +31,11 @@ class EdgePyramid:
         if (matcher, zoom, canny) not in self._fields:
             self._fields[matcher, zoom, canny] = matcher.field(self.edges(zoom, canny))
         return cast(Field, self._fields[matcher, zoom, canny])
+
+    def fine_edges(self, zoom: float, canny: CannySettings) -> Edges:
+        """The same for fitting an outline to."""
+        if not isinstance(self.sample, np.ndarray):
+            return self.edges(zoom, canny)
+        if (zoom, canny) not in self._fine_edges:
+            self._fine_edges[zoom, canny] = fine_edges_of(self.sample, zoom, canny)
+        return self._fine_edges[zoom, canny]

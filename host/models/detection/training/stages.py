@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +15,10 @@ from occam.host.models.data import Data
 from occam.host.models.detection.detector import Detector
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.matcher import LabelledPoses
+from occam.host.models.detection.matching.plane_matcher import PlaneMatcher
 from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.detection.matching.template import Template
-from occam.host.models.detection.rigid import fit_pose, outline_of
+from occam.host.models.detection.rigid import LEAST_SUPPORT, ensemble_of
 from occam.host.models.detection.search import SCALE_RANGE, PoseRange, PoseSearcher, usual_scales
 from occam.host.models.detection.settings import DETECTOR_PRESETS, DetectorSettings, PaperSettings
 from occam.host.models.detection.training.alignment import Alignment, align
@@ -27,6 +29,7 @@ from occam.host.models.detection.training.default import CascadeStrategy
 from occam.host.models.detection.training.dictionary import ObjectEdges, build_dictionary
 from occam.host.models.detection.training.mining import locate
 from occam.host.models.detection.training.paper import PaperStrategy
+from occam.host.models.detection.training.rigid_part import RigidPart, learn_rigid_part, outline_of
 from occam.host.models.detection.training.strategy import PosedObject, Strategy
 from occam.shared.compute.threads import one_thread_each
 from occam.shared.compute.workers import Progress, in_parallel, silent
@@ -36,7 +39,7 @@ from occam.shared.observation.observation import Observation
 from occam.shared.settings import choose
 
 _FEWEST_OBJECTS = 3
-_RIGID_SUPPORT = 0.9
+_MOSTLY_FOUND, _TOLD_APART = 0.85, 0.05
 _LAST_STAGE_TO_LOCATE = 3
 # The threshold lies this far from the backgrounds' peaks towards the objects', which training has flattered.
 _CAUTION = 0.2
@@ -132,14 +135,33 @@ def _best_scores(trained: _Trained[Any], within: PoseRange) -> tuple[np.ndarray,
     return np.array(list(on_objects)), np.array(list(in_parallel(best, trained.backgrounds)))
 
 
-def _fitted_if_rigid(
-    outline: np.ndarray, known: list[PosedObject], settings: DetectorSettings, *, sided: bool
-) -> list[PosedObject] | None:
-    """The objects at exact poses, if one outline fits them all."""
-    fits = [fit_pose(outline, each.pyramid.edges(1, settings.observe.canny), each.pose, sided=sided) for each in known]
-    if len(fits) < 2 or np.median([support for _, support in fits[1:]]) <= _RIGID_SUPPORT:
+def _by_its_edges(
+    detector: Detector,
+    part: RigidPart,
+    objects: Sequence[PosedObject | EdgePyramid],
+    backgrounds: Sequence[EdgePyramid],
+) -> Detector | None:
+    """The detector that goes by a part's edges alone, if those find the objects and tell them from the backgrounds."""
+    detector = msgspec.structs.replace(detector, points=part.points, symmetry=part.symmetry)
+    within = detector.within(None, None)
+
+    def best(each: PosedObject | EdgePyramid) -> float:
+        pyramid, scale = (
+            (each.pyramid, each.pose[poses.SCALE] * detector.zoom) if isinstance(each, PosedObject) else (each, 1)
+        )
+        scale = float(np.clip(scale, *SCALE_RANGE))
+        found = detector.rigid_searcher.objects(pyramid, replace(within, scales=(scale, scale)), LEAST_SUPPORT)
+        return float(found.scores.max(initial=0))
+
+    on_objects = np.array(list(in_parallel(best, objects)))
+    if np.mean(on_objects >= LEAST_SUPPORT) < _MOSTLY_FOUND:
         return None
-    return [replace(each, pose=pose) for each, (pose, _) in zip(known, fits, strict=True)]
+    typical, worst = float(np.median(on_objects)), max(in_parallel(best, backgrounds), default=0)
+    level = max(worst + 2 * _CAUTION * (typical - worst) * (worst > LEAST_SUPPORT - _TOLD_APART), LEAST_SUPPORT)
+    if worst > typical - _TOLD_APART or np.mean(on_objects >= level) < _MOSTLY_FOUND:
+        return None
+    training = detector.training | {"objects found": int(sum(on_objects >= level)), "backgrounds mistaken": 0}
+    return msgspec.structs.replace(detector, level=level, spread=(1 - level) / 4, training=training)
 
 
 def _strategy_for(
@@ -157,11 +179,9 @@ def _check_data(
 ) -> None:
     if all(each.mask is None for each in objects):
         raise OccamError("no object has an outline; add masks or --boxes for about ten photographs, or use stacks")
-    if len(objects) < _FEWEST_OBJECTS:
-        raise OccamError(f"too few examples of the object ({len(objects)}); give about a dozen")
     if not (backgrounds or settings.made_up):
         raise OccamError("there are no backgrounds; add samples without the object")
-    if rotation and any(each.boxed for each in objects):
+    if rotation and sum(each.boxed for each in objects) > 1:
         raise OccamError("a box does not say which way up its object is; use masks or stacks with --rotation")
 
 
@@ -187,42 +207,60 @@ def fit_detector(
         PosedObject(EdgePyramid(each.sample), pose, None if each.boxed else each.mask)
         for each, pose in zip(masked, alignment.poses, strict=True)
     ]
-    outline, may_be_rigid = outline_of(masks[0], known[0].pose), settings.normalise and not masked[0].boxed
-    exact = _fitted_if_rigid(outline, known, settings, sided=sided) if may_be_rigid else None
-    within = PoseRange(angles=(0, alignment.symmetry if alignment.any_way_up else 0), mirror=mirror)
-    unsegmented = [EdgePyramid(each.sample) for each in objects if each.mask is None]
-    trained = _run_stages(strategy, exact or known, unsegmented, list(map(EdgePyramid, backgrounds)), within, progress)
-
-    progress("setting the threshold")
-    scales = usual_scales(sided=sided, rigid=bool(exact), any_way_up=alignment.any_way_up)
-    on_objects, on_backgrounds = _best_scores(trained, replace(within, scales=scales))
-    typical, worst = float(np.median(on_objects)), float(np.percentile(on_backgrounds, 95))
-    level = worst + _CAUTION * (typical - worst)
+    unsegmented, plain = (
+        [EdgePyramid(each.sample) for each in objects if each.mask is None],
+        list(map(EdgePyramid, backgrounds)),
+    )
     observe, shape = Conditions.shared_by(
         (Conditions.of(each.sample, settings.observe) for each in objects), settings.observe
     )
-    return Detector(
+    matcher = strategy.matcher
+    part = (
+        learn_rigid_part(known, masks[0], alignment, matcher, observe.canny)
+        if isinstance(matcher, PlaneMatcher)
+        else None
+    )
+    counts = {"objects": len(objects), "masks": len(masks), "backgrounds": len(backgrounds)}
+    detector = partial(
+        Detector,
         label,
         msgspec.structs.replace(settings, observe=observe),
-        trained.searcher.ensemble,
         sided=sided,
         mirror=mirror,
         any_way_up=alignment.any_way_up,
         symmetry=float(alignment.symmetry),
-        rigid=bool(exact),
         zoom=alignment.zoom,
         box=alignment.box,
-        outline=outline,
-        level=level,
         shape=shape,
+    )
+    if part:
+        progress("trying it as a rigid part")
+        untried = detector(
+            ensemble_of(part.points), rigid=True, outline=part.outline, level=0, spread=1, training=counts
+        )
+        if tried := _by_its_edges(untried, part, [*known, *unsegmented], plain):
+            return tried
+    if len(objects) < _FEWEST_OBJECTS:
+        fix = "One is enough only for a rigid part with clear edges that no background shares"
+        raise OccamError(f"too few examples of the object ({len(objects)}); give about a dozen. {fix}")
+    rigid = part if len(known) > 1 else None
+    within = PoseRange(angles=(0, alignment.symmetry if alignment.any_way_up else 0), mirror=mirror)
+    trained = _run_stages(strategy, known, unsegmented, plain, within, progress)
+
+    progress("setting the threshold")
+    scales = usual_scales(sided=sided, rigid=bool(rigid), any_way_up=alignment.any_way_up)
+    on_objects, on_backgrounds = _best_scores(trained, replace(within, scales=scales))
+    typical, worst = float(np.median(on_objects)), float(np.percentile(on_backgrounds, 95))
+    level = worst + _CAUTION * (typical - worst)
+    counts["objects found"] = int(sum(on_objects >= level))
+    counts["backgrounds mistaken"] = int(sum(on_backgrounds[: len(backgrounds)] >= level))
+    return detector(
+        trained.searcher.ensemble,
+        rigid=bool(rigid),
+        outline=rigid.outline if rigid else outline_of(masks[0], known[0].pose),
+        level=level,
         spread=max((typical - level) / 4, 1e-3),
-        training={
-            "objects": len(objects),
-            "masks": len(masks),
-            "backgrounds": len(backgrounds),
-            "objects found": int(sum(on_objects >= level)),
-            "backgrounds mistaken": int(sum(on_backgrounds[: len(backgrounds)] >= level)),
-        },
+        training=counts,
         template=trained.template,
     )
 
