@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from measure import milliseconds, race, table
-from rivals import textbook_contours, textbook_observation
+from rivals import textbook_contours
 from skimage.morphology import thin
 
 import occam
@@ -95,26 +95,34 @@ def _quality(folders: Sequence[Path]) -> Iterator[list[str]]:
     yield ["JPEG, against the clean stack's", f_measure(np.sum(counts, axis=0)), *map(f_measure, counts)]
 
 
-def _speed(rendered: Stack) -> Iterator[list[str]]:
+def _speed(folders: Sequence[Path]) -> Iterator[list[object]]:
+    """Both sides get the first ring's five frames, on which the textbook method is at its best."""
+    stacks = [_rings(occam.read_stack(folder), slice(1)) for folder in folders]
+    yield ["640x480", "rendered", *_times(stacks, [cv2.imread(folder / "truth/contours.png", 0) for folder in folders])]
     random = np.random.default_rng(0)
     for size in ((640, 480), (1440, 1080), (4000, 3000)):
-        scenes = {
-            "simulated": capture_scene(make_scene(["mug", "horse"], random, size[::-1]).layered, random, RINGS),
-            "rendered, enlarged": _altered(rendered, lambda frame, size=size: cv2.resize(frame, size)),
-        }
-        for name, whole in scenes.items():
-            for stack in (_rings(whole, slice(1)), whole):
-                yield [f"{size[0]}x{size[1]}", name, len(stack.frames) + 1, *_times(stack)]
+        scene = make_scene(["mug", "horse"], random, size[::-1])
+        solid = np.logical_or(*scene.masks) * np.uint8(255)
+        truth = cv2.morphologyEx(solid, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) & solid
+        yield [f"{size[0]}x{size[1]}", "simulated", *_times([capture_scene(scene.layered, random, RINGS[:1])], [truth])]
 
 
-def _times(stack: Stack) -> list[str]:
+def _times(stacks: Sequence[Stack], truths: Sequence[np.ndarray]) -> list[str]:
     """Each call gets a new `Stack`, so that nothing is cached between calls."""
-    repeats, shaken = 3 if stack.shape[0] > 2000 else 15, _shaken(stack)
+
+    def each(work: Callable[[Stack], object], given: Sequence[Stack] = stacks) -> Callable[[], list]:
+        return lambda: [work(replace(stack)) for stack in given]
+
+    repeats, sides = (
+        3 if stacks[0].shape[0] > 2000 else 15,
+        (lambda stack: occam.find_contours(stack).mask, textbook_contours),
+    )
+    shaken, whole = milliseconds(each(occam.find_contours, list(map(_shaken, stacks))), each(occam.observe), repeats=3)
     return [
-        race(lambda: occam.find_contours(replace(stack)), lambda: textbook_contours(stack), repeats=repeats),
-        race(lambda: occam.observe(replace(stack)), lambda: textbook_observation(stack), repeats=repeats // 3),
-        f"{milliseconds(lambda: occam.find_contours(replace(shaken)), repeats=1)[0]:.0f} ms",
-        f"{len(occam.observe(stack).to_bytes()) / 1000:.0f}",
+        race(*map(each, sides), repeats=repeats, each=len(stacks)),
+        " / ".join(f_measure(np.sum(list(map(pixel_counts, each(side)(), truths)), axis=0)) for side in sides),
+        f"{shaken / len(stacks):.0f} ms",
+        f"{whole / len(stacks):.1f} ms",
     ]
 
 
@@ -149,7 +157,7 @@ def _device() -> Iterator[list[str]]:
 def run(data: Path) -> None:
     folders = sorted((data / "stacks/rendered").iterdir())
     table("F-measure", ["", "Pooled", *(folder.name.split("-")[0] for folder in folders)], _quality(folders))
-    heading = ["Size", "Scene", "Frames", "`find_contours` / textbook", "`observe` / textbook and SIFT", "Shaken", "KB"]
-    table("Speed and size", heading, _speed(occam.read_stack(data / "stacks/rendered/table-100")))
+    heading = ["Size", "Scene", "`find_contours` / textbook", "F / textbook's", "Shaken", "`observe`"]
+    table("Speed", heading, _speed(folders))
     table("Masks", ["Object", "Mean overlap", "Least"], _masks())
     table("The device's memory", ["Replaying", "Peak"], _device())

@@ -1,5 +1,6 @@
 """The detector beside dlib's HOG, and the paper's own experiments."""
 
+import dataclasses
 import shutil
 import tempfile
 import time
@@ -11,7 +12,7 @@ import numpy as np
 from measure import command_cost, milliseconds, race, table
 from msgspec.structs import replace
 from parts import cover_of, tray
-from rivals import Hog, grey_picture, linemod_milliseconds
+from rivals import Hog, grey_picture, linemod
 
 import occam
 from occam.device.simulator.shapes import KINDS
@@ -76,6 +77,11 @@ def _hog(folder: Path, **options: float) -> Hog:
     return Hog(folder, **options)
 
 
+def _fresh(given: occam.Stack | np.ndarray) -> occam.Stack | np.ndarray:
+    """A stack keeps what was worked out from it, and that work must be timed."""
+    return dataclasses.replace(given) if isinstance(given, occam.Stack) else given
+
+
 def _against_hog(root: Path) -> Iterator[list[object]]:
     for name, options in SETS.items():
         folder, hog = root / name, _hog((root / name).parent, **options)
@@ -87,6 +93,7 @@ def _against_hog(root: Path) -> Iterator[list[object]]:
             for file, p in pictures.items()
         }
         search = search_with(models[:1], scales=(0.8, 2.3) if "scales" in name else None)
+        given = [occam.read_stack(folder / file) if (folder / file).is_dir() else own for file, own in samples.items()]
         exhaustive = [eer(replace(model, ensemble=model.ensemble.exhaustive()), folder) for model in models]
         scores = [eer(model, folder) for model in models]
         yield [
@@ -95,7 +102,7 @@ def _against_hog(root: Path) -> Iterator[list[object]]:
             score(truth, theirs).eer,
             f"{np.mean(exhaustive) - np.mean(scores):+.1f}",
             race(
-                lambda search=search, samples=samples: list(map(search, samples.values())),
+                lambda search=search, given=given: [search(_fresh(each)) for each in given],
                 lambda hog=hog, pictures=pictures: list(map(hog.detect, pictures.values())),
                 repeats=2,
                 each=len(samples),
@@ -139,12 +146,21 @@ def _parts(models: Sequence[Detector]) -> Iterator[list[str]]:
                     errors.append((apart.min(), abs((found.angle - true[apart.argmin(), 2] + 180) % 360 - 180)))
                     true = np.delete(true, apart.argmin(), axis=0)
         count = sum(own.count(model.label) for own in kinds)
-        (total,) = milliseconds(lambda model=model: [model.detect(seen) for seen, _ in scenes], repeats=2)
+        (total,) = milliseconds(lambda model=model: [model.detect(_fresh(stack)) for stack, _ in trays], repeats=2)
         place, angle = np.median(errors, axis=0)
-        rate = 100 * sum(hit for _, hit in sorted(ranked)[:count]) / count
-        rival = linemod_milliseconds(cover_of(model.label, 320, 240, 0), [stack.picture for stack, _ in trays])
+        rival, matches = linemod(cover_of(model.label, 320, 240, 0), [stack.picture for stack, _ in trays])
+        theirs = []
+        for own, (_, poses), found in zip(kinds, trays, matches, strict=True):
+            true = poses[np.equal(own, model.label), :2]
+            for _, similarity, (x, y, width, height) in found:
+                apart = np.linalg.norm(true - (x + width / 2, y + height / 2), axis=1)
+                theirs.append((-similarity, hit := apart.min(initial=99) < 40))
+                true = np.delete(true, apart.argmin(), axis=0) if hit else true
+        rates = " / ".join(
+            f"{100 * sum(hit for _, hit in sorted(each)[:count]) / count:.1f}" for each in (ranked, theirs)
+        )
         times = f"{total / len(scenes):.1f} / {rival:.1f} ms: {rival * len(scenes) / total:.1f}x"
-        yield [model.label, f"{rate:.1f}", f"{place:.2f} px", f"{angle:.2f}°", times]
+        yield [model.label, rates, f"{place:.2f} px", f"{angle:.2f}°", times]
 
 
 def _training_growth(folder: Path) -> Iterator[list[object]]:
@@ -178,5 +194,9 @@ def run(data: Path) -> None:
     table("The default", heading, _against_hog(root))
     table("Larger searches", ["Search", "Time"], [*_large_pictures(root), _sharing(root)])
     models = [_part_detector(kind) for kind in ("spanner", "mug", "horse")]
-    table("Rigid parts at any angle", ["Part", "EER", "Median error", "In angle", "Time / linemod's"], _parts(models))
+    table(
+        "Rigid parts at any angle",
+        ["Part", "EER / linemod's", "Median error", "In angle", "Time / linemod's"],
+        _parts(models),
+    )
     table("Training on horses", ["Pictures", "Time", "Peak memory"], _training_growth(root / "horses/train"))

@@ -1,5 +1,6 @@
 """Jobs on ray-traced worktops, which OCCAM_WORKTOPS holds, and on categories."""
 
+import json
 import os
 import subprocess
 import sys
@@ -24,15 +25,19 @@ from occam.host.job.job import Job
 from occam.host.models.classification.data import list_classifier_data, read_labelled
 from occam.host.models.classification.evaluation import answer_split, halves
 from occam.host.models.classification.settings import VladSettings
-from occam.host.models.coco import read_objects
+from occam.host.models.coco import TrueObject, read_objects
+from occam.host.models.findings import SceneObject
 from occam.shared.compute.processes import running
 from occam.shared.compute.workers import in_parallel
 
 
+def _truth(job: Job, folder: Path) -> dict[str, list[TrueObject]]:
+    return {Path(name).name: own for name, own in read_objects(folder.with_suffix(".json"), job.labels)[0].items()}
+
+
 def _scores(job: Job, folder: Path, threshold: float | None = None) -> JobScores:
-    truth = {Path(name).name: own for name, own in read_objects(folder.with_suffix(".json"), job.labels)[0].items()}
     found = {path.name: job.run(each, threshold=threshold).objects for path, each in observed(folder).items()}
-    return score(truth, found, job.labels)
+    return score(_truth(job, folder), found, job.labels)
 
 
 def _accuracy(worktop: Path) -> list[object]:
@@ -57,11 +62,14 @@ def _speed(worktop: Path) -> list[object]:
     job, paths, times = job_of(worktop), sorted((worktop / "heap").iterdir()), []
     command = [sys.executable, Path(__file__).with_name("linemod_worktop.py"), worktop / "teach"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "env": os.environ | {"PYTHONPATH": str(CONTRIB)}}
+    found, truth = ({}, {}), _truth(job, worktop / "heap")
     with running(*command, **pipes) as rival:
         for path in paths * 3:
             print(path, file=rival.stdin, flush=True)
-            theirs, stack, started = float(rival.stdout.readline()), occam.read_stack(path), time.perf_counter()
-            job.run(occam.observe(stack))
+            theirs, matches = json.loads(rival.stdout.readline())
+            found[1][path.name] = [SceneObject(label, similarity, box, (0, 0)) for label, similarity, box in matches]
+            stack, started = occam.read_stack(path), time.perf_counter()
+            found[0][path.name] = job.run(occam.observe(stack)).objects
             times.append((time.perf_counter() - started, theirs))
     own, other = 1000 * np.median(times[len(paths) :], axis=0)
     with tempfile.TemporaryDirectory() as scratch:
@@ -71,6 +79,7 @@ def _speed(worktop: Path) -> list[object]:
         f"`{worktop.name}`",
         size,
         f"{own:.1f} / {other:.1f} ms: {other / own:.1f}x",
+        " / ".join(str(score(truth, each, job.labels).eer) for each in found),
         f"{seconds:.1f} s, {megabytes:.0f} MB",
     ]
 
@@ -143,6 +152,6 @@ def run(data: Path) -> None:
     whole = [each for each in worktops if (each / "alone").is_dir()]
     table("F1 (precision)", ["Worktop", *SETS, "Clear precision", "Clear recall"], map(_accuracy, whole))
     table("Contours", ["Worktop", "F", "With the rings that a rig chooses", "Its frames"], map(_contours, whole))
-    table("Speed", ["Worktop", "Size", "Time / linemod's", "Training"], map(_speed, worktops))
+    table("Speed", ["Worktop", "Size", "Time / linemod's", "EER / linemod's", "Training"], map(_speed, worktops))
     table("More classes", ["Classes", "Views", "Time", "F1 in heaps"], _more_classes(whole[0]))
     table("More objects", ["Objects", "Time", "Each"], _more_objects(whole[0]))

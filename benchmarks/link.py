@@ -97,7 +97,9 @@ def run(data: Path) -> None:
     rendered = [occam.read_stack(path.parent) for path in sorted((data / "stacks/rendered").glob("*/stack.toml"))]
     scenes = [("rendered", rendered), ("simulated", [simulated(640, 480)]), ("simulated", [simulated(1440, 1080)])]
     table(
-        "Bytes", ["Scene", "JPEG", "Observation", "No features", "Contours alone"], [_bytes(*each) for each in scenes]
+        "Bytes",
+        ["Scene", "JPEG", "Whole observation", "As a job's agent gets it", "With `preview=0`"],
+        [_bytes(*each) for each in scenes],
     )
     with tempfile.TemporaryDirectory() as folder:
         models = [taught(Path(folder))]

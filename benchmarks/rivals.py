@@ -35,10 +35,6 @@ def textbook_contours(stack: Stack, threshold: float = 0.15) -> np.ndarray:
     return keep[labels]
 
 
-def textbook_observation(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
-    return textbook_contours(stack), cv2.SIFT.create().detectAndCompute(stack.frames[0], None)[1]
-
-
 class Hog:
     """dlib's HOG detector, given a box in every training picture."""
 
@@ -77,8 +73,11 @@ def grey_picture(path: Path) -> np.ndarray:
     return np.max([cv2.imread(each, cv2.IMREAD_GRAYSCALE) for each in (path.iterdir() if path.is_dir() else [path])], 0)
 
 
-def linemod_milliseconds(cover: np.ndarray, pictures: list[np.ndarray]) -> float:
-    """It is only in OpenCV's contrib build, which cannot share a process with the plain one."""
+def linemod(cover: np.ndarray, pictures: list[np.ndarray]) -> tuple[float, list[list[list]]]:
+    """Its milliseconds a picture, and each picture's matches as label, similarity and box.
+
+    It is only in OpenCV's contrib build, which cannot share a process with the plain one.
+    """
     here, environment = Path(__file__).parent, os.environ | {"PYTHONPATH": str(CONTRIB)}
     job = pickle.dumps((cover, pictures))
-    return float(subprocess.check_output([sys.executable, here / "linemod.py"], input=job, env=environment))
+    return json.loads(subprocess.check_output([sys.executable, here / "linemod.py"], input=job, env=environment))

@@ -19,7 +19,8 @@ from occam.shared.errors import OccamError
 from occam.shared.io.files import printable
 from occam.shared.link import protocol
 from occam.shared.link.endpoints import is_loopback
-from occam.shared.link.protocol import Command, Fetch, Reply, Request
+from occam.shared.link.protocol import Command, Entry, Fetch, Reply, Request, Trigger
+from occam.shared.observation.observation import without_channels
 
 log = logging.getLogger(__name__)
 _MOST_WAITING = 1024
@@ -43,6 +44,15 @@ class _Waiting:
     request: Request
     key: str
     deadline: float
+
+
+def _as_asked(results: list[Entry], request: Request) -> list[Entry]:
+    if not (isinstance(request, Fetch | Trigger) and request.without):
+        return results
+    return [
+        replace(each, observation=each.observation and without_channels(each.observation, request.without))
+        for each in results
+    ]
 
 
 class Server:
@@ -186,7 +196,7 @@ class Server:
                 if reply is None or (isinstance(request, Fetch) and not (reply.results or overdue)):
                     continue
                 self._check_key(waiting.key)
-                self._send(envelope, replace(reply, rig=self._name))
+                self._send(envelope, replace(reply, rig=self._name, results=_as_asked(reply.results, request)))
             except OccamError as error:
                 self._refuse(envelope, error)
             del self._waiting[envelope]

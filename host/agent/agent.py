@@ -33,6 +33,7 @@ from occam.shared.errors import OccamError
 from occam.shared.io.files import make_private, printable, private_folder
 from occam.shared.link.keys import HOST_KEY, KeyPair
 from occam.shared.link.protocol import Cursor, Verdict
+from occam.shared.observation.channels import FeatureChannel
 from occam.shared.observation.observation import Observation
 
 log = logging.getLogger(__name__)
@@ -94,6 +95,14 @@ class Agent:
         for subscriber in self._subscribers:
             models = self.registry.model_set(subscriber.address.name)
             subscriber.ready = bool(models.jobs and not models.errors)
+            # Features are most of an observation. With no model, they are stored for whichever may come.
+            is_viewed = time.monotonic() < self.stats[subscriber.address.name].viewed_until
+            needed = (
+                is_viewed
+                or not models.bindings
+                or any(FeatureChannel.NAME in each.loaded.model.channels for each in models.bindings)
+            )
+            subscriber.without = () if needed else (FeatureChannel.NAME,)
         self._keeper.expire()
         for thread in self.threads:
             thread.check()

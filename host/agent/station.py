@@ -72,7 +72,7 @@ class AgentStation:
         if (left_ms := int(1000 * (deadline - time.monotonic()))) < 1:
             return Failure("late", "the trigger waited until it was too late")
         try:
-            result = self._line.capture(replace(trigger, within_ms=left_ms))
+            result = self._line.capture(replace(trigger, within_ms=left_ms, without=self._stats.subscriber.without))
         except OccamError as error:
             return Failure("late" if self._stats.up and time.monotonic() >= deadline - 0.002 else "rig", str(error))
         with self._turns.urgently():

@@ -28,8 +28,8 @@ SILENT = "it is silent; still trying"
 class Subscriber:
     """Fetches one rig's results. With an `agent`'s id, the rig keeps them until they are fetched.
 
-    `complaint` says why nothing comes, and `backlog` how many results wait. `epoch` is the rig's present run. `ready`
-    and `verdict` go to the rig.
+    `complaint` says why nothing comes, and `backlog` how many results wait. `epoch` is the rig's present run. `ready`,
+    `verdict` and `without` go to the rig.
     """
 
     def __init__(
@@ -40,6 +40,7 @@ class Subscriber:
         self.answered = self.ready = False
         self.epoch = ""
         self.verdict: Verdict | None = None
+        self.without: tuple[str, ...] = ()
         self._after, self._newest, self._agent = after, newest, agent
         self._max_bytes, self._patience_s = protocol.MAX_BATCH_BYTES // 4, _PATIENCE_S
         self._asked_ns, self._gap_told, self._dater = 0, False, Dater()
@@ -69,6 +70,7 @@ class Subscriber:
                     self._agent,
                     self.ready,
                     self.verdict,
+                    self.without,
                 )
             )
             self.deadline = time.monotonic() + _WAIT_MS / 1000 + self._patience_s

@@ -43,6 +43,7 @@ class RigStats:
         self.passed = self.rejected = self.unanswered = 0
         self.causes = Counter[str]()
         self.rate = Rate()
+        self.viewed_until = 0.0
 
     @property
     def up(self) -> bool:

@@ -16,6 +16,7 @@ from occam.host.web.pictures import result_view
 from occam.host.web.replies import NOTHING, as_json
 from occam.host.web.workbench import RigChoice, Workbench
 
+_STILL_VIEWED_S = 30.0
 _LONGEST_WAIT_S, _GLANCE_S = 2.0, 0.01
 _UNANSWERED, _STATUS_S = 503, 4.0
 
@@ -72,6 +73,7 @@ def rig_routes(bench: Workbench) -> APIRouter:
     async def live(rig: str, after: int = 0) -> Response:
         """The rig's newest result, unless its id is `after`; 204 if none comes within 2 s."""
         rig_stats, deadline = agent.rig_stats(rig), time.monotonic() + _LONGEST_WAIT_S
+        rig_stats.viewed_until, rig_stats.subscriber.without = deadline + _STILL_VIEWED_S, ()
         while not (latest := rig_stats.latest) or latest.id == after:
             if time.monotonic() > deadline:
                 return Response(status_code=NOTHING)

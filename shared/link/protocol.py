@@ -42,7 +42,8 @@ class Verdict(msgspec.Struct, frozen=True):
 class Fetch(Versioned, frozen=True, tag="fetch"):
     """Asks for what follows `after`, or with `newest` for the last of it alone. The rig spools for an `agent`.
 
-    An agent that is `ready` runs a job on this rig, and gives its newest `verdict`.
+    An agent that is `ready` runs a job on this rig, and gives its newest `verdict`. The observations' channels that are
+    named in `without` are left out.
     """
 
     after: Cursor | None = None
@@ -52,6 +53,7 @@ class Fetch(Versioned, frozen=True, tag="fetch"):
     agent: Word | None = None
     ready: bool = False
     verdict: Verdict | None = None
+    without: tuple[Word, ...] = ()
 
 
 class AskStatus(Versioned, frozen=True, tag="status"):
@@ -67,6 +69,7 @@ class Trigger(Versioned, frozen=True, tag="trigger"):
 
     With `keep_stack` it is for set-up, and the raw frames can be asked for. It is refused unless it can begin
     `within_ms`. If `followed`, the caller is an agent that is about to fetch it, so it need not go to the card.
+    `without` is as in a `Fetch`.
     """
 
     id: Word
@@ -75,6 +78,7 @@ class Trigger(Versioned, frozen=True, tag="trigger"):
     on_edge: bool = False
     within_ms: Annotated[int, Meta(ge=1, le=MAX_COMMAND_MS)] = MAX_COMMAND_MS
     followed: bool = False
+    without: tuple[Word, ...] = ()
 
 
 class Change(Versioned, frozen=True, tag="set"):

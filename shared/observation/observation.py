@@ -1,6 +1,6 @@
 """The observation: all that a rig sends about one stack."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, cast, override
 
@@ -164,3 +164,15 @@ class Observation:
 
     def _repr_png_(self) -> bytes:
         return inline_png(self.contours.overlay(self.picture))
+
+
+def without_channels(content: bytes, names: Collection[str]) -> bytes:
+    """An encoded observation less these channels. What cannot be read is left for its reader to report."""
+    try:
+        message = msgspec.msgpack.decode(content, type=dict[str, msgspec.Raw])
+        channels = msgspec.msgpack.decode(message.get("channels", b""), type=dict[str, msgspec.Raw])
+    except msgspec.DecodeError:
+        return content
+    return msgspec.msgpack.encode(
+        message | {"channels": {name: own for name, own in channels.items() if name not in names}}
+    )

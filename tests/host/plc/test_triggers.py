@@ -164,3 +164,17 @@ def test_a_failure_keeps_its_whole_picture_and_is_counted_by_its_cause(cell):
             (1, "golden sample", True),
             (4, "", True),
         ]
+
+
+def test_features_are_fetched_only_while_something_reads_them(cell):
+    def has_features():
+        known = cell.agent.stats[rig].results
+        occam.Station(state=cell.state).trigger()
+        until(lambda: cell.agent.stats[rig].results > known)
+        return cell.agent.stats[rig].latest.observation.features is not None
+
+    (rig,) = cell.agent.stats
+    cell.agent.stats[rig].viewed_until = 0
+    until(lambda: not has_features())
+    ask(f"{cell.page}api/live?rig={rig}")
+    until(has_features)
