@@ -46,7 +46,9 @@ lint: install
 	mkdir -p build/typing
 	cp -rs "$(CURDIR)/occam" build/typing/
 	cp -rs "$(CURDIR)/device" "$(CURDIR)/host" "$(CURDIR)/shared" build/typing/occam/
-	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p occam
+	cd build/typing && for system in linux darwin win32; do \
+	  ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache/$$system --platform $$system -p occam || exit; \
+	done
 	cd build/typing && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
 
 wheel: install

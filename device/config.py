@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
-from msgspec.structs import asdict
+from msgspec.structs import asdict, force_setattr, replace
 
 from occam.device.flash_controller.controller import FlashSettings
 from occam.device.flash_controller.lines import CLOCK, ENABLE, INPUT, RESET, TRIGGER, led_line, ring_select
@@ -31,6 +31,8 @@ class FlashConfig(FlashSettings, frozen=True):
     chip: str = ""
     pins: dict[str, Pin] = {}
     active_low: list[str] = []
+    camera_outputs: list[Pin] = msgspec.field(default_factory=lambda: [1, 2])
+    max_pulse_ms: Annotated[float, Meta(ge=0, le=2000)] = 0.0
 
 
 class RingConfig(Table, frozen=True):
@@ -99,6 +101,12 @@ class RigConfig(Table, frozen=True):
     observe: dict[str, Any] = {}
     signals: SignalsConfig = SignalsConfig()
 
+    def __post_init__(self) -> None:
+        # A camera that runs freely needs an LED for up to four of its frames, and a webcam may give five a second.
+        if not self.flash.max_pulse_ms:
+            slowest = any(each.backend in _FREE_RUNNING for each in (self.camera, *self.visible))
+            force_setattr(self, "flash", replace(self.flash, max_pulse_ms=1000.0 if slowest else 250.0))
+
     @property
     def rings(self) -> list[list[Flash]]:
         """`rings[r][n]` is the LED on output `n` of ring `r`, as wired."""
@@ -162,6 +170,9 @@ def _check_pins(config: RigConfig) -> None:
         raise OccamError("signals need the board's own pins; use flash.backend = 'gpiod'")
     if flash.backend == "camera" and (config.camera.backend in _FREE_RUNNING or INPUT in flash.pins):
         raise OccamError("flash.backend = 'camera' needs an aravis or pyspin camera, and has no input pin")
+    if flash.backend == "camera" and (absent := set(config.pins.values()) - set(flash.camera_outputs)):
+        fix = "use the two-wire wiring on its two, or gpiod; or if this camera has more, list them there"
+        raise OccamError(f"Line{min(absent)} is not among flash.camera_outputs {flash.camera_outputs}; {fix}")
 
 
 def _check_cameras(config: RigConfig) -> None:

@@ -8,7 +8,7 @@ packages=(
   openssh-server python3-gi python3-venv systemd-resolved systemd-sysv systemd-timesyncd udev
   wireless-regdb wpasupplicant firmware-brcm80211 raspi-firmware initramfs-tools zstd
 )
-# Trixie's own kernel cannot drive a Pi 5's GPIO; the one in backports can.
+# The image is tested with the kernel from backports.
 # shellcheck disable=SC2016
 mmdebstrap --mode=unshare --arch=arm64 --variant=minbase --components=main,non-free-firmware \
   --skip=check/qemu --include="${packages[*]} linux-image-arm64/trixie-backports" \

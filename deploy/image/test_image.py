@@ -6,6 +6,7 @@ QEMU loads the kernel itself, so the Pi's firmware, config.txt and drivers are n
 import itertools
 import json
 import lzma
+import re
 import shutil
 import socket
 import subprocess
@@ -130,6 +131,26 @@ def test_the_image_holds_no_password_key_or_machine_id():
         *root.glob("var/lib/occam/*"),
         *root.glob("var/lib/systemd/random-seed"),
     ] == []
+
+
+@pytest.mark.parametrize("board", ["4-b", "400", "cm4-io"])
+def test_the_image_has_the_firmware_device_tree_and_drivers_of_each_board_that_it_claims(board):
+    boot = WORK / "root/boot"
+    assert {"start4.elf", "fixup4.dat", "vmlinuz", "initrd.img"} <= {
+        path.name for path in (boot / "firmware").iterdir()
+    }
+    tree, kernel = (boot / f"firmware/bcm2711-rpi-{board}.dtb").read_bytes(), next(boot.glob("config-*")).read_text()
+    drivers = {
+        "gpio": "PINCTRL_BCM2835",
+        "emmc2": "MMC_SDHCI_IPROC",
+        "genet-v5": "BCMGENET",
+        "pcie": "PCIE_BRCMSTB",
+        "thermal": "BCM2711_THERMAL",
+        "pm": "BCM2835_WDT",
+    }
+    for device, option in drivers.items():
+        assert f"brcm,bcm2711-{device}".encode() in tree
+        assert re.search(rf"(?m)^CONFIG_{option}=[ym]$", kernel)
 
 
 def test_it_streams_and_outlasts_three_power_cuts_with_its_identity_and_its_spool(card):

@@ -1,10 +1,10 @@
 """Answers readers' long polls and commands, on a thread of its own. Beyond loopback, only allowed keys get in."""
 
 import logging
-import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from socket import socketpair
 from typing import Any, Protocol, Self, cast
 
 import msgspec
@@ -75,8 +75,8 @@ class Server:
             raise
         self.endpoint: str = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self._waiting: dict[tuple[bytes, ...], _Waiting] = {}
-        self._wake_read, self._wake_write = os.pipe()
-        os.set_blocking(self._wake_write, False)
+        self._wake_read, self._wake_write = socketpair()
+        self._wake_write.setblocking(False)
         self._closing = False
 
     def _listen(self, endpoint: str) -> None:
@@ -108,23 +108,23 @@ class Server:
         self._wake()
         self.thread.join()
         self._spool.on_append = lambda: None
-        os.close(self._wake_read)
-        os.close(self._wake_write)
+        self._wake_read.close()
+        self._wake_write.close()
 
     def _wake(self) -> None:
         with suppress(BlockingIOError):
-            os.write(self._wake_write, b"!")
+            self._wake_write.send(b"!")
 
     def _serve(self) -> None:
         poller, keep_at = zmq.Poller(), 0.0
-        for source in (self._socket, self._zap, self._wake_read):
+        for source in (self._socket, self._zap, self._wake_read.fileno()):
             poller.register(source, zmq.POLLIN)
         try:
             while not self._closing:
                 soonest = min([keep_at, *(waiting.deadline for waiting in self._waiting.values())])
                 ready = dict(poller.poll(max(int((soonest - time.monotonic()) * 1e3), 1)))
-                if self._wake_read in ready:
-                    os.read(self._wake_read, 4096)
+                if self._wake_read.fileno() in ready:
+                    self._wake_read.recv(4096)
                 if self._zap in ready:
                     self._authenticate()
                 # Acknowledgements first, or results that an agent has would be written to the card.

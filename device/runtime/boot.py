@@ -31,18 +31,12 @@ def _take_in(path: Path, system: Path, state: Path) -> None:
 def _interface(match: str, network: card.Network | None) -> str:
     """For systemd-networkd. A link-local address reaches a GigE camera, or a laptop, with no DHCP server."""
     lines = ["[Match]", f"Type={match}", "[Network]", "MulticastDNS=yes", "LLMNR=no"]
+    lines.append(f"LinkLocalAddressing={'yes' if match == 'ether' else 'ipv6'}")
     if network and network.address:
-        lines += [
-            f"Address={network.address}",
-            *(f"{key}={network.gateway}" for key in ("Gateway", "DNS") if network.gateway),
-        ]
+        lines.append(f"Address={network.address}")
+        lines += [f"{key}={network.gateway}" for key in ("Gateway", "DNS") if network.gateway]
     else:
-        lines += [
-            "DHCP=ipv4",
-            f"LinkLocalAddressing={'yes' if match == 'ether' else 'ipv6'}",
-            "[DHCPv4]",
-            "ClientIdentifier=mac",
-        ]
+        lines += ["DHCP=ipv4", "[DHCPv4]", "ClientIdentifier=mac"]
     return "\n".join([*lines, ""])
 
 

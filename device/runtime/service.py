@@ -1,9 +1,9 @@
 """Puts the device together and keeps it running."""
 
-import fcntl
 import logging
 import os
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -11,6 +11,8 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
+
+import filelock
 
 from occam.device.capture.rig import Rig
 from occam.device.capture.warm_up import warm_up
@@ -36,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 def _tell_systemd(message: str) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
+    if sys.platform == "linux" and (address := os.environ.get("NOTIFY_SOCKET")):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
             manager.sendto(message.encode(), address.replace("@", "\0", address.startswith("@")))
 
@@ -52,8 +54,8 @@ def _serving(config: RigConfig, state: Path) -> Iterator[tuple[Server, Spool, Co
     name, recent = rig_name(private_folder(state), config.name), RecentLog()
     with ExitStack() as stack:
         try:
-            fcntl.flock(stack.enter_context((state / "device.lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
+            stack.enter_context(filelock.FileLock(state / "device.lock", blocking=False, mode=0o600))
+        except filelock.Timeout as error:
             raise OccamError(f"{state}: another device is running here; give this one its own --state") from error
         logging.getLogger("occam").addHandler(recent)
         stack.callback(logging.getLogger("occam").removeHandler, recent)

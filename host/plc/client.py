@@ -1,9 +1,6 @@
-"""Asks the agent that runs on this machine, through the socket in its state folder."""
+"""Asks the agent that runs on this machine, on the port that its state folder names."""
 
-import os
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -14,25 +11,13 @@ from occam.host.link.remote import checked_part
 from occam.shared.errors import OccamError
 from occam.shared.io.files import state_folder
 
-SOCKET_FILE = "agent.sock"
-_LONGEST_ADDRESS, _PATIENCE_S, _SWITCH_S = 100, 2.0, 120.0
+PORT_FILE = "agent.port"
+"""It holds a port on loopback, and the token that must be the first line sent there."""
+_PATIENCE_S, _SWITCH_S = 2.0, 120.0
 
 
 class NoAgentError(OccamError):
     """No agent runs on the state folder."""
-
-
-@contextmanager
-def socket_address(state: Path) -> Iterator[str]:
-    """The address of a state folder's socket. A path that is too long for one goes by way of the open folder."""
-    if len(os.fsencode(path := state / SOCKET_FILE)) <= _LONGEST_ADDRESS:
-        yield str(path)
-        return
-    folder = os.open(state, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{folder}/{SOCKET_FILE}"
-    finally:
-        os.close(folder)
 
 
 class Station:
@@ -46,16 +31,16 @@ class Station:
 
     def _ask(self, *fields: object, timeout_s: float) -> bytes:
         """Each request has a connection of its own, so that a late reply is never taken for the next."""
-        lines = [("RIG", self._rig or ""), fields]
-        with socket.socket(socket.AF_UNIX) as line:
+        with socket.socket() as line:
             line.settimeout(timeout_s + _PATIENCE_S)
             try:
-                with socket_address(self._state) as address:
-                    line.connect(address)
-            except OSError as error:
+                port, token = (self._state / PORT_FILE).read_text("ascii").split()
+                line.connect(("127.0.0.1", int(port)))
+            except (OSError, ValueError) as error:
                 raise NoAgentError(
                     f"{self._state}: no agent runs here; start `occam host run`, or give its --state"
                 ) from error
+            lines = [(token,), ("RIG", self._rig or ""), fields]
             try:
                 line.sendall("".join(",".join(quote(str(each)) for each in own) + "\n" for own in lines).encode())
                 with line.makefile("rb") as replies:

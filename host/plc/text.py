@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import secrets
 import time
 from collections.abc import Sequence
 from typing import cast, override
@@ -96,9 +97,13 @@ class Session:
 
 
 class TextProtocol(asyncio.Protocol):
-    """One connection. Its lines are answered in order, on the pool's threads."""
+    """One connection.
 
-    def __init__(self, stations: Sequence[StationPort], door: Door) -> None:
+    Its lines are answered in order, on the pool's threads. With a `token`, the first must be that.
+    """
+
+    def __init__(self, stations: Sequence[StationPort], door: Door, token: str = "") -> None:
+        self._token = token.encode()
         self._session, self._door, self._unended = Session(stations), door, b""
         self._lines: asyncio.Queue[tuple[bytes, float] | None] = asyncio.Queue()
 
@@ -113,8 +118,11 @@ class TextProtocol(asyncio.Protocol):
         *lines, self._unended = re.split(rb"[\r\n]+", self._unended + data)
         # A browser can be made to send a request here, with commands in its body.
         is_http = any(b" HTTP/1." in line for line in lines)
+        if self._token and lines and secrets.compare_digest(lines[0], self._token):
+            self._token, lines = b"", lines[1:]
         if (
             is_http
+            or (self._token and lines)
             or max(map(len, [*lines, self._unended])) > _LONGEST_LINE
             or self._lines.qsize() + len(lines) > _MOST_WAITING_LINES
         ):

@@ -136,7 +136,7 @@ class DataFolder:
         """Each label's samples, as paths within the folder."""
         labels = filter(Path.is_dir, visible_entries(self.path)) if self.path.is_dir() else ()
         found = {
-            printable(label.name): [printable(p.relative_to(self.path)) for p in samples_under(label)]
+            printable(label.name): [printable(p.relative_to(self.path).as_posix()) for p in samples_under(label)]
             for label in labels
         }
         return {label: samples for label, samples in found.items() if samples}

@@ -4,6 +4,7 @@ import itertools
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -58,7 +59,8 @@ class TrainingOrder(NamedTuple):
 def _train(order: TrainingOrder, state: Path, news: Connection) -> None:
     # Ctrl-C reaches the whole terminal's processes; the parent ends this one.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(10)
+    if sys.platform != "win32":
+        os.nice(10)
     from occam.host.job.training import STEPS
     from occam.host.teaching.training_run import teach
 
@@ -77,7 +79,7 @@ def _train(order: TrainingOrder, state: Path, news: Connection) -> None:
         if order.rig and live:
             progress("trying it on stored answers")
             found = review(job, order.calibration, state, order.rig, order.corrected)
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         version, waits = models.keep(model_bytes(job)), bool(found and found.changed)
         if not waits:
             models.publish(job)

@@ -1,5 +1,6 @@
 """Serves the page beside the agent, on a thread of its own."""
 
+import mimetypes
 import secrets
 import socket
 from collections.abc import Iterator
@@ -56,6 +57,9 @@ def _app(bench: Workbench, guard: AccessGuard) -> FastAPI:
         """For Prometheus."""
         return Response(metrics_text(bench.agent.stats, bench.agent.problems), media_type=CONTENT_TYPE_LATEST)
 
+    # Windows takes these from its registry, where other programs change them, and a browser then refuses the modules.
+    for ending, kind in ((".js", "text/javascript"), (".css", "text/css"), (".html", "text/html")):
+        mimetypes.add_type(kind, ending)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
 

@@ -100,7 +100,7 @@ def teaching_routes(bench: Workbench) -> APIRouter:
                 )
         data = DataFolder(bench.own_job(rig).samples)
         place = data.place_for(spelt_as(label, models.labels), showing.object)
-        return as_json({"sample": str(data.add(stack, place).relative_to(data.path))}, 201)
+        return as_json({"sample": data.add(stack, place).relative_to(data.path).as_posix()}, 201)
 
     @routes.get("/samples/picture")
     def picture(sample: str, rig: str = "") -> Response:

@@ -34,7 +34,8 @@ def _remote(rig: str, state: Path | None, timeout: float = 60) -> "Remote":
 
 
 def _described(status: Status) -> list[str]:
-    heat = "" if status.temperature_c is None else f"{status.temperature_c:.0f} °C, "
+    heat = "temperature not reported, " if status.temperature_c is None else f"{status.temperature_c:.0f} °C, "
+    heat += "under-voltage not reported, " * (status.throttled is None)
     discarded = ", ".join(f"{count} {kind}" for kind, count in status.discarded.items()) or "none"
     return [
         *(f"! {problem}" for problem in status.problems),

@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -92,7 +93,7 @@ def write_durably(path: Path, content: bytes, *, mode: int = 0o666) -> None:
     """As `write_atomically`, and a power cut afterwards cannot bring back what was there before."""
     write_atomically(path, content, mode=mode)
     # A key that root adds with sudo must be readable by the service whose folder this is.
-    if (owner := path.parent.stat()).st_uid and os.geteuid() == 0:
+    if sys.platform != "win32" and (owner := path.parent.stat()).st_uid and os.geteuid() == 0:
         os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
     sync_folder(path.parent)
 

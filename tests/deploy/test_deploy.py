@@ -94,6 +94,11 @@ def test_a_card_with_its_own_agent_pairs_the_two_at_boot_and_reports_the_agents_
     assert "webb" in (card / "rig-error.txt").read_text()
 
 
+def test_a_static_address_keeps_the_link_local_one_that_gige_cameras_need(card, tmp_path):
+    occam("provision", card, "--name", "shed", "--address", "10.0.0.5/24", "--state", tmp_path / "host")
+    assert {"Address=10.0.0.5/24", "LinkLocalAddressing=yes"} <= set(boot(card, tmp_path)["wired.network"].split())
+
+
 def test_a_power_cut_while_the_secrets_are_wiped_loses_no_key(card, tmp_path):
     occam("provision", card, "--name", "shed", "--state", tmp_path / "host")
     boot(card, tmp_path)

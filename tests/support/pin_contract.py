@@ -15,10 +15,10 @@ class OutputContract:
             assert (board.level(1), board.level(2)) == (False, True)
 
     def test_each_write_reaches_its_own_pin_alone(self, board):
-        with closing(board.claim({1: False, 2: False, 3: True})) as pins:
-            for pin, high, levels in [(1, True, [1, 0, 1]), (3, False, [1, 0, 0]), (1, False, [0, 0, 0])]:
+        with closing(board.claim({1: False, 2: True})) as pins:
+            for pin, high, levels in [(1, True, [1, 1]), (2, False, [1, 0]), (1, False, [0, 0])]:
                 pins.write(pin, high)
-                assert [board.level(each) for each in (1, 2, 3)] == levels
+                assert [board.level(each) for each in (1, 2)] == levels
 
     def test_closing_puts_the_led_out_may_be_repeated_and_frees_the_pins(self, board):
         for _ in range(2):

@@ -1,5 +1,6 @@
 """GigE and USB3 Vision cameras through Aravis."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +17,12 @@ _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "float"}
 _PATIENCE_US = {"packet-timeout": 200_000, "frame-retention": 400_000}
 
 
+def labelled_serial(serial: str, vendor: str, protocol: str) -> str:
+    """A serial number as on the camera's label. Over USB, FLIR's cameras give theirs in hexadecimal."""
+    is_flir = protocol == "USB3Vision" and re.search("flir|point grey", vendor, re.IGNORECASE)
+    return str(int(serial, 16)) if is_flir and re.fullmatch("[0-9A-Fa-f]{8}", serial) else serial
+
+
 class AravisDriver:
     """A GenICam `Driver` on Aravis 0.8."""
 
@@ -29,7 +36,9 @@ class AravisDriver:
         self._stream: Any = None
         with self._asking("to open"):
             aravis.update_device_list()
-            index = chosen([aravis.get_device_serial_nbr(each) for each in range(aravis.get_n_devices())], serial)
+            facts = aravis.get_device_serial_nbr, aravis.get_device_vendor, aravis.get_device_protocol
+            found = [[fact(each) or "" for fact in facts] for each in range(aravis.get_n_devices())]
+            index = chosen([own[0] if own[0] == str(serial) else labelled_serial(*own) for own in found], serial)
             self._camera = aravis.Camera.new(aravis.get_device_id(index))
             self._device = self._camera.get_device()
             # Otherwise a value out of range is written to the camera as it is.

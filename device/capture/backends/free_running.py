@@ -9,8 +9,8 @@ import numpy as np
 from occam.device.capture.camera import CameraError, Frame
 from occam.device.config import CameraConfig
 
-# A sensor applies new settings some frames after it is given them.
-_SETTLING_FRAMES = 6
+# A sensor applies new settings some frames after it is given them. Picamera2 has six requests queued before that.
+_SETTLING_FRAMES, _QUEUED_FRAMES, _MOST_FRAMES = 6, 12, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,11 @@ class Streamed:
 class Stream(Protocol):
     """Video with every automatic control off."""
 
-    def expose(self, exposure_us: float, gain_db: float) -> None:
-        """Ask for an exposure and a gain. They take effect some frames later."""
+    def expose(self, exposure_us: float, gain_db: float) -> tuple[float, float] | None:
+        """Ask for an exposure and a gain, which take effect some frames later.
+
+        If frames tell their true settings, it gives those to expect.
+        """
 
     def next(self, timeout_s: float) -> Streamed | None:
         """The next frame, or None if none comes in time."""
@@ -55,13 +58,18 @@ class FreeRunningCamera:
         return None
 
     def expose(self, exposure_us: float, gain_db: float) -> None:
-        """Set the exposure and gain, and wait for the frames that the sensor needs to apply them."""
-        self._stream.expose(exposure_us, gain_db)
-        changed_at = time.monotonic()
-        for _ in range(_SETTLING_FRAMES):
+        """Set the exposure and gain, and wait until the sensor has applied them."""
+        wanted, changed_at = self._stream.expose(exposure_us, gain_db), time.monotonic()
+        seen: list[tuple[float, float]] = []
+        while len(seen) < (_MOST_FRAMES if wanted else _SETTLING_FRAMES):
             # A webcam's first frame can take seconds.
-            if not self._next_after(changed_at, 5 * self._config.timeout_s):
+            if not (frame := self._next_after(changed_at, 5 * self._config.timeout_s)):
                 raise CameraError("the camera sends no frames; check its cable")
+            seen.append((frame.exposure_us, frame.gain_db or 0))
+            # Old settings that are near the new ones must not be taken for them.
+            has_changed = seen[-1] != seen[0] or len(seen) > _QUEUED_FRAMES
+            if wanted and has_changed and seen[-3:] == seen[-1:] * 3 and np.allclose(seen[-1], wanted, 0.05, (50, 0.5)):
+                return
 
     def trigger(self) -> None:
         """Note the time, so that `read` skips the frames that began before it."""

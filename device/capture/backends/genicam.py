@@ -74,6 +74,10 @@ class GenICamCamera:
 
     def _set_format(self, config: CameraConfig) -> None:
         driver = self.driver
+        # A crash leaves a camera streaming, and its format locked. One that is not streaming may refuse to stop.
+        with suppress(CameraError):
+            driver.execute("AcquisitionStop")
+        self._where_offered("TLParamsLocked", 0)
         driver.set("PixelFormat", f"Mono{config.bits}")
         # The offsets and the binning bound the size, so they come first.
         for name in ("OffsetX", "OffsetY"):

@@ -9,7 +9,15 @@ from occam.device.config import CameraConfig
 from occam.shared.errors import require_module
 
 _REMEDY = "install python3-picamera2, and make the environment with --system-site-packages"
-_LOCKED = {"AeEnable": False, "AwbEnable": False, "ColourGains": (1.0, 1.0), "NoiseReductionMode": 0, "Sharpness": 0.0}
+_LOCKED = {
+    "AeEnable": False,
+    "AwbEnable": False,
+    "ColourGains": (1.0, 1.0),
+    "NoiseReductionMode": 0,
+    "Sharpness": 0.0,
+    # Video's own limits cut every exposure to a thirtieth of a second.
+    "FrameDurationLimits": (33_333, 1_000_000),
+}
 
 
 class PicameraStream:
@@ -27,15 +35,22 @@ class PicameraStream:
         try:
             # A monochrome sensor has no colour controls.
             locked = {name: value for name, value in _LOCKED.items() if name in camera.camera_controls}
-            camera.configure(camera.create_video_configuration({"size": size, "format": "YUV420"}, controls=locked))
+            # Video's own colour spaces put black at 16 and white at 235.
+            full_range = require_module("libcamera", _REMEDY).ColorSpace.Sycc()
+            main = {"size": size, "format": "YUV420"}
+            camera.configure(camera.create_video_configuration(main, colour_space=full_range, controls=locked))
             camera.start()
         except RuntimeError as error:
             camera.close()
             raise CameraError(f"the Pi camera cannot start ({error}); check its ribbon cable and region") from error
 
-    def expose(self, exposure_us: float, gain_db: float) -> None:
-        """Ask for an exposure and an analogue gain."""
-        self._camera.set_controls({"ExposureTime": round(exposure_us), "AnalogueGain": 10 ** (gain_db / 20)})
+    def expose(self, exposure_us: float, gain_db: float) -> tuple[float, float]:
+        """Ask for an exposure and an analogue gain, and give the nearest that the sensor has."""
+        asked = {"ExposureTime": round(exposure_us), "AnalogueGain": 10 ** (gain_db / 20)}
+        self._camera.set_controls(asked)
+        limits = self._camera.camera_controls
+        exposure_us, gain = (min(max(value, limits[name][0]), limits[name][1]) for name, value in asked.items())
+        return exposure_us, 20 * math.log10(gain)
 
     def next(self, timeout_s: float) -> Streamed | None:
         """The next frame, with the exposure and gain from its metadata."""

@@ -1,5 +1,6 @@
 """Teledyne FLIR cameras through PySpin."""
 
+import os
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +11,7 @@ from occam.device.capture.camera import CameraError, Frame, chosen
 from occam.shared.errors import require_module
 
 _REMEDY = "install Teledyne's Spinnaker and its PySpin wheel (docs/hardware.md); pip's pyspin is something else"
+_PRODUCER = "/opt/spinnaker/lib/spinnaker-gentl/Spinnaker_GenTL.cti"
 _POINTERS = {bool: "CBooleanPtr", int: "CIntegerPtr", float: "CFloatPtr"}
 
 
@@ -18,10 +20,13 @@ class SpinnakerDriver:
 
     def __init__(self, serial: str | int) -> None:
         self._spin = require_module("PySpin", _REMEDY)
-        self._system = self._spin.System.GetInstance()
+        # Spinnaker's installer sets this only for login shells, and so not for a service.
+        os.environ.setdefault("SPINNAKER_GENTL64_CTI", _PRODUCER)
+        self._system: Any = None
         self._camera: Any = None
         try:
             with self._asking("to open"):
+                self._system = self._spin.System.GetInstance()
                 self._camera = self._find(serial)
                 self._camera.Init()
         except BaseException:

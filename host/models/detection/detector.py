@@ -30,7 +30,7 @@ from occam.shared.settings import flatten
 
 DEFAULT_THRESHOLD = 0.5
 MAX_DETECTIONS = 1000
-_FITS, _FITS_CLOSELY = 0.5, 0.75
+_WORTH_REFINING, _FITS, _FITS_CLOSELY = 0.25, 0.5, 0.75
 _OUTLINE_STEP = 2
 
 
@@ -113,7 +113,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     def find(self, pyramid: EdgePyramid, within: PoseRange, threshold: float) -> list[Detection]:
         """The detections that score at least `threshold`, for poses `within` a range."""
         if self.points is None:
-            peaks = self.searcher.objects(pyramid, within, MAX_DETECTIONS, self.level - self.spread)
+            peaks = self.searcher.objects(pyramid, within.on_ladder(), MAX_DETECTIONS, self.level - self.spread)
         else:
             peaks = self.rigid_searcher.objects(pyramid, within, self.level)
         # Unlike a logistic, this curve does not round high peaks into ties.
@@ -125,7 +125,8 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
             )
         )
         for pose, score in zip(peaks.poses[scores >= threshold], scores[scores >= threshold].tolist(), strict=True):
-            exact = self.points is not None
+            if not (exact := self.points is not None) and score >= _WORTH_REFINING:
+                pose = self.searcher.between_steps(pyramid, pose, within)
             if not exact and score >= DEFAULT_THRESHOLD and (self.rigid or within.angles[0] < within.angles[1]):
                 pose, exact = self._fitted(pyramid, pose, fitter)
                 # Fragments of a rigid part also match its mirror image.
@@ -137,11 +138,8 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     def _fitted(
         self, pyramid: EdgePyramid, pose: np.ndarray, fitter: Callable[[float], OutlineFitter]
     ) -> tuple[np.ndarray, bool]:
-        """A peak's pose between the angles that were searched, and whether the outline itself fits there."""
-        pose, level = (
-            self.searcher.between_angles(pyramid, pose),
-            self.rigid_searcher.matcher.level(1 / pose[poses.SCALE]),
-        )
+        """The pose at which the outline itself fits, and True; or else the peak's, and False."""
+        level = self.rigid_searcher.matcher.level(1 / pose[poses.SCALE])
         fitted = fitter(level).fit(poses.zoomed(pose[None], level))
         if fitter(level).placed(fitted).met.mean() < (_FITS if self.rigid else _FITS_CLOSELY):
             return pose, False

@@ -102,7 +102,7 @@ class RigidSearcher:
 
     def objects(self, pyramid: EdgePyramid, within: PoseRange, least: float) -> Peaks:
         """Fitted poses with their supports, best first. A part is there if its support is at `least` this."""
-        by_level = poses_by_level(within, self.matcher, self.zoom).items()
+        by_level = poses_by_level(within.on_ladder(), self.matcher, self.zoom).items()
         fits = Fits.join([self._fits(pyramid.fine_edges(level, self.canny), level, own) for level, own in by_level])
         fits = fits.select(within.admits(fits.poses * (1, 1, self.zoom, 1, 1), self.symmetry))
         found = {

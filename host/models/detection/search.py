@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -38,6 +38,13 @@ class PoseRange:
         if not (-360 <= low <= high <= 360 and high - low <= 360):
             raise OccamError(f"angles {low:g}:{high:g} must run from low to high, over at most 360 degrees")
 
+    def on_ladder(self) -> "PoseRange":
+        """With its scales at the nearest whole steps, so that a wider range tries all that a narrower one does."""
+        if self.scales[0] == self.scales[1]:
+            return self
+        low, high = (SCALE_STEP ** min(max(round(math.log(each, SCALE_STEP)), -11), 15) for each in self.scales)
+        return replace(self, scales=(low, high))
+
     def admits(self, found: np.ndarray, symmetry: float) -> np.ndarray:
         """Whether each of (n, 5) poses is in the range or about a step from it, for a part of that `symmetry`."""
         (low, high), (first, last), scales = self.scales, self.angles, found[:, poses.SCALE]
@@ -58,8 +65,7 @@ def usual_scales(*, sided: bool, rigid: bool, any_way_up: bool) -> tuple[float, 
 def poses_by_level[Field](within: PoseRange, matcher: Matcher[Field], zoom: float) -> dict[float, np.ndarray]:
     """Poses at the origin, in the pixels of each level's field, from the smallest to the largest."""
     (low, high), (first, last) = within.scales, within.angles
-    # Every range takes its scales from one ladder, so a wider one tries all that a narrower one does.
-    scales = SCALE_STEP ** np.arange(round(math.log(low, SCALE_STEP)), round(math.log(high, SCALE_STEP)) + 1)
+    scales = np.geomspace(low, high, math.ceil(math.log(high / low, SCALE_STEP) - 1e-9) + 1)
     angles = np.linspace(first, last, math.ceil((last - first) / ANGLE_STEP) + 1)[: -1 if last - first == 360 else None]
     by_level: dict[float, list[np.ndarray]] = {}
     for scale in scales.tolist():
@@ -113,11 +119,13 @@ class PoseSearcher[Field]:
                 found.scores[rank] += self.rescore(field, there)
         return found.best()
 
-    def between_angles(self, pyramid: EdgePyramid, pose: np.ndarray) -> np.ndarray:
-        """A peak's pose, turned to the softmax of the scores at the angles about it."""
+    def between_steps(self, pyramid: EdgePyramid, pose: np.ndarray, within: PoseRange) -> np.ndarray:
+        """A peak's pose, moved to the softmax of the scores about it in each of scale and angle that is searched."""
         field, level = self.field_for(pyramid, pose)
-        turns = ANGLE_STEP * np.linspace(-1, 1, 9)
-        tried = poses.zoomed(pose, level) + np.outer(turns, poses.pose(scale=0, angle=1))
-        scores = self.matcher.votes(field, self.ensemble, tried).sum(axis=0)
-        shares = np.exp((scores - scores.max()) / (scores.std() + 1e-6))
-        return np.asarray(pose + poses.pose(scale=0, angle=float(np.average(turns, weights=shares))))
+        steps = poses.pose(scale=(SCALE_STEP - 1) * pose[poses.SCALE]), poses.pose(scale=0, angle=ANGLE_STEP)
+        for step, (low, high) in zip(steps, (within.scales, within.angles), strict=True):
+            if low < high:
+                tried = pose + np.outer(np.linspace(-1, 1, 7), step)
+                scores = self.matcher.votes(field, self.ensemble, poses.zoomed(tried, level)).sum(axis=0)
+                pose = np.average(tried, 0, np.exp(2 * (scores - scores.max()) / (scores.std() + 1e-6)))
+        return pose

@@ -119,3 +119,11 @@ def test_the_example_clients_work(cell, kind):
     line = [sys.executable, ROOT / f"examples/{kind}_client.py", "127.0.0.1", str(getattr(cell, kind))]
     said = subprocess.run(line, capture_output=True, text=True, check=True).stdout.splitlines()
     assert (said[0], len(said)) == ("PASS", 3)
+
+
+def test_the_port_for_this_machines_commands_serves_only_those_who_can_read_the_state_folder(cell):
+    port, token = (cell.state / "agent.port").read_text().split()
+    with talking(int(port)) as say:
+        assert say("STATUS")[::4] == ["ERROR", "request"]
+    with talking(int(port)) as say:
+        assert say(f"{token}\nRIG")[0] == "OK"

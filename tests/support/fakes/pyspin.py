@@ -1,5 +1,6 @@
 """PySpin with one Blackfly S, which records every call that is out of the documented order."""
 
+import os
 import weakref
 from collections import deque
 from types import SimpleNamespace
@@ -11,7 +12,7 @@ _CHOICES = {
     "AcquisitionMode": ["SingleFrame", "Continuous"],
     "TriggerMode": ["On", "Off"],
     "TriggerSelector": ["AcquisitionStart", "FrameStart"],
-    "TriggerSource": ["Line0", "Line3", "Software"],
+    "TriggerSource": ["Line0", "Line2", "Line3", "Software"],
     "TriggerActivation": ["FallingEdge", "RisingEdge"],
     "TriggerOverlap": ["Off", "ReadOut"],
     "ExposureAuto": ["Continuous", "Off"],
@@ -29,6 +30,7 @@ _FIXED_WHILE_STREAMING = {*_RANGES, "PixelFormat", "AcquisitionMode"}
 _RANGES |= {"ExposureTime": (4.0, 3e7), "Gain": (0.0, 47.0)}
 _NEEDS_OFF = {"TriggerSource": "TriggerMode", "TriggerSelector": "TriggerMode", "TriggerOverlap": "TriggerMode"}
 _NEEDS_OFF |= {"ExposureTime": "ExposureAuto", "Gain": "GainAuto"}
+_SETTABLE_LINES = {"LineMode": ["Line2"], "LineSource": ["Line1", "Line2"]}
 _SELECTED_BY = {"LineMode": "LineSelector", "LineSource": "LineSelector", "UserOutputValue": "UserOutputSelector"}
 
 
@@ -44,7 +46,8 @@ class _Node:
 
     def writable(self):
         values, name = self.spin.values, self.name
-        locked = self.spin.streaming and name in _FIXED_WHILE_STREAMING
+        locked = (self.spin.streaming or self.spin.left_streaming) and name in _FIXED_WHILE_STREAMING
+        locked |= name in ("LineMode", "LineSource") and values["LineSelector"] not in _SETTABLE_LINES[name]
         return name in values and not locked and values.get(_NEEDS_OFF.get(name), "Off") == "Off"
 
     def _store(self, value):
@@ -78,6 +81,11 @@ class _Node:
 
     def Execute(self):
         self.spin.plugged_in()
+        if self.name == "AcquisitionStop":
+            was_streaming, self.spin.left_streaming = self.spin.left_streaming, False
+            if was_streaming:
+                return
+            raise SpinnakerException("AcquisitionStop is not writable")
         self.spin.insist(self.name == "TriggerSoftware", "no such command")
         self.spin.fire("Software")
 
@@ -159,9 +167,9 @@ class PySpin:
 
     def __init__(self):
         self.values = {name: own[0] for name, own in (_CHOICES | _RANGES).items()}
-        self.values |= {"GammaEnable": True, "UserOutputValue": False}
+        self.values |= {"GammaEnable": True, "UserOutputValue": False, ("LineMode", "Line1"): "Output"}
         self.picture, self.images, self.references, self.violations = np.zeros((1, 1)), deque(), weakref.WeakSet(), []
-        self.initialised = self.streaming = self.unplugged = False
+        self.initialised = self.streaming = self.left_streaming = self.unplugged = False
         self.held = self.instances = self._lists = self._taken = 0
         self.System = self
 
@@ -175,6 +183,8 @@ class PySpin:
             raise SpinnakerException("the camera has been removed")
 
     def GetInstance(self):
+        if not os.environ.get("SPINNAKER_GENTL64_CTI", "").endswith(".cti"):
+            raise SpinnakerException("could not load producer", -1012)
         self.instances += 1
         return self
 

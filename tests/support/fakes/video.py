@@ -19,7 +19,7 @@ class Sensor:
     def __init__(self):
         self.picture, self.exposure_us, self.unplugged = np.zeros((1, 1)), 500, False
         self.frames, self._stop, self._thread = queue.Queue(), threading.Event(), None
-        self.on_frame = lambda: None
+        self.on_frame, self.period_s, self.late_frames = lambda: None, PERIOD_S, _LATE_FRAMES
 
     @property
     def running(self):
@@ -32,11 +32,11 @@ class Sensor:
         self._thread.start()
 
     def _run(self, shape):
-        exposures = deque([self.exposure_us] * _LATE_FRAMES)
+        exposures = deque([self.exposure_us] * self.late_frames)
         while not self._stop.is_set():
             exposures.append(self.exposure_us)
             began, top, exposure_us = time.monotonic(), self.picture, exposures.popleft()
-            time.sleep(PERIOD_S)
+            time.sleep(self.period_s)
             pixels = np.resize(self.picture, shape).astype(np.uint8)
             pixels[: shape[0] // 2] = np.resize(top, shape)[: shape[0] // 2]
             if self.frames.qsize() < _BUFFERS and not self.unplugged:
@@ -50,16 +50,27 @@ class Sensor:
         self._thread = None
 
 
+LIBCAMERA = SimpleNamespace(ColorSpace=SimpleNamespace(Sycc=lambda: "sYCC"))
+
+
 def picamera2(sensor):
+    # Controls go with requests, of which six are queued, and the sensor takes a few frames more.
+    sensor.late_frames = 10
+
     class Picamera2:
-        camera_controls = dict.fromkeys(["AeEnable", "ExposureTime", "AnalogueGain", "Sharpness"])
+        camera_controls = dict.fromkeys(["AeEnable", "Sharpness", "FrameDurationLimits"]) | {
+            "ExposureTime": (29, 15_000_000, 0),
+            "AnalogueGain": (1.0, 16.0, 1.0),
+        }
         global_camera_info = staticmethod(lambda: [{"Id": "/base/i2c@88000/imx296@1a", "Num": 0}])
 
         def __init__(self, number):
             assert number == 0
             self._size, self._held, self._jobs = None, 0, 0
 
-        def create_video_configuration(self, main, controls):
+        def create_video_configuration(self, main, controls, colour_space="SMPTE170M"):
+            self._is_full_range = colour_space == "sYCC"
+            self._longest_us = controls.get("FrameDurationLimits", (33_333, 33_333))[1]
             assert main["format"] == "YUV420"
             assert controls["AeEnable"] is False
             assert controls.keys() <= self.camera_controls.keys(), "a control is not advertised by libcamera"
@@ -74,7 +85,7 @@ def picamera2(sensor):
 
         def set_controls(self, controls):
             assert isinstance(controls["ExposureTime"], int)
-            sensor.exposure_us = controls["ExposureTime"]
+            sensor.exposure_us = min(controls["ExposureTime"], self._longest_us) // 15 * 15
 
         def capture_request(self, wait):
             assert isinstance(wait, float), "a wait must have a timeout"
@@ -85,6 +96,7 @@ def picamera2(sensor):
                 self._jobs += 1
                 raise TimeoutError from None
             self._held += 1
+            luma = luma if self._is_full_range else np.uint8(16 + luma * (219 / 255))
             return SimpleNamespace(
                 make_array=lambda _: np.pad(luma, ((0, len(luma) // 2), (0, 16)), constant_values=128),
                 get_metadata=lambda: {"SensorTimestamp": stamp * 1e9, "ExposureTime": exposure_us, "AnalogueGain": 1.0},
@@ -137,7 +149,7 @@ def linuxpy_video(sensor):
 
     class VideoCapture:
         def __init__(self, device, size):
-            self._device, self.buffer, self.get_fps = device, None, lambda: 1 / PERIOD_S
+            self._device, self.buffer, self.get_fps = device, None, lambda: 1 / sensor.period_s
 
         def set_format(self, width, height, pixel_format):
             assert not sensor.running, "the format is fixed while streaming"

@@ -100,7 +100,8 @@ def _run_stages[Field](
     def posed(pyramid: EdgePyramid) -> PosedObject:
         # In a pyramid of its own, so that the fields of the scales that were wrong are not kept.
         tried = replace(within, scales=_scales_to_try(pyramid, known, strategy))
-        return PosedObject(pyramid, locate(searcher, EdgePyramid(pyramid.sample), tried))
+        own = EdgePyramid(pyramid.sample)
+        return PosedObject(pyramid, searcher.between_steps(own, locate(searcher, own, tried), tried))
 
     progress("stage 1: learning from the masks")
     objects, on_objects = known, strategy.object_examples(known, backgrounds)
