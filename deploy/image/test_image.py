@@ -25,6 +25,7 @@ import occam
 WORK = ROOT / "build/image"
 BOOT_OFFSET, CARD_BYTES = 4 << 20, 4 << 30
 PATIENCE_S = 2400
+pytestmark = pytest.mark.timeout(2 * PATIENCE_S)
 
 
 def run(*command, **options):
