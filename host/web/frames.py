@@ -7,14 +7,14 @@ import numpy as np
 
 from occam.host.drawing import shadow_pictures
 from occam.host.web.pictures import data_url
-from occam.shared.contours.finder import ContourStages, find_stages
+from occam.shared.contours.finder import find_stages
 from occam.shared.contours.focus import SOFTEST, softness
+from occam.shared.contours.led_verdicts import led_verdicts
 from occam.shared.contours.settings import ContourSettings
-from occam.shared.contours.wiring import check_wiring
 from occam.shared.image import to_8_bits, to_jpeg
 from occam.shared.stack import Stack
 
-_FRAME_SIDE, _FEWEST_POINTS = 720, 200
+_FRAME_SIDE = 720
 
 
 class RawFrame(msgspec.Struct):
@@ -33,33 +33,6 @@ class RawFrame(msgspec.Struct):
     focus: int | None = None
 
 
-def _verdicts(stages: ContourStages) -> list[tuple[str, bool | None]]:
-    flashes, quality = stages.stack.flashes, stages.contours.quality
-    if unlit := quality.get("too_dark") or quality.get("weak_flash"):
-        return [(f"Cannot tell: {unlit}", False)] * len(flashes)
-    wiring = check_wiring(stages.stack, stages.photometry, stages.contours, stages.reduction)
-    fine: tuple[str, bool | None] = "Lights from where it should", True
-    verdicts: dict[int, tuple[str, bool | None]] = {}
-    for own, true in wiring.misnamed:
-        # Only the narrowest ring can be judged, and a counter that mixes it up mixes up the others too.
-        for index in (index for index, each in enumerate(flashes) if each.angle == flashes[own].angle):
-            surely = "Lights" if index == own else "May light"
-            verdicts[index] = (
-                f"{surely} from {flashes[true].angle:g} degrees: swap its wires, or run `occam device calibrate`",
-                False,
-            )
-    for pair in wiring.alike:
-        for own, other in (pair, pair[::-1]):
-            verdicts[own] = f"The same picture as at {flashes[other]}: check the counter", False
-    verdicts |= dict.fromkeys(stages.photometry.dead, ("Gives no light: check it and its wiring", False))
-    if len(stages.contours.points) < _FEWEST_POINTS:
-        fine = "Lights; put an object in view to check its direction", None
-    return [
-        verdicts.get(index, fine if index in stages.photometry.rings[0] or not fine[1] else ("Lights", True))
-        for index in range(len(flashes))
-    ]
-
-
 def raw_frames(stack: Stack) -> list[RawFrame]:
     """Each of a stack's frames with its shadows, and then the ambient one."""
 
@@ -67,7 +40,7 @@ def raw_frames(stack: Stack) -> list[RawFrame]:
         return data_url(to_jpeg(picture, longest_side=_FRAME_SIDE, quality=85))
 
     stages = find_stages(stack, ContourSettings())
-    rows = zip(stack.flashes, stack.frames, shadow_pictures(stack), _verdicts(stages), strict=True)
+    rows = zip(stack.flashes, stack.frames, shadow_pictures(stack), led_verdicts(stages), strict=True)
     frames = [
         RawFrame(str(flash), shown(to_8_bits(frame, stack.white)), shown(own), flash.angle, *said)
         for flash, frame, own, said in rows

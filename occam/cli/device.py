@@ -98,6 +98,30 @@ def run_device(
         service.serve_error(str(error), config, folder)
 
 
+@commands.command()
+def design(
+    size: Annotated[float, Option(ge=0.01, le=1e5, metavar="MM", description="The part's length.")],
+    thickness: Annotated[float, Option(ge=0.001, le=1e5, metavar="MM", description="Its height above the table.")],
+    distance: Annotated[float, Option(ge=10, le=1e5, metavar="MM", description="From the lens to the table.")],
+    field: Annotated[
+        float | None, Option(ge=0.1, le=1e5, metavar="MM", description="The width in view [default: four parts].")
+    ] = None,
+    pixels: Annotated[int, Option(ge=64, le=16_384, metavar="N", description="The picture's width.")] = 720,
+    sensor: Annotated[float, Option(ge=0.1, le=100, metavar="MM", description="The sensor's width.")] = 4.97,
+    exposure: Annotated[float, Option(ge=0.001, le=2000, metavar="MS", description="Of each frame.")] = 20,
+    fps: Annotated[float, Option(ge=0.1, le=1e5, metavar="N", description="The camera's fastest rate.")] = 226,
+) -> None:
+    """Work out the lens, the rings and the time for a stack, for your part. Exits with 1 if it will not work."""
+    from occam.device.bringup.design import design_cell
+
+    cell = design_cell(
+        size, thickness, distance, field or 4 * size, pixels=pixels, sensor=sensor, exposure_ms=exposure, fps=fps
+    )
+    print(*cell.lines(), sep="\n")
+    if cell.warnings:
+        raise Exit(UNWELL)
+
+
 @device.command("config")
 def example_config() -> None:
     """Print a commented configuration to start from."""

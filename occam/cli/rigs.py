@@ -143,3 +143,17 @@ def stack(
 
     write_stack(_remote(rig, state).stack(), output)
     tell(f"saved {output}")
+
+
+@rig_commands.command()
+def report(
+    rig: Rig,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.zip", description="The file to write.")],
+    state: State = None,
+) -> None:
+    """Gather its status, settings, log, a raw stack and checks on that, without keys, for a bug report."""
+    from occam.host.link.report import write_report
+
+    for missing in write_report(_remote(rig, state), output):
+        tell(plain(missing))
+    tell(f"saved {output}; it has pictures of whatever is before the camera")

@@ -1,3 +1,7 @@
+import json
+import re
+import zipfile
+
 import msgspec
 import numpy as np
 import pytest
@@ -97,3 +101,14 @@ def test_the_widest_ring_of_three_can_be_chosen_and_the_rig_still_starts(device,
         with device("--config", tmp_path / "rig.toml", "--set", "capture.mode=command") as (_, endpoint):
             assert occam.Remote(endpoint).trigger().error is None
             command("rig", "set", endpoint, change)
+
+
+def test_a_report_has_the_status_log_checks_and_a_stack_that_opens_but_no_key(tmp_path, device):
+    with device("--simulate", "--set", "capture.mode=command") as (_, endpoint):
+        command("rig", "report", endpoint, "-o", tmp_path / "report.zip")
+    with zipfile.ZipFile(tmp_path / "report.zip") as archive:
+        archive.extractall(folder := tmp_path / "report")
+    assert json.loads((folder / "status.json").read_text())["settings"]["capture.mode"] == "command"
+    assert (folder / "checks.txt").read_text().count("Lights") == len(occam.read_stack(folder / "stack").frames) == 8
+    assert "listening" in (folder / "log.txt").read_text()
+    assert not any(re.search(rb"[0-9a-f]{64}", path.read_bytes()) for path in folder.glob("*.*"))
