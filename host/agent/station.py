@@ -75,6 +75,8 @@ class AgentStation:
             result = self._line.capture(replace(trigger, within_ms=left_ms, without=self._stats.subscriber.without))
         except OccamError as error:
             return Failure("late" if self._stats.up and time.monotonic() >= deadline - 0.002 else "rig", str(error))
+        if trigger.on_edge and result.trigger != trigger.id:
+            return Failure("rig", "the rig is too old to wait for its input pin; upgrade it")
         with self._turns.urgently():
             answer = models.answer(replace(result.blank_answer(), part=trigger.part), result.observation)
             is_current = self._registry.model_set(self.name) is models

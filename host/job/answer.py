@@ -16,7 +16,7 @@ class Answer(msgspec.Struct):
     ran, by its file's name. `corrected` is the label that a person gave the whole, and `corrections` those given to
     objects, numbered from 1. `rig_utc_ns` is the rig's own time, if the host overruled it. `part` is the caller's id.
     `failures` say why it does not pass, by the `job` of that `version` and that `calibration`. One that is `pinned` is
-    never deleted.
+    never deleted. `software` is the version of OC-Cam that gave it.
     """
 
     rig: str
@@ -44,6 +44,7 @@ class Answer(msgspec.Struct):
     corrections: dict[int, str] = {}
     pinned: bool = False
     note: str = ""
+    software: str | None = None
 
     @property
     def verdict(self) -> Literal["PASS", "FAIL", "ERROR"]:

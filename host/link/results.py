@@ -1,6 +1,7 @@
 """A rig's reply as results, each with its gap and its time in UTC."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING
 
 from occam.host.job.answer import Answer, Clock
@@ -11,6 +12,13 @@ if TYPE_CHECKING:
     from occam.shared.observation.observation import Observation
 
 _CLOCK_LEEWAY_NS, _JUMP_NS = 250_000_000, 600 * 10**9
+
+
+@cache
+def _software() -> str:
+    from importlib.metadata import version  # Slow to import.
+
+    return version("occam-rig")
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Result:
         """The answer to this result before any model has run."""
         answer = Answer(self.rig, self.epoch, self.seq, self.source, self.utc_ns, clock=self.clock, part=self.part)
         answer.lost, answer.unclean, answer.rig_utc_ns = self.lost, self.unclean, self.rig_utc_ns
+        answer.software = _software()
         if self.observation is None:
             answer.errors.append(str(self.error))
         else:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from occam.cli.console import tell, timed_progress
+from occam.cli.console import plain, tell, timed_progress
 from occam.cli.options import CalibrationFile, Count, Json, Models, State
 from occam.shared.errors import OccamError
 from occam.shared.io.files import state_folder
@@ -58,6 +58,7 @@ def run_host(
 
     from occam.cli.tables import print_answers
     from occam.host.agent.agent import open_agent
+    from occam.host.agent.backup import note_files_in_use
     from occam.host.agent.config import FollowedRig, HostConfig, ModelConfig, read_host_config
     from occam.host.link.rigs import paired
 
@@ -82,6 +83,10 @@ def run_host(
     with ExitStack() as stack:
         agent = stack.enter_context(open_agent(config, folder))
         agent.watch(folder / "rigs.toml", *([config_file] if config_file else ()))
+        models_and_calibrations = [
+            each for rig in config.rig for each in (rig.calibration, *(m.file for m in rig.model))
+        ]
+        note_files_in_use(folder, [config_file or "", config.data, *models_and_calibrations])
         if config.web != "off":
             from occam.host.web.server import serving_page
 
@@ -113,6 +118,35 @@ def forget(name: Annotated[str, Argument(metavar="NAME")], state: State = None) 
     from occam.host.link import rigs
 
     rigs.forget(state_folder(state), name)
+
+
+@host.command()
+def backup(
+    file: Annotated[
+        Path, Argument(metavar="FILE", description="The file to write. It holds keys, so keep it private.")
+    ],
+    observations: Annotated[bool, Option("--observations", description="With every stored picture.")] = False,
+    state: State = None,
+) -> None:
+    """Copy this host's answers, jobs, samples, calibrations, keys and configuration. The agent may be running."""
+    from occam.host.agent.backup import back_up
+
+    back_up(state_folder(state), file, observations=observations)
+    tell(f"saved {file}")
+
+
+@host.command()
+def restore(
+    file: Annotated[Path, Argument(metavar="FILE", description="From `occam host backup`.")],
+    replace: Annotated[bool, Option("--replace", description="Move aside the state that is there.")] = False,
+    state: State = None,
+) -> None:
+    """Check a backup, and put it in a state folder."""
+    from occam.host.agent import backup
+
+    for note in backup.restore(file, state_folder(state), replace=replace):
+        tell(plain(note))
+    tell(f"restored to {state_folder(state)}")
 
 
 @commands.command()

@@ -157,3 +157,42 @@ def report(
     for missing in write_report(_remote(rig, state), output):
         tell(plain(missing))
     tell(f"saved {output}; it has pictures of whatever is before the camera")
+
+
+@rig_commands.command()
+def compare(
+    rigs: Annotated[list[str] | None, Argument(metavar="[RIG]...", description="[default: all paired]")] = None,
+    state: State = None,
+) -> None:
+    """Print the settings and versions in which rigs differ. Exits with 1 if there are any."""
+    from occam.host.link.rigs import paired
+
+    if len(names := list(dict.fromkeys(rigs or paired(state_folder(state))))) < 2:
+        raise OccamError("give two rigs or more to compare")
+    with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+        statuses = list(pool.map(lambda rig: _remote(rig, state, _STATUS_TIMEOUT_S).status(), names))
+    own = [each.settings | each.versions for each in statuses]
+    differing = [
+        key
+        for key in dict.fromkeys(key for each in own for key in each)
+        if any(each.get(key) != own[0].get(key) for each in own)
+    ]
+    for key in differing:
+        print(
+            plain(
+                f"{key:26} " + "  ".join(f"{name}: {each.get(key, '-')}" for name, each in zip(names, own, strict=True))
+            )
+        )
+    if differing:
+        raise Exit(UNWELL)
+
+
+@rig_commands.command()
+def copy(source: Rig, targets: Annotated[list[str], Argument(metavar="TO...")], state: State = None) -> None:
+    """Give other rigs this one's settings. Each is tried with a capture, and undone if that fails."""
+    wanted = _remote(source, state).status().settings
+    for target in (_remote(each, state) for each in targets):
+        own = target.status().settings
+        changes = [f"{key}={value}" for key, value in wanted.items() if own.get(key, value) != value]
+        target.set(*changes)
+        tell(plain(f"{target.address.name}: {' '.join(changes) or 'has them already'}"))

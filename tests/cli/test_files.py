@@ -99,7 +99,7 @@ def test_an_empty_or_mismatched_mask_is_named(tmp_path):
     for mask, message in ((np.zeros((240, 320), np.uint8), "a.png: is empty"), (disc()[1:] * np.uint8(255), "320x239")):
         cv2.imwrite(tmp_path / "masks/a.png", mask)
         assert message in occam("train", "detector", tmp_path, "-o", tmp_path / "m.occam", status=2).stderr
-    cv2.imwrite(tmp_path / "masks/a.png", disc() * np.uint8(255))
+    cv2.imwrite(tmp_path / "masks/a.png", np.roll(disc(), 70, axis=1) * np.uint8(255))
     assert "too few" in occam("train", "detector", tmp_path, "-o", tmp_path / "m.occam", status=2).stderr
 
 

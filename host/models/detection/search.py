@@ -38,9 +38,14 @@ class PoseRange:
         if not (-360 <= low <= high <= 360 and high - low <= 360):
             raise OccamError(f"angles {low:g}:{high:g} must run from low to high, over at most 360 degrees")
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether its scales are so close that three of them are finer than whole steps."""
+        return self.scales[1] < self.scales[0] * SCALE_STEP**2
+
     def on_ladder(self) -> "PoseRange":
         """With its scales at the nearest whole steps, so that a wider range tries all that a narrower one does."""
-        if self.scales[0] == self.scales[1]:
+        if self.is_narrow:
             return self
         low, high = (SCALE_STEP ** min(max(round(math.log(each, SCALE_STEP)), -11), 15) for each in self.scales)
         return replace(self, scales=(low, high))
@@ -123,8 +128,8 @@ class PoseSearcher[Field]:
         """A peak's pose, moved to the softmax of the scores about it in each of scale and angle that is searched."""
         field, level = self.field_for(pyramid, pose)
         steps = poses.pose(scale=(SCALE_STEP - 1) * pose[poses.SCALE]), poses.pose(scale=0, angle=ANGLE_STEP)
-        for step, (low, high) in zip(steps, (within.scales, within.angles), strict=True):
-            if low < high:
+        for step, is_coarse in zip(steps, (not within.is_narrow, within.angles[0] < within.angles[1]), strict=True):
+            if is_coarse:
                 tried = pose + np.outer(np.linspace(-1, 1, 7), step)
                 scores = self.matcher.votes(field, self.ensemble, poses.zoomed(tried, level)).sum(axis=0)
                 pose = np.average(tried, 0, np.exp(2 * (scores - scores.max()) / (scores.std() + 1e-6)))

@@ -5,6 +5,7 @@ import zipfile
 import msgspec
 import numpy as np
 import pytest
+from cell import rig_in
 from helpers import lines
 from helpers import occam as command
 
@@ -112,3 +113,12 @@ def test_a_report_has_the_status_log_checks_and_a_stack_that_opens_but_no_key(tm
     assert (folder / "checks.txt").read_text().count("Lights") == len(occam.read_stack(folder / "stack").frames) == 8
     assert "listening" in (folder / "log.txt").read_text()
     assert not any(re.search(rb"[0-9a-f]{64}", path.read_bytes()) for path in folder.glob("*.*"))
+
+
+def test_settings_are_compared_and_copied(tmp_path):
+    with rig_in(tmp_path / "a") as first, rig_in(tmp_path / "b") as second:
+        occam.Remote(first.endpoint).set("preview=160", "contours.steady=false", "capture.rate=2.5")
+        differing = command("rig", "compare", first.endpoint, second.endpoint, status=1).stdout.splitlines()
+        assert sorted(line.split()[0] for line in differing) == ["capture.rate", "contours.steady", "preview"]
+        command("rig", "copy", first.endpoint, second.endpoint)
+        assert command("rig", "compare", first.endpoint, second.endpoint).stdout == ""
