@@ -1,5 +1,6 @@
 """One consistent, private copy of a host's state, taken while its agent runs; and putting it back."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -98,7 +99,7 @@ def back_up(state: Path, path: Path, *, observations: bool = False) -> None:
                 raise OccamError(f"{state / store.FILE}: cannot be copied ({error}); check both disks") from error
             archive.write(Path(scratch, store.FILE), store.FILE)
         # The list of jobs is copied first, so that it names none that is not there.
-        for source, name in (each for name, place in places.items() for each in _files_at(place, name)):
+        for source, name in (each for top, place in places.items() for each in _files_at(place, top)):
             with suppress(FileNotFoundError):
                 archive.write(source, name)
         archive.writestr(_MANIFEST, msgspec.json.encode(_Manifest(1, archive.namelist(), origins)))
@@ -108,6 +109,8 @@ def _unpack(path: Path, folder: Path) -> _Manifest:
     """Reading each file to its end checks its CRC."""
     try:
         with zipfile.ZipFile(path) as archive:
+            if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in archive.infolist()):
+                raise ValueError("it is compressed in another way")
             if archive.getinfo(_MANIFEST).file_size > _MOST_MANIFEST_BYTES:
                 raise ValueError("its list of files is too long")
             manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
@@ -117,7 +120,9 @@ def _unpack(path: Path, folder: Path) -> _Manifest:
             if (size := sum(each.file_size for each in archive.infolist())) > shutil.disk_usage(folder).free:
                 raise OccamError(f"{path}: needs {size / 1e9:.1f} GB, which this disk does not have")
             archive.extractall(folder, manifest.files)
-    except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError, ValueError, zlib.error) as error:
+    except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError, ValueError, OSError, zlib.error) as error:
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):
+            raise
         raise OccamError(
             f"{path}: is damaged or cut short, or is not a backup; nothing was restored ({error})"
         ) from error

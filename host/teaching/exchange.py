@@ -49,6 +49,8 @@ def _unpack(archive: zipfile.ZipFile, library: JobLibrary, name: str | None, num
         or sizes[_MANIFEST] > MAX_TOML_BYTES
     ):
         raise OccamError(f"is too large: the limits are {_MOST_FILES} files, and {room / 1e9:.1f} GB on this disk")
+    if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in entries):
+        raise zipfile.BadZipFile("it is compressed in another way")
     manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
     model, taken = as_model(decode_model(archive.read(JOB_FILE)), Job), [each.number for each in library.all()]
     with library.creating(

@@ -13,6 +13,7 @@ from occam.host.models.conditions import at_taught_size, quality_for
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.ensemble import Ensemble
 from occam.host.models.detection.matching.fitting import OutlineFitter
+from occam.host.models.detection.matching.gradients import GradientTemplate
 from occam.host.models.detection.matching.plane_matcher import PlaneMatcher
 from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.detection.matching.template import Template
@@ -31,6 +32,8 @@ from occam.shared.settings import flatten
 DEFAULT_THRESHOLD = 0.5
 MAX_DETECTIONS = 1000
 _WORTH_REFINING, _FITS, _FITS_CLOSELY = 0.25, 0.5, 0.75
+# In spreads from the threshold.
+_IN_DOUBT = 2.5
 _OUTLINE_STEP = 2
 
 
@@ -43,7 +46,8 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
 
     `zoom` brings an object of the trained size to the model's; `box` and `outline` are there, about its centroid. A
     peak whose votes sum to `level` scores one half, and one `spread` higher scores three quarters. If it has
-    `points`, which are a rigid part's own edges, the share of those that is seen takes the place of that sum.
+    `points`, which are a rigid part's own edges, the share of those that is seen takes the place of that sum. In a
+    photograph, `gradients` give a second opinion.
     """
 
     role: ClassVar[Role] = Role.DETECT
@@ -66,11 +70,14 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     template: Template | None = None
     shape: tuple[int, int] | None = None
     points: np.ndarray | None = None
+    gradients: GradientTemplate | None = None
 
     def __post_init__(self) -> None:
         for rows in (self.outline, self.outline if self.points is None else self.points):
             if rows.shape[1:] != (3,) or not len(rows) or not (np.abs(rows) < 3600).all():
                 raise ValueError("the outline is not one")
+        if self.gradients:
+            self.gradients.check(self.box)
         if self.template and (self.sided or not isinstance(self.settings, CascadeSettings)):
             raise ValueError("a template is only for photographs' cost planes")
 
@@ -116,8 +123,15 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
             peaks = self.searcher.objects(pyramid, within.on_ladder(), MAX_DETECTIONS, self.level - self.spread)
         else:
             peaks = self.rigid_searcher.objects(pyramid, within, self.level)
-        # Unlike a logistic, this curve does not round high peaks into ties.
         above = (peaks.scores - self.level) / self.spread
+        if self.gradients and isinstance(picture := pyramid.sample, np.ndarray):
+            # What is beyond doubt is spared the work.
+            opinions = np.sign(above) * _IN_DOUBT
+            for at in np.flatnonzero(np.abs(above) < _IN_DOUBT):
+                opinions[at] = np.clip(self.gradients.score(picture, self.box, peaks.poses[at]), -_IN_DOUBT, _IN_DOUBT)
+            order = np.argsort(-(above + opinions), kind="stable")
+            peaks, above = peaks.select(order), (above + opinions)[order] / 2
+        # Unlike a logistic, this curve does not round high peaks into ties.
         scores, found = 0.5 + 0.5 * above / (1 + np.abs(above)), []
         fitter = cache(
             lambda level: OutlineFitter(

@@ -20,7 +20,7 @@ from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.detection.matching.template import Template
 from occam.host.models.detection.rigid import LEAST_SUPPORT, ensemble_of
 from occam.host.models.detection.search import SCALE_RANGE, PoseRange, PoseSearcher, usual_scales
-from occam.host.models.detection.settings import DETECTOR_PRESETS, DetectorSettings, PaperSettings
+from occam.host.models.detection.settings import DETECTOR_PRESETS, CascadeSettings, DetectorSettings, PaperSettings
 from occam.host.models.detection.training.alignment import Alignment, align
 from occam.host.models.detection.training.augmentation import SyntheticBackground, reflection, synthetic_clutter
 from occam.host.models.detection.training.boosting import boost
@@ -30,6 +30,7 @@ from occam.host.models.detection.training.dictionary import ObjectEdges, build_d
 from occam.host.models.detection.training.mining import locate
 from occam.host.models.detection.training.paper import PaperStrategy
 from occam.host.models.detection.training.rigid_part import RigidPart, learn_rigid_part, outline_of
+from occam.host.models.detection.training.second_stage import fit_gradient_template
 from occam.host.models.detection.training.strategy import PosedObject, Strategy
 from occam.shared.compute.threads import one_thread_each
 from occam.shared.compute.workers import Progress, in_parallel, silent
@@ -255,6 +256,15 @@ def fit_detector(
     level = worst + _CAUTION * (typical - worst)
     counts["objects found"] = int(sum(on_objects >= level))
     counts["backgrounds mistaken"] = int(sum(on_backgrounds[: len(backgrounds)] >= level))
+    gradients, photographs = None, [each for each in backgrounds if isinstance(each, np.ndarray)]
+    if (
+        isinstance(settings, CascadeSettings)
+        and trained.template
+        and all(isinstance(e.sample, np.ndarray) for e in objects)
+    ):
+        # By the first stage, objects are five spreads above the backgrounds.
+        gap = 5 * settings.template
+        gradients = fit_gradient_template(trained.searcher, trained.objects, photographs, within, gap, strategy.random)
     return detector(
         trained.searcher.ensemble,
         rigid=bool(rigid),
@@ -263,6 +273,7 @@ def fit_detector(
         spread=max((typical - level) / 4, 1e-3),
         training=counts,
         template=trained.template,
+        gradients=gradients,
     )
 
 

@@ -160,3 +160,16 @@ def test_scores_count_a_repeat_as_a_false_detection():
 def test_a_colour_picture_of_floats_gives_the_same_detections(detector):
     picture, _ = scene(303, [(40, 30)])
     assert detector.detect(np.dstack([picture / 255] * 3)) == detector.detect(picture) != []
+
+
+@pytest.mark.parametrize("detector", ["default"], indirect=True)
+def test_the_gradients_alone_tell_an_object_from_the_ground_beside_it(detector):
+    for seed in range(320, 326):
+        picture, _ = scene(seed, [(20, 30)], shape=(200, 340))
+        x, y = detector.detect(picture)[0].centre
+        on, beside = (np.array([x + shift, y, 1 / detector.zoom, 0, 0]) for shift in (0, 170))
+        assert (
+            detector.gradients.score(picture, detector.box, on)
+            > 0
+            > detector.gradients.score(picture, detector.box, beside)
+        )
