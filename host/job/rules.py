@@ -157,6 +157,9 @@ def read_rules(path: Path) -> str:
     """The text of a file of rules, after checking it."""
     text = read_text(path, MAX_TOML_BYTES)
     with error_context(path):
+        # A failed save leaves one, which would let every count pass.
+        if not text.strip():
+            raise OccamError("is empty; to have no rules, write a comment in it")
         parse_rules(text)
     return text
 

@@ -8,6 +8,7 @@ from helpers import occam as command
 from worktop import CAMERA, Plate, bracket, circle, cross, stack_of, taught
 
 import occam
+from occam.host.job.rules import read_rules
 
 KIT = '[[expect]]\nlabel = "cross"\ncount = 1\n[[expect]]\nlabel = "bracket"\ncount = 1\n'
 
@@ -86,3 +87,9 @@ def test_the_commands_give_a_job_rules_and_a_pick_point_that_follows_the_object(
     ]
     assert [each["clear"] for each in picks] == [True, False]
     assert (picks[0]["x"], picks[0]["y"], math.remainder(picks[0]["angle"], 180)) == pytest.approx((-8, 0, 0), abs=0.4)
+
+
+def test_an_empty_file_does_not_take_the_rules_away(tmp_path):
+    (tmp_path / "rules.toml").touch()
+    with pytest.raises(occam.OccamError, match="is empty"):
+        read_rules(tmp_path / "rules.toml")
