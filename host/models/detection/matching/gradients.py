@@ -21,19 +21,29 @@ _FEATURES = _BINS + _BINS // 2
 def _histograms(steepness: np.ndarray, radians: np.ndarray) -> np.ndarray:
     """Rows x columns x directions, with a ring of cells that only take what spills over."""
     height, width = steepness.shape
-    cells = np.zeros((height // _CELL + 2, width // _CELL + 2, _BINS), np.float32)
+    cells = np.zeros((height // _CELL + 2, (width // _CELL + 2) * _BINS), np.float32)
+    line, shares = np.empty_like(cells[0]), ((np.arange(_CELL) + 0.5) / _CELL).astype(np.float32)
     for y in range(height):
-        row, down = (y + _CELL // 2) // _CELL, np.float32(((y + _CELL // 2) % _CELL + 0.5) / _CELL)
+        line[:] = 0
         for x in range(width):
-            column, across = (x + _CELL // 2) // _CELL, np.float32(((x + _CELL // 2) % _CELL + 0.5) / _CELL)
-            turn = radians[y, x] * np.float32(_BINS / (2 * np.pi))
-            for way, share in ((int(turn) % _BINS, 1 - turn % 1), ((int(turn) + 1) % _BINS, turn % 1)):
-                own = share * steepness[y, x] / _CELL**2
-                cells[row, column, way] += own * (1 - down) * (1 - across)
-                cells[row, column + 1, way] += own * (1 - down) * across
-                cells[row + 1, column, way] += own * down * (1 - across)
-                cells[row + 1, column + 1, way] += own * down * across
-    return cells
+            at, turn = np.uint64(x + _CELL // 2), radians[y, x] * np.float32(_BINS / (2 * np.pi))
+            way, cell, across = (
+                np.uint64(turn),
+                at // np.uint64(_CELL) * np.uint64(_BINS),
+                shares[at % np.uint64(_CELL)],
+            )
+            more = steepness[y, x] * (turn - np.float32(way))
+            less = steepness[y, x] - more
+            one, other = cell + way % np.uint64(_BINS), cell + (way + np.uint64(1)) % np.uint64(_BINS)
+            line[one] += less - less * across
+            line[other] += more - more * across
+            line[one + np.uint64(_BINS)] += less * across
+            line[other + np.uint64(_BINS)] += more * across
+        row, down = (y + _CELL // 2) // _CELL, shares[(y + _CELL // 2) % _CELL]
+        for index in range(len(line)):
+            cells[row, index] += line[index] - line[index] * down
+            cells[row + 1, index] += line[index] * down
+    return (cells * np.float32(1 / _CELL**2)).reshape(len(cells), -1, _BINS)
 
 
 def _grid(box: Box) -> tuple[int, int]:
