@@ -20,6 +20,7 @@ from occam.host.job.gauging.pose import SIDE, TOP, WEIGHT
 # Supports from which a sample may rest like a seed, does rest like a face, and is that face again.
 _AKIN, _ALIKE, _THE_SAME = 0.62, 0.75, 0.7
 _NEAR, _USUALLY, _CLEARLY, _FAINT = 2.0, 0.6, 0.02, 0.02
+_LOOSE = 3
 _LEEWAYS, _CAUTION, _MARGIN, _UNSEEN = (0, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 16, 24), 0.75, 1.5, 0.25
 _SPACING, _MOST_FOLDS, _MOST_POINTS, _LINK = 2.2, 72, 3000, 4.5
 
@@ -233,4 +234,6 @@ def learn_faces(showings: Sequence[Showing], lens: np.ndarray) -> list[Face]:
         # A poor sample of this face would make a lenient one beside it, which faulty parts would then fit.
         members += _members(face, left, lens, _AKIN) if len(members) > 2 else []
         left = {number: left[number] for number in sorted(left.keys() - {own, *(each.number for each in members)})}
-    return faces
+    # Where even the good samples never agree, the next may differ from them by far more than they did.
+    is_loose = min((each.leeway for each in faces), default=0) > _MARGIN * TOLERANCE
+    return [replace(each, leeway=_LOOSE * each.leeway) for each in faces] if is_loose else faces
