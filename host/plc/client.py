@@ -70,7 +70,6 @@ class Station:
         self._ask("JOB", job, timeout_s=_SWITCH_S)
 
     def status(self) -> dict[str, str]:
-        """Its `state`, which is READY, BUSY or ERROR; its job's `number` and name; and any `cause` with its `message`.
-        """
+        """Its `state`: READY, BUSY or ERROR; its job's `number` and name; and any `cause` with its `message`."""
         fields = map(unquote, self._ask("STATUS", timeout_s=_PATIENCE_S).strip().split(b","))
         return dict(zip(("state", "number", "job", "cause", "message"), fields, strict=True))

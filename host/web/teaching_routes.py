@@ -130,8 +130,7 @@ def teaching_routes(bench: Workbench) -> APIRouter:
 
     @routes.get("/training")
     def training(rig: str = "") -> Response:
-        """The latest training's `state`, `label`, `message`, `share` and `review`; and whether models can be restored.
-        """
+        """The training's `state`, `label`, `message`, `share` and `review`; and whether models can be restored."""
         return as_json(asdict(worker.training) | {"can_restore": bench.job(rig).models.can_restore})
 
     @routes.post("/training", status_code=202)

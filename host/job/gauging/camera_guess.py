@@ -34,8 +34,7 @@ def _camera(shape: tuple[int, int], terms: np.ndarray) -> Calibration:
 
 
 def matching_points(samples: Sequence[Contours], unit: float) -> list[np.ndarray]:
-    """For each sample of a class and its best match: (n, 6) px of a point in the one, its normal, and it in the other.
-    """
+    """For each sample and its best match: (n, 6) px of a point in the one, its normal, and it in the other."""
     usable = [(curves_of(each, unit), view) for each in samples if (view := View.of(each, unit))]
     searcher, pairs = ViewSearcher([Appearance([view for _, view in usable])]), []
     for number, (curves, _) in enumerate(usable):

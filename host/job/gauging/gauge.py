@@ -59,8 +59,7 @@ class Gauge(msgspec.Struct, frozen=True, eq=False):
         )
 
     def suited_to(self, calibration: Calibration | None) -> "Gauge":
-        """A gauge that was taught with no calibration is learnt again with the first that it meets, as its station's.
-        """
+        """A gauge that was taught with no calibration is learnt again with the first that it meets."""
         if calibration is None or self.calibrated:
             return self
         calibration.check_shape(self.camera.size[::-1])

@@ -68,8 +68,7 @@ class Inspection:
         return max(trials, key=lambda each: each.support - _BETTER * (each is not found))
 
     def _raised(self, flat: Placement, edges: np.ndarray, *, crowded: bool) -> Placement:
-        """An object that looks too large or foreshortened lies on something, if its shadows or its neighbours say so.
-        """
+        """An object that looks too large or foreshortened lies on something, if shadows or neighbours say so."""
         face, pose = flat.face, flat.pose.copy()
         if posing.fit(face.points, pose, self._lens, edges, True, 0) < flat.support + _BETTER / 2:
             return flat

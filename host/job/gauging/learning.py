@@ -76,8 +76,7 @@ def _members(face: Face, samples: Mapping[int, Showing], lens: np.ndarray, least
 
 
 def _is_inner(points: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Whether the `usual` points wind about the place just beyond each point, which is then no part of the silhouette.
-    """
+    """Whether the `usual` points wind about the place just beyond each point, which is then off the silhouette."""
     places, normals = points[:, :2].copy().view(np.complex64).ravel(), points[:, 2:4].copy().view(np.complex64).ravel()
     offsets = places[usual] - (places + 3 * normals)[:, None]
     windings = (offsets * normals[usual].conj()).real / (np.abs(offsets) ** 2 + 1)

@@ -1,5 +1,4 @@
-"""How well a fitted outline is borne out: by the edges on it, beyond chance, and by those that better fits have left.
-"""
+"""How well a fitted outline is borne out: by the edges that neither chance nor a better fit explains."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
