@@ -1,4 +1,4 @@
-"""Boots the built image under QEMU, and uses it from outside. `make image-test` runs this; it takes half an hour.
+"""Boots the built image under QEMU, and uses it from outside. `make image-test` runs this; it takes over an hour.
 
 QEMU loads the kernel itself, so the Pi's firmware, config.txt and drivers are not exercised.
 """
