@@ -16,7 +16,7 @@ def test_the_usage_page_runs_from_top_to_bottom(tmp_path):
     script = script.replace("device run", "device run --listen ipc://rig").replace("tcp://127.0.0.1:5570", "ipc://rig")
     output = run_script(script.replace("host run", "host run --web '127.0.0.1:*'"), tmp_path)
     assert re.search(r"key, in cross-validation: found in 1[0-2] of 12 poses", output)
-    seq, *_ = re.search(r"(?m)^(\d+) simulated/spanner unknown\nTrue\n\['\w+', '\w+', '\w+'\]\n\Z", output).groups()
+    seq, *_ = re.search(r"(?m)^(\d+) simulated/spanner unknown\nempty\n\['\w+', '\w+', '\w+'\]\n\Z", output).groups()
     assert int(seq) > 15
 
 

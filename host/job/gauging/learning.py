@@ -234,5 +234,7 @@ def learn_faces(showings: Sequence[Showing], lens: np.ndarray) -> list[Face]:
         members += _members(face, left, lens, _AKIN) if len(members) > 2 else []
         left = {number: left[number] for number in sorted(left.keys() - {own, *(each.number for each in members)})}
     # Where even the good samples never agree, the next may differ from them by far more than they did.
-    is_loose = min((each.leeway for each in faces), default=0) > _MARGIN * TOLERANCE
-    return [replace(each, leeway=_LOOSE * each.leeway) for each in faces] if is_loose else faces
+    leeways = sorted(each.leeway for each in faces)
+    if not faces or leeways[0] <= _MARGIN * TOLERANCE:
+        return faces
+    return [replace(each, leeway=_LOOSE * max(each.leeway, leeways[len(leeways) // 2])) for each in faces]
