@@ -12,8 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-import filelock
-
 from occam.device.capture.rig import Rig
 from occam.device.capture.warm_up import warm_up
 from occam.device.config import RigConfig
@@ -32,6 +30,7 @@ from occam.device.settings import SettingsOverrides
 from occam.shared.compute.threads import SupervisedThread
 from occam.shared.errors import OccamError
 from occam.shared.io.files import printable, private_folder
+from occam.shared.io.lock import sole
 from occam.shared.link.endpoints import endpoint_of
 
 log = logging.getLogger(__name__)
@@ -53,10 +52,7 @@ def _heartbeat(*threads: SupervisedThread) -> None:
 def _serving(config: RigConfig, state: Path) -> Iterator[tuple[Server, Spool, CommandHandler]]:
     name, recent = rig_name(private_folder(state), config.name), RecentLog()
     with ExitStack() as stack:
-        try:
-            stack.enter_context(filelock.FileLock(state / "device.lock", blocking=False, mode=0o600))
-        except filelock.Timeout as error:
-            raise OccamError(f"{state}: another device is running here; give this one its own --state") from error
+        stack.enter_context(sole("device", state))
         logging.getLogger("occam").addHandler(recent)
         stack.callback(logging.getLogger("occam").removeHandler, recent)
         spool = stack.enter_context(closing(Spool(state / "spool.sqlite", config.spool)))

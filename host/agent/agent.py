@@ -11,7 +11,6 @@ from functools import cache
 from pathlib import Path
 
 from occam.host.agent.config import FollowedRig, HostConfig
-from occam.host.agent.lock import sole_agent
 from occam.host.agent.registry import ModelRegistry, Stamp, stamp_of
 from occam.host.agent.station import AgentStation, Turns
 from occam.host.job.answer import Answer
@@ -30,6 +29,7 @@ from occam.host.store.store import Store, open_store
 from occam.host.teaching.library import JobLibrary
 from occam.shared.errors import OccamError
 from occam.shared.io.files import make_private, printable
+from occam.shared.io.lock import sole
 from occam.shared.link.keys import HOST_KEY, KeyPair
 from occam.shared.link.protocol import Cursor, Verdict
 from occam.shared.observation.channels import FeatureChannel
@@ -194,7 +194,7 @@ def open_agent(config: HostConfig, state: Path) -> Iterator[Agent]:
     """Load the models, open the store, connect to the rigs and serve the controllers, for the length of a block."""
     addresses = [address_of(rig.name, state) for rig in config.rig]
     with ExitStack() as stack:
-        stack.enter_context(sole_agent(state))
+        stack.enter_context(sole("agent", state))
         registry = ModelRegistry(
             _merged(config.rig, addresses), JobLibrary(state, Path(config.data) if config.data else None)
         )

@@ -15,11 +15,11 @@ from typing import Literal
 
 import msgspec
 
-from occam.host.agent.lock import sole_agent
 from occam.host.store import store
 from occam.host.teaching.library import JobLibrary
 from occam.shared.errors import OccamError
 from occam.shared.io.files import printable, private_folder, replacing, sync_folder, write_atomically
+from occam.shared.io.lock import sole
 from occam.shared.link.keys import HOST_KEY, WEB_TOKEN
 
 OUTSIDE = "restored"
@@ -141,7 +141,7 @@ def restore(path: Path, state: Path, *, replace: bool = False) -> list[str]:
 
     With `replace`, a host's files that are there already are moved aside, within that folder.
     """
-    with sole_agent(state), tempfile.TemporaryDirectory(dir=state, prefix=".") as scratch:
+    with sole("agent", state), tempfile.TemporaryDirectory(dir=state, prefix=".") as scratch:
         present = [state / name for name in (*_OF_THE_HOST, *_OF_THE_STORE, _IN_USE) if os.path.lexists(state / name)]
         if present and not replace:
             raise OccamError(f"{state}: holds a host's state already; choose an empty folder, or give --replace")
