@@ -42,7 +42,7 @@ class _Manifest(msgspec.Struct):
 
 def note_files_in_use(state: Path, paths: Iterable[str | Path]) -> None:
     """Record the configuration, models and samples that an agent reads from elsewhere, for backups."""
-    with suppress(OSError):  # An agent must start on a full disk.
+    with suppress(OccamError):  # An agent must start on a full disk.
         write_atomically(
             state / _IN_USE, msgspec.json.encode([printable(Path(each).absolute()) for each in paths if each])
         )

@@ -16,6 +16,7 @@ from occam.host.plc.client import PORT_FILE
 from occam.host.plc.door import MOST_CLIENTS, Door
 from occam.host.plc.station import StationPort
 from occam.shared.compute.threads import SupervisedThread
+from occam.shared.errors import OccamError
 from occam.shared.io.files import write_atomically
 
 log = logging.getLogger(__name__)
@@ -53,7 +54,10 @@ def serving_controllers(
     """Serve for the length of a block. A port whose address is empty is off."""
     with ExitStack() as stack:
         own, token = stack.enter_context(socket.create_server(("127.0.0.1", 0))), secrets.token_hex(16)
-        write_atomically(state / PORT_FILE, f"{own.getsockname()[1]} {token}\n".encode(), mode=0o600)
+        try:
+            write_atomically(state / PORT_FILE, f"{own.getsockname()[1]} {token}\n".encode(), mode=0o600)
+        except OccamError as error:  # An agent must start on a full disk.
+            log.warning("%s. Commands on this machine cannot reach the agent until it is restarted.", error)
         stack.callback((state / PORT_FILE).unlink, missing_ok=True)
         ports = [(_OWN, own, Door(()))]
         for kind, address, port in (("text", text_address, text.DEFAULT_PORT), ("Modbus", modbus_address, MODBUS_PORT)):
