@@ -2,7 +2,6 @@
 
 import shutil
 import zipfile
-import zlib
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -13,6 +12,7 @@ from occam.host.models.file import as_model, decode_model
 from occam.host.teaching.library import JobLibrary, NamedJob
 from occam.host.teaching.model_store import JOB_FILE
 from occam.shared.errors import OccamError, error_context
+from occam.shared.io.archives import reading_zip
 from occam.shared.io.files import printable, private_folder, replacing
 from occam.shared.io.samples import samples_under
 from occam.shared.limits import MAX_MODEL_BYTES, MAX_TOML_BYTES
@@ -49,8 +49,6 @@ def _unpack(archive: zipfile.ZipFile, library: JobLibrary, name: str | None, num
         or sizes[_MANIFEST] > MAX_TOML_BYTES
     ):
         raise OccamError(f"is too large: the limits are {_MOST_FILES} files, and {room / 1e9:.1f} GB on this disk")
-    if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in entries):
-        raise zipfile.BadZipFile("it is compressed in another way")
     manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
     model, taken = as_model(decode_model(archive.read(JOB_FILE)), Job), [each.number for each in library.all()]
     with library.creating(
@@ -66,8 +64,5 @@ def _unpack(archive: zipfile.ZipFile, library: JobLibrary, name: str | None, num
 
 def import_job(path: Path, library: JobLibrary, name: str | None = None, number: int | None = None) -> NamedJob:
     """Add an exported job, under its own name and if free its own number, unless others are given."""
-    try:
-        with zipfile.ZipFile(path) as archive, error_context(path):
-            return _unpack(archive, library, name, number)
-    except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError, zlib.error, msgspec.MsgspecError) as error:
-        raise OccamError(f"{path}: is damaged, or is not from `occam job export` ({error})") from error
+    with reading_zip(path, f"{path}: is damaged, or is not from `occam job export`") as archive, error_context(path):
+        return _unpack(archive, library, name, number)
