@@ -1,11 +1,13 @@
 """Each feature through each way of calling it, on a tiny picture, a usual one, and one of ten times the pixels."""
 
+import itertools
 import re
 import subprocess
 import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
@@ -96,6 +98,21 @@ def _live(state: Path, stacks: Path, *models: Path) -> dict[str, str]:
             }
 
 
+def _backup(state: Path) -> Iterator[list[str]]:
+    """Answers go on being stored meanwhile, as by an agent."""
+    file, longest = state.with_suffix(".zip"), 0.0
+    with open_store(state, create=False) as store, ThreadPoolExecutor() as pool:
+        backup, seq = pool.submit(command_cost, "host", "backup", file, "--state", state), itertools.count()
+        while not wait([backup], 0.05).done:
+            started = time.perf_counter()
+            store.add([(Answer("rig0", "later", next(seq), "camera"), None)], {}, 0)
+            longest = max(longest, time.perf_counter() - started)
+    yield ["`occam host backup`", f"{backup.result()[0]:.1f} s", ""]
+    yield ["The longest that storing an answer took meanwhile", f"{1000 * longest:.0f} ms", ""]
+    restoring = command_cost("host", "restore", file, "--state", state.with_name("restored"))[0]
+    yield ["`occam host restore`", f"{restoring:.1f} s", ""]
+
+
 def _history(state: Path) -> Iterator[list[str]]:
     now = time.time_ns()
     with open_store(state, create=True) as store:
@@ -123,6 +140,7 @@ def _history(state: Path) -> Iterator[list[str]]:
     yield ["`occam results --label rare`", _command("results", "--state", state, "--label", "rare"), ""]
     for form in ("--json", "--csv"):
         yield [f"`occam results {form}`", f"{command_cost('results', '--state', state, form)[0]:.1f} s", ""]
+    yield from _backup(state)
 
 
 def run(_: Path) -> None:

@@ -16,6 +16,8 @@ declare -A places=(
   [occam-setup.service]=/etc/systemd/system/occam-setup.service
   [occam-device.service]=/etc/systemd/system/occam-device.service
   [occam-agent.service]=/etc/systemd/system/occam-agent.service
+  [occam-upgrade.path]=/etc/systemd/system/occam-upgrade.path
+  [occam-upgrade.service]=/etc/systemd/system/occam-upgrade.service
   [occam.tmpfiles]=/etc/tmpfiles.d/occam.conf
   [occam.sysusers]=/etc/sysusers.d/occam.conf
   [occam.rules]=/etc/udev/rules.d/70-occam.rules
@@ -23,7 +25,7 @@ declare -A places=(
   [watchdog.conf]=/etc/systemd/system.conf.d/occam.conf
   [journal.conf]=/etc/systemd/journald.conf.d/occam.conf
 )
-units=(occam-setup.service occam-device.service occam-agent.service)
+units=(occam-setup.service occam-device.service occam-agent.service occam-upgrade.path)
 agent=
 if [ "${2:-}" = --agent ]; then
   agent=yes

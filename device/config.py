@@ -1,6 +1,7 @@
 """A rig's configuration file. rig.toml, beside this, explains each key."""
 
 from collections import Counter
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,7 +15,8 @@ from occam.device.flash_controller.lines import CLOCK, ENABLE, INPUT, RESET, TRI
 from occam.device.settings import RigSettings
 from occam.shared.errors import OccamError, error_context
 from occam.shared.io.files import read_toml
-from occam.shared.link.endpoints import DEFAULT_ENDPOINT, endpoint_of
+from occam.shared.link.endpoints import DEFAULT_ENDPOINT, dialled_endpoint, endpoint_of
+from occam.shared.link.keys import checked_key
 from occam.shared.observation.settings import OBSERVE_PRESETS
 from occam.shared.settings import Table, changed, changes_in, choose
 from occam.shared.stack import Flash, check_flashes
@@ -86,6 +88,17 @@ class SignalsConfig(Table, frozen=True):
         return {line: pin for line, pin in pins.items() if pin is not None}
 
 
+class DialConfig(Table, frozen=True):
+    """One `[[dial]]` table: a host that cannot reach the rig, and its public key."""
+
+    address: str
+    key: str
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "key", checked_key(self.key))
+        force_setattr(self, "address", dialled_endpoint(self.address))
+
+
 class RigConfig(Table, frozen=True):
     """A rig's whole configuration file."""
 
@@ -100,6 +113,7 @@ class RigConfig(Table, frozen=True):
     capture: dict[str, Any] = {}
     observe: dict[str, Any] = {}
     signals: SignalsConfig = SignalsConfig()
+    dial: Annotated[list[DialConfig], Meta(max_length=8)] = []
 
     def __post_init__(self) -> None:
         # A camera that runs freely needs an LED for up to four of its frames, and a webcam may give five a second.
@@ -202,6 +216,17 @@ def read_config(path: Path) -> RigConfig:
     config = read_toml(path, RigConfig)
     with error_context(path):
         return check_config(config)
+
+
+class _Dialling(msgspec.Struct):
+    dial: list[DialConfig] = []
+
+
+def dial_tables_in(path: Path) -> list[DialConfig]:
+    """The hosts that a configuration dials, whatever else is wrong with it, so that they can be told what is."""
+    with suppress(OccamError):
+        return read_toml(path, _Dialling).dial
+    return []
 
 
 def example_text() -> str:

@@ -2,21 +2,24 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import tomlkit
 
-from occam.device.config import example_text, read_config
+from occam.device.config import DialConfig, RigConfig, example_text, read_config
 from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.host.link import rigs
+from occam.host.link.records import Provisioned, RigRecord
 from occam.host.plc.door import Door
 from occam.shared.errors import OccamError
-from occam.shared.io.files import read_text, write_durably
+from occam.shared.io.files import parse_toml, read_text, write_durably
 from occam.shared.link import card
-from occam.shared.link.endpoints import DEFAULT_ENDPOINT, PAGE_PORT, endpoint_of, host_and_port
+from occam.shared.link.endpoints import PAGE_PORT, dialled_endpoint, endpoint_of, host_and_port
 from occam.shared.link.keys import HOST_KEY, WEB_TOKEN, KeyPair
+from occam.shared.link.signing import upgrade_token
 
 _AGENT_CONFIG = """# The agent on this rig's own board, as docs/host.md describes. Remove this file to turn it off.
 web = "0.0.0.0"
@@ -41,6 +44,31 @@ def _provision_agent(partition: Path, allow: Sequence[str]) -> str:
     return token
 
 
+def _is_its_own(partition: Path, name: str) -> bool:
+    """Whether the card was provisioned for this rig before."""
+    with suppress(OccamError):
+        return read_config(partition / card.CONFIG).name == name
+    return False
+
+
+def _configuration(partition: Path, kept: Path | None) -> Path | None:
+    """What the host has `kept` of the rig that is replaced, unless somebody has edited a new card's own."""
+    own = partition / card.CONFIG
+    if not (kept and kept.exists()):
+        return own if own.exists() else None
+    if not own.exists():
+        return kept
+    found, example = read_config(own), parse_toml(example_text(), RigConfig)
+    # Provisioning names a card, so one with a name was another rig's.
+    return kept if found.name or msgspec.structs.replace(found, listen=example.listen) == example else own
+
+
+def _network(given: card.Network, before: card.Network) -> card.Network:
+    """An address belongs to its network, so neither is carried over to a new one."""
+    joined = given if given.wifi or given.address else before
+    return msgspec.structs.replace(joined, ssh_key=given.ssh_key or before.ssh_key)
+
+
 def provision_card(
     partition: Path,
     name: str,
@@ -50,12 +78,15 @@ def provision_card(
     *,
     simulate: bool = False,
     replace: bool = False,
+    dial: str = "",
+    upgrades: bool | None = None,
     agent: bool = False,
     allow: Sequence[str] = (),
-) -> str | None:
+) -> tuple[Path | None, str | None]:
     """Write a configuration and new keys to a card's boot partition, and pair this host with that rig.
 
-    With `agent`, the rig also runs the host agent, for the controllers in `allow`; its page's address is returned.
+    A new card that is to `replace` a rig inherits whatever is not given. With `agent`, the rig also runs the host
+    agent, for the controllers in `allow`. Gives the file that the configuration came from, and that agent's page.
     """
     rigs.check_name(name)
     if allow and not agent:
@@ -65,22 +96,35 @@ def provision_card(
         raise OccamError(
             f"{partition}: has no config.txt, so is not a card's boot partition; give where that is mounted"
         )
-    config = config or (partition / card.CONFIG if (partition / card.CONFIG).exists() else None)
-    _, port = host_and_port(endpoint_of(read_config(config).listen if config else DEFAULT_ENDPOINT))
+    record, keys, dial = RigRecord(state, name), KeyPair(), dial and dialled_endpoint(dial)
+    inherits = replace and not _is_its_own(partition, name)
+    before = record.provisioned() if inherits else Provisioned()
+    network = _network(network, before.network)
+    upgrades = before.upgrades if upgrades is None else upgrades
+    config = config or _configuration(partition, record.config if inherits else None)
+    parsed = read_config(config) if config else RigConfig()
+    _, port = host_and_port(endpoint_of(parsed.listen))
     if not port.isdigit():
         raise OccamError(f"{config}: listen needs a port, as in tcp://*:5570")
+    rigs.check_free(state, name, keys.public, replace=replace)
+
+    own_keys = KeyPair.at(state / HOST_KEY)
+    dial = dial or next((each.address for each in parsed.dial if each.key == own_keys.public), "")
     document: Any = tomlkit.parse((read_text(config) if config else example_text()).replace("\r\n", "\n"))
     document.update(name=name, listen=f"tcp://*:{port}")
     for camera in [document.setdefault("camera", {}), *document.get("visible", [])] if simulate else ():
         camera["backend"] = "simulated"
-    keys = KeyPair()
-    rigs.check_free(state, name, keys.public, replace=replace)
-    hidden = card.Secrets(name, keys.secret, KeyPair.at(state / HOST_KEY).public, network)
+    if dial:
+        others = [each for each in parsed.dial if each.key != own_keys.public]
+        document["dial"] = msgspec.to_builtins([*others, DialConfig(dial, own_keys.public)])
+    token = upgrade_token(own_keys, keys.public) if upgrades else None
+    hidden = card.Secrets(name, keys.secret, own_keys.public, network, token)
     _write_for_any_editor(partition / card.CONFIG, document)
     write_durably(partition / card.SECRETS, tomlkit.dumps(msgspec.to_builtins(hidden)).encode(), mode=0o600)
     host = network.address.partition("/")[0] or f"{name}.local"
-    rigs.pair(state, name, f"{host}:{port}", keys.public)
-    return f"http://{host}:{PAGE_PORT}/?token={_provision_agent(partition, allow)}" if agent else None
+    rigs.pair(state, name, dial or f"{host}:{port}", keys.public, dials=bool(dial))
+    record.start(document.as_string(), Provisioned(network, upgrades))
+    return config, f"http://{host}:{PAGE_PORT}/?token={_provision_agent(partition, allow)}" if agent else None
 
 
 def pair_with_own_agent(partition: Path, rig_state: Path, agent_state: Path, name: str) -> None:

@@ -10,6 +10,7 @@ import pytest
 from filelock import FileLock, Timeout
 from helpers import OCCAM, occam
 from machine import until
+from worktop import taught
 
 from occam.shared.compute.processes import running
 
@@ -55,6 +56,13 @@ def shown(tmp_path_factory):
             if not (folder / f"{name}.occam").exists():
                 occam("train", kind, folder / data, "-o", folder / f"{name}.occam")
     return folder
+
+
+@pytest.fixture
+def job_file(tmp_path):
+    """A job for the plates of `cell.scenes`."""
+    taught().save(tmp_path / "parts.occam")
+    return tmp_path / "parts.occam"
 
 
 @contextmanager

@@ -18,7 +18,7 @@ def pytest_on(name):
     return [sys.executable, "-m", "pytest", "-qs", "-p", "no:cacheprovider", f"{ROOT}/tests/isolated/{name}.py"]
 
 
-@pytest.mark.parametrize("name", ["aravis", "faults", "full_disk", "open_network"])
+@pytest.mark.parametrize("name", ["aravis", "faults", "full_disk", "nat", "open_network"])
 def test_in_a_network_of_its_own(name):
     needs(has_namespaces(), "user namespaces")
     if name == "aravis":

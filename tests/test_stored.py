@@ -1,14 +1,19 @@
 """Files in stored/ were written under Python 3.11: store1/ by commit df7b5c5, and the rest by ce0c0e1."""
 
+import io
 import json
 import shutil
+import subprocess
+import tarfile
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
+from cell import agent_for
 from helpers import lines, occam
-from machine import ROOT
+from machine import ROOT, until
 
-from occam import Observation
+from occam import Observation, Remote
 from occam.device.config import SpoolConfig
 from occam.device.link.spool import Spool
 from occam.shared import wire
@@ -61,3 +66,27 @@ def test_a_raw_stack_and_a_reply_decode(stored):
     assert (np.array_equal(stack.frames.ravel(), range(48)), stack.capture.exposure_us) == (True, 500)
     reply = wire.decode((stored / "reply.bin").read_bytes(), Reply, VERSION, "the reply")
     assert (reply.results, reply.lost) == ([Entry(7, "camera", None, "no frame", 5, 6, True)], 2)
+
+
+@pytest.mark.slow
+def test_a_host_follows_and_commands_a_rig_of_the_released_main(tmp_path, monkeypatch, device, job_file):
+    archive = subprocess.run(["git", "archive", "ce0c0e1"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("this copy of the project has no history")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as released:
+        released.extractall(tmp_path / "released", filter="data")
+    for package in ("device", "host", "shared"):
+        (tmp_path / "released" / package).rename(tmp_path / "released/occam" / package)
+    host, options = tmp_path / "host", ("--simulate", "--set", "capture.mode=command")
+    with ExitStack() as stack:
+        with monkeypatch.context() as patch:
+            patch.setenv("PYTHONPATH", str(tmp_path / "released"))
+            _, endpoint = stack.enter_context(device(*options, python=["-P"]))
+        remote = Remote(endpoint, timeout=300)
+        remote.set("preview=160")
+        assert (remote.status().changes, remote.status().spool_limit_mb) == (["preview=160"], None)
+        agent = stack.enter_context(agent_for(host, endpoint, model=job_file, alarm_after_s=5)).agent
+        answer = agent.station(endpoint).trigger("p1", within_s=120)
+        assert (answer.part, answer.errors, answer.seq) == ("p1", [], 1)
+        until(lambda: agent.stats[endpoint].results == 1 and agent.lookout.watches[endpoint].status)
+        assert agent.lookout.book.raised == []

@@ -21,10 +21,11 @@ import pytest
 from machine import ROOT, free_port
 
 import occam
+from occam.shared.link.protocol import STARTING
 
 WORK = ROOT / "build/image"
 BOOT_OFFSET, CARD_BYTES = 4 << 20, 4 << 30
-PATIENCE_S = 2400
+PATIENCE_S = 3600
 pytestmark = pytest.mark.timeout(2 * PATIENCE_S)
 
 
@@ -52,7 +53,15 @@ class Card:
     def provision(self, *options, rig='mode = "continuous"'):
         (config := self.boot / "rig.toml").unlink()
         said = self.occam(
-            "provision", self.boot, "--name", "field", "--simulate", "--ssh-key", self.folder / "key.pub", *options
+            "provision",
+            self.boot,
+            "--name",
+            "field",
+            "--simulate",
+            "--ssh-key",
+            self.folder / "key.pub",
+            "--upgrades",
+            *options,
         )
         # An emulated board is slow, and must have time left over for the rest of the test.
         text = config.read_bytes().replace(b"rate = 5", b"rate = 0.3")
@@ -184,30 +193,50 @@ def test_it_streams_and_outlasts_three_power_cuts_with_its_identity_and_its_spoo
         assert (answer["seq"], answer["unclean"]) == ((before["seq"] + 1, False) if same_run else (1, True))
 
 
-def test_a_bad_configuration_is_reported_and_an_upgrade_is_kept_only_if_it_is_healthy(card, tmp_path):
+def wheel_that_compiles_nothing(folder, fault=b""):
     wheel = next((ROOT / "dist").glob("*.whl"))
-    with zipfile.ZipFile(wheel) as good, zipfile.ZipFile(tmp_path / wheel.name, "w") as bad:
+    with zipfile.ZipFile(wheel) as good, zipfile.ZipFile(folder / wheel.name, "w") as changed:
         for name in good.namelist():
-            fault = b"\nraise SystemExit(3)\n" * name.endswith("device/runtime/service.py")
-            bad.writestr(name, b"def warm_up(*_): pass" if name.endswith("warm_up.py") else good.read(name) + fault)
+            content = good.read(name) + fault * name.endswith("device/runtime/service.py")
+            changed.writestr(name, b"def warm_up(*_): pass" if name.endswith("warm_up.py") else content)
+    return folder / wheel.name
 
-    def upgrade(path):
-        with path.open("rb") as file:
-            card.ssh(f"cat >/tmp/{path.name} && occam-upgrade /tmp/{path.name}", stdin=file)
+
+def test_an_upgrade_from_the_host_is_undone_if_it_is_broken_or_loses_power_and_is_otherwise_kept(card, tmp_path):
+    def upgrading(wheel):
+        command = [sys.executable, "-m", "occam", "rig", "upgrade", wheel, "field", "--state", card.state]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+    def ended(upgrade):
+        print(said := upgrade.communicate(timeout=PATIENCE_S)[0])
+        return upgrade.returncode, said
 
     with card.running():
         card.status_when(lambda status: status.results)
         card.rig.set("preview=160")
-        with pytest.raises(subprocess.CalledProcessError):
-            upgrade(tmp_path / wheel.name)
+        status, said = ended(upgrading(wheel_that_compiles_nothing(tmp_path, b"\nraise SystemExit(3)\n")))
+        assert (status, "it went back" in said) == (1, True)
         card.status_when(lambda status: status.results and not status.problems)
         assert card.ssh("ls /var/lib/occam/releases") == ""
-        upgrade(wheel)
+        cut_short = upgrading(wheel_that_compiles_nothing(tmp_path))
+        card.status_when(lambda status: status.upgrade.said == "switching")
+    with card.running():
+        assert "lost power" in ended(cut_short)[1]
+        card.status_when(lambda status: status.results and not status.problems)
+        assert "/var/lib/occam/releases/" not in card.ssh("systemctl status occam-device")
+        assert ended(upgrading(next((ROOT / "dist").glob("*.whl"))))[0] == 0
         assert card.rig.status().changes == ["preview=160"]
         assert "/var/lib/occam/releases/" in card.ssh("systemctl status occam-device")
 
+
+def test_a_bad_configuration_is_reported(card):
+    with card.running():
+        card.status_when(lambda status: status.results)
         card.ssh("sed -i s/max_duty/max_dutty/ /boot/firmware/rig.toml && systemctl restart occam-setup occam-device")
-        assert "max_dutty" in card.status_when(lambda status: status.problems).problems[0]
+        assert (
+            "max_dutty"
+            in card.status_when(lambda status: status.problems and STARTING not in status.problems).problems[0]
+        )
         assert "max_dutty" in card.ssh("cat /boot/firmware/rig-error.txt")
 
 

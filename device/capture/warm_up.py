@@ -8,6 +8,7 @@ import numpy as np
 
 from occam.device.capture.baseline import needs_wider_ring
 from occam.shared.contours.chains import unit_vectors
+from occam.shared.contours.focus import softness
 from occam.shared.observation.observer import observe
 from occam.shared.observation.settings import ObserveSettings
 from occam.shared.stack import Flash, Stack
@@ -37,3 +38,4 @@ def warm_up(settings: ObserveSettings, bits: int) -> None:
     for each in (stack, replace(stack, frames=shaken), replace(stack, frames=np.stack(large), ambient=dark)):
         observe(each, settings)
     needs_wider_ring(settings, stack)
+    softness(stack, [0, 1, 2, 3])

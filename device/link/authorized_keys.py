@@ -31,12 +31,14 @@ class AuthorizedKeys:
 
     def allow(self, key: str, name: str = "") -> None:
         """Add a host's public key to the list."""
-        self._save(self.hosts() | {checked_key(key): " ".join(name.split())})
+        hosts, key = self.hosts(), checked_key(key)
+        self._save(hosts | {key: " ".join(name.split()) or hosts.get(key, "")})
 
-    def revoke(self, key_or_name: str) -> None:
-        """Remove every host with this key or name from the list."""
+    def revoke(self, key_or_name: str) -> set[str]:
+        """Remove every host with this key or name from the list, and give their keys."""
         hosts = self.hosts()
         kept = {key: name for key, name in hosts.items() if key_or_name.lower() != key and key_or_name != name}
         if kept == hosts or not key_or_name:
             raise OccamError(f"no allowed host is {key_or_name!r}; `occam device key` lists them")
         self._save(kept)
+        return hosts.keys() - kept.keys()

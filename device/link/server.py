@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from socket import socketpair
@@ -11,7 +12,9 @@ import msgspec
 import zmq
 from msgspec.structs import replace
 
+from occam.device.config import DialConfig
 from occam.device.link.authorized_keys import AuthorizedKeys
+from occam.device.link.dialling import dial
 from occam.device.link.spool import Spool
 from occam.shared import wire
 from occam.shared.compute.threads import SupervisedThread
@@ -20,23 +23,28 @@ from occam.shared.io.files import printable
 from occam.shared.link import protocol
 from occam.shared.link.endpoints import is_loopback
 from occam.shared.link.protocol import Command, Entry, Fetch, Reply, Request, Trigger
+from occam.shared.link.sockets import ZAP_ENDPOINT, authenticate, drop_when_dead, sender_of, serve_with_keys
 from occam.shared.observation.observation import without_channels
 
 log = logging.getLogger(__name__)
 _MOST_WAITING = 1024
 _KEEP_EVERY_S = 0.5
 _LONGEST_COMMAND_S = 120
-_ZAP = "inproc://zeromq.zap.01"
 
 
 class Commands(Protocol):
-    """What carries out the requests that are not fetches."""
+    """What carries out the requests that are not fetches. No fetch waits for longer than `longest_wait_s`."""
 
-    def answer(self, command: Command) -> Reply | None:
-        """The reply to a command, or None while it is still being carried out."""
+    longest_wait_s: float
+
+    def answer(self, command: Command, key: str) -> Reply | None:
+        """The reply to a command from the host with this key, or None while it is still being carried out."""
 
     def hear(self, request: Fetch) -> None:
         """Take in an agent's request for results."""
+
+
+type _WayBack = tuple[zmq.Socket[bytes], tuple[bytes, ...]]
 
 
 @dataclass(frozen=True)
@@ -56,41 +64,54 @@ def _as_asked(results: list[Entry], request: Request) -> list[Entry]:
 
 
 class Server:
-    """Serves from `with` to the end of the block. `endpoint` is where, with a `*` port filled in."""
+    """Serves at `endpoint`, with a `*` port filled in, and the `dialled` hosts, for the length of a `with` block."""
 
     def __init__(
-        self, spool: Spool, endpoint: str, name: str, authorized_keys: AuthorizedKeys, commands: Commands
+        self,
+        spool: Spool,
+        endpoint: str,
+        name: str,
+        authorized_keys: AuthorizedKeys,
+        commands: Commands,
+        dialled: Sequence[DialConfig] = (),
     ) -> None:
         self._spool, self._name, self._authorized_keys, self._commands = spool, name, authorized_keys, commands
         self._secure = not is_loopback(endpoint)
-        # A context has one authenticator, so sharing it would let one rig's list stand in for another's.
-        self._context = zmq.Context()
-        self._context.linger = 0
-        self._zap, self._socket = self._context.socket(zmq.REP), self._context.socket(zmq.ROUTER)
+        # A context has one authenticator, so sharing it would let one rig's list stand in for another's. It also looks
+        # names up on its one network thread, so each dialled host has its own.
+        self._contexts = [zmq.Context() for _ in range(1 + len(dialled))]
+        for context in self._contexts:
+            context.linger = 0
+        self._zap, self._socket = self._contexts[0].socket(zmq.REP), self._contexts[0].socket(zmq.ROUTER)
         try:
-            self._zap.bind(_ZAP)
+            self._zap.bind(ZAP_ENDPOINT)
             self._listen(endpoint)
+            self._dialled = {
+                dial(context, host, authorized_keys.keys, lane): host.key
+                for context, host in zip(self._contexts[1:], dialled, strict=True)
+                for lane in (protocol.FOR_RESULTS, protocol.FOR_COMMANDS)
+            }
         except BaseException:
-            self._context.destroy()
+            self._hang_up()
             raise
         self.endpoint: str = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
-        self._waiting: dict[tuple[bytes, ...], _Waiting] = {}
+        self._waiting: dict[_WayBack, _Waiting] = {}
         self._wake_read, self._wake_write = socketpair()
         self._wake_write.setblocking(False)
         self._closing = False
 
+    def _hang_up(self) -> None:
+        for context in self._contexts:
+            context.destroy()
+
     def _listen(self, endpoint: str) -> None:
         socket = self._socket
-        socket.maxmsgsize = protocol.MAX_REQUEST_BYTES
+        socket.maxmsgsize = protocol.MAX_REQUEST_BYTES + protocol.WHEEL_PIECE_BYTES
         # A reader has one request out at a time. One that asks and never listens must not fill the memory.
         socket.sndhwm, socket.rcvhwm = 2, 16
-        # Connections that a partition left behind. ZeroMQ's own heartbeats can abort the process.
-        socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl = 1, 10, 2
-        socket.tcp_keepalive_cnt, socket.tcp_maxrt = 5, 20_000
+        drop_when_dead(socket)
         if self._secure:
-            # All before binding, or the socket would let plain text in.
-            socket.curve_secretkey, socket.curve_server = bytes.fromhex(self._authorized_keys.keys.secret), True
-            socket.zap_domain, socket.zap_enforce_domain = b"occam", 1
+            serve_with_keys(socket, self._authorized_keys.keys)
         try:
             socket.bind(endpoint)
         except zmq.ZMQError as error:
@@ -117,7 +138,7 @@ class Server:
 
     def _serve(self) -> None:
         poller, keep_at = zmq.Poller(), 0.0
-        for source in (self._socket, self._zap, self._wake_read.fileno()):
+        for source in (self._socket, *self._dialled, self._zap, self._wake_read.fileno()):
             poller.register(source, zmq.POLLIN)
         try:
             while not self._closing:
@@ -126,45 +147,40 @@ class Server:
                 if self._wake_read.fileno() in ready:
                     self._wake_read.recv(4096)
                 if self._zap in ready:
-                    self._authenticate()
+                    authenticate(self._zap, self._admits)
                 # Acknowledgements first, or results that an agent has would be written to the card.
-                for _ in range(_MOST_WAITING):
-                    if not self._socket.poll(0):
-                        break
-                    self._take_request()
+                for socket in (self._socket, *self._dialled):
+                    for _ in range(_MOST_WAITING):
+                        if not socket.poll(0):
+                            break
+                        self._take_request(socket)
                 self._answer_those_due()
                 if time.monotonic() >= keep_at:
                     self._keep()
                     keep_at = time.monotonic() + _KEEP_EVERY_S
         finally:
-            self._context.destroy()
+            self._hang_up()
 
     def _keep(self) -> None:
         # An unreadable list admits nobody, but is no reason to throw their results away.
         with suppress(OccamError, OSError):
-            for agent in self._spool.backlogs().keys() - self._authorized_keys.hosts().keys() if self._secure else ():
+            by_key = {each for each in self._spool.backlogs() if self._secure or each in self._dialled.values()}
+            for agent in by_key and by_key - self._authorized_keys.hosts().keys():
                 self._spool.dismiss(agent)
         self._spool.keep()
 
     def _admits(self, key: str) -> bool:
         try:
-            return not self._secure or self._authorized_keys.admits(key)
+            return not (key or self._secure) or self._authorized_keys.admits(key)
         except Exception:  # Whatever goes wrong, the answer is no.
             log.exception("a key could not be checked")
             return False
 
-    def _authenticate(self) -> None:
-        version, request, _domain, _address, _identity, mechanism, *credentials = self._zap.recv_multipart()
-        key = credentials[0].hex() if mechanism == b"CURVE" else ""
-        status = b"200" if self._admits(key) else b"400"
-        self._zap.send_multipart([version, request, status, b"", key.encode(), b""])
-
-    def _take_request(self) -> None:
+    def _take_request(self, socket: zmq.Socket[bytes]) -> None:
         # All but the last frame is the way back, which lets REQ sockets in as well as DEALER.
-        *way_back, content = self._socket.recv_multipart(copy=False)
-        envelope, key = tuple(frame.bytes for frame in way_back), ""
-        with suppress(zmq.ZMQError):
-            key = str(content.get("User-Id")) if self._secure else ""
+        *frames, content = socket.recv_multipart(copy=False)
+        envelope = socket, tuple(frame.bytes for frame in frames)
+        key = self._dialled.get(socket) or (sender_of(content) if self._secure else "")
         try:
             self._check_key(key)
             request: Request = wire.decode(content.bytes, cast(Any, Request), protocol.VERSION, "the request")
@@ -178,7 +194,9 @@ class Server:
             request = replace(request, agent=key or request.agent)
             self._spool.acknowledge(key or str(request.agent), request.after)
             self._commands.hear(request)
-        patience = request.wait_ms / 1000 if isinstance(request, Fetch) else _LONGEST_COMMAND_S
+        patience: float = _LONGEST_COMMAND_S
+        if isinstance(request, Fetch):
+            patience = min(request.wait_ms / 1000, self._commands.longest_wait_s if request.ready else patience)
         self._waiting[envelope] = _Waiting(request, key, time.monotonic() + patience)
 
     def _check_key(self, key: str) -> None:
@@ -190,7 +208,10 @@ class Server:
         for envelope, waiting in list(self._waiting.items()):
             request, overdue = waiting.request, time.monotonic() >= waiting.deadline
             try:
-                reply = self._spool.read(request) if isinstance(request, Fetch) else self._commands.answer(request)
+                if isinstance(request, Fetch):
+                    reply: Reply | None = self._spool.read(request)
+                else:
+                    reply = self._commands.answer(request, waiting.key)
                 if reply is None and overdue:
                     raise OccamError(f"the rig did not get to the command in {_LONGEST_COMMAND_S} s")
                 if reply is None or (isinstance(request, Fetch) and not (reply.results or overdue)):
@@ -201,8 +222,11 @@ class Server:
                 self._refuse(envelope, error)
             del self._waiting[envelope]
 
-    def _refuse(self, envelope: tuple[bytes, ...], error: OccamError) -> None:
+    def _refuse(self, envelope: _WayBack, error: OccamError) -> None:
         self._send(envelope, Reply(protocol.VERSION, "", "", [], printable(str(error))[: protocol.MAX_TEXT]))
 
-    def _send(self, envelope: tuple[bytes, ...], reply: Reply) -> None:
-        self._socket.send_multipart([*envelope, msgspec.msgpack.encode(reply)])
+    def _send(self, envelope: _WayBack, reply: Reply) -> None:
+        socket, frames = envelope
+        # If a dialled connection has broken, its host asks again.
+        with suppress(zmq.Again):
+            socket.send_multipart([*frames, msgspec.msgpack.encode(reply)], zmq.NOBLOCK)

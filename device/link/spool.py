@@ -33,6 +33,11 @@ _BOOT_ID, _CLOCK_SYNCED = Path("/proc/sys/kernel/random/boot_id"), Path("/run/sy
 clock_is_synced = _CLOCK_SYNCED.exists
 
 
+def boot_id() -> str:
+    """What tells this boot from any other; empty if the system does not say."""
+    return _BOOT_ID.read_text() if _BOOT_ID.exists() else ""
+
+
 def _size(entry: Entry) -> int:
     return (
         _OVERHEAD_BYTES
@@ -65,7 +70,7 @@ class Spool:
         self.disk_error, self.dropped = "", 0
         self.on_append: Callable[[], None] = lambda: None
         self._path, self._config = path, config
-        self._current = Epoch(self.epoch, _BOOT_ID.read_text() if _BOOT_ID.exists() else self.epoch)
+        self._current = Epoch(self.epoch, boot_id() or self.epoch)
         self._epochs = {self.epoch: self._current}
         self._consumers: dict[str, Consumer] = {}
         self._tail: deque[Entry] = deque()

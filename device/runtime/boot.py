@@ -9,6 +9,7 @@ import msgspec
 
 from occam.device.config import read_config
 from occam.device.link.authorized_keys import AuthorizedKeys
+from occam.device.upgrading.folder import UpgradeFolder
 from occam.shared.errors import OccamError
 from occam.shared.io.files import read_toml, write_atomically, write_durably
 from occam.shared.link import card
@@ -24,6 +25,10 @@ def _take_in(path: Path, system: Path, state: Path) -> None:
             secrets = read_toml(path, card.Secrets)
             KeyPair(secrets.rig_key).save(state / DEVICE_KEY)
             AuthorizedKeys(state).allow(secrets.host_key, "provisioner")
+            if upgrades := UpgradeFolder.installed():
+                upgrades.withdraw()
+                if secrets.upgrade_token:
+                    upgrades.allow(secrets.host_key, secrets.upgrade_token)
             write_durably(state / "name", f"{secrets.name}\n".encode())
             write_durably(system / _NETWORK, msgspec.json.encode(secrets.network), mode=0o600)
 

@@ -1,5 +1,7 @@
 """Carries out hosts' commands."""
 
+import hashlib
+import math
 import platform
 import shutil
 import time
@@ -14,15 +16,16 @@ from occam.device.flash_controller.lines import INPUT
 from occam.device.link.spool import Spool, clock_is_synced
 from occam.device.runtime import health
 from occam.device.runtime.runner import Captured, Runner
+from occam.device.runtime.signals import ASKED_EVERY_S
 from occam.device.runtime.triggers import PendingCommand
+from occam.device.upgrading.folder import UpgradeFolder
+from occam.device.upgrading.inbox import UpgradeInbox
 from occam.shared.errors import OccamError
 from occam.shared.link import protocol
 from occam.shared.link.protocol import AskChunk, AskLogs, AskPicture, AskStatus, Command, Fetch, Reply, Status
 from occam.shared.settings import flatten
 
 _REMEMBERED_COMMANDS, _MOST_WAITING_COMMANDS, _KEPT_STACKS = 256, 16, 2
-_HOT_C, _LEAST_FREE_MB = 80, 50
-_STARTING = "the rig is starting"
 
 
 class CommandHandler:
@@ -31,25 +34,34 @@ class CommandHandler:
     It belongs to the server's thread. Until there is a `runner`, `idle_because` says why there is none.
     """
 
-    def __init__(self, spool: Spool, recent: health.RecentLog, state: Path, config: RigConfig) -> None:
+    def __init__(
+        self, spool: Spool, recent: health.RecentLog, state: Path, config: RigConfig, config_text: str = ""
+    ) -> None:
         self.runner: Runner | None = None
-        self.idle_because = _STARTING
+        self.idle_because = protocol.STARTING
         self._spool, self._recent, self._state, self._config = spool, recent, state, config
         self._pending: dict[str, Future[Captured | None]] = {}
-        self._started = time.monotonic()
+        self._started, self._config_file = time.monotonic(), config_text.encode()
+        self._upgrades = UpgradeInbox(state, UpgradeFolder.installed())
+        self.longest_wait_s = ASKED_EVERY_S if config.signals.pins else math.inf
         self._versions = {
             "occam": version("occam-rig"),
             "python": platform.python_version(),
             "kernel": platform.release(),
         }
 
-    def answer(self, command: Command) -> Reply | None:
+    def answer(self, command: Command, key: str) -> Reply | None:
         """The reply to a command, or None until it is done. Asking again with the same id starts nothing new."""
         reply = self._spool.reply([])
         if isinstance(command, AskStatus):
             return replace(reply, status=self._status())
         if isinstance(command, AskLogs):
             return replace(reply, logs=tuple(self._recent.lines.copy()))
+        if isinstance(command, protocol.AskConfig):
+            return replace(reply, chunk=self._config_file)
+        if isinstance(command, protocol.WheelPiece | protocol.Upgrade | protocol.Settle):
+            self._upgrades.take(command, key)
+            return reply
         if isinstance(command, AskChunk):
             return replace(
                 reply, chunk=self._kept_stack(command.id)[command.offset : command.offset + protocol.CHUNK_BYTES]
@@ -59,7 +71,11 @@ class CommandHandler:
             return replace(reply, chunk=self.runner.pictures.jpeg(command.of.seq)) if self.runner and is_ours else reply
         if command.id not in self._pending:
             # A trigger from a machine cannot wait: by then another part may be there.
-            if self.runner is None and self.idle_because == _STARTING and not getattr(command, "followed", False):
+            if (
+                self.runner is None
+                and self.idle_because == protocol.STARTING
+                and not getattr(command, "followed", False)
+            ):
                 return None
             self._enqueue(command)
         if not self._pending[command.id].done():
@@ -115,9 +131,9 @@ class CommandHandler:
             *stats.quality.values(),
             stats.recording_failure,
             spool.disk_error,
-            heat and heat >= _HOT_C and f"the board is at {heat:.0f} °C: cool it",
+            heat and heat >= protocol.HOT_C and f"the board is at {heat:.0f} °C: cool it",
             throttled and "the board is throttled: check its power supply and cooling",
-            free_mb < _LEAST_FREE_MB and f"the disk has only {free_mb} MB free",
+            free_mb < protocol.LEAST_FREE_MB and f"the disk has only {free_mb} MB free",
         ]
         return Status(
             problems=[problem for problem in problems if problem],
@@ -141,4 +157,9 @@ class CommandHandler:
             scenes=runner.source.scenes if runner else [],
             settings=flatten(runner.overrides.current) if runner else {},
             changes=list(runner.overrides.changes) if runner else [],
+            spool_limit_mb=self._config.spool.max_mb if math.isfinite(self._config.spool.max_mb) else None,
+            leds=runner.wear.leds if runner else {},
+            softness=runner.wear.softness if runner else None,
+            config=hashlib.sha256(self._config_file).hexdigest()[:16] if self._config_file else "",
+            upgrade=self._upgrades.folder.progress() if self._upgrades.folder else None,
         )

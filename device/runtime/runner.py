@@ -8,8 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from occam.device.capture.baseline import needs_wider_ring
 from occam.device.capture.change import ChangeDetector
 from occam.device.capture.sequencer import FrameBuffer
@@ -20,6 +18,7 @@ from occam.device.runtime.recorder import Recorder
 from occam.device.runtime.signals import Signals
 from occam.device.runtime.sources import Source
 from occam.device.runtime.triggers import Edge, PendingCommand, Tick, Triggers
+from occam.device.runtime.wear import WearGauge
 from occam.device.settings import RigSettings, SettingsOverrides
 from occam.shared.compute.workers import THREADS
 from occam.shared.errors import OccamError
@@ -49,7 +48,7 @@ class _Observed:
     observation: Observation
     encoded: bytes
     stack: bytes
-    picture: np.ndarray
+    frames: Stack
 
 
 class Runner:
@@ -58,7 +57,7 @@ class Runner:
     def __init__(self, source: Source, overrides: SettingsOverrides, spool: Spool, recorder: Recorder) -> None:
         self.source, self.overrides, self.triggers, self.stats = source, overrides, Triggers(), CaptureStats()
         self._spool, self._recorder = spool, recorder
-        self.signals, self.pictures = Signals(), RecentPictures()
+        self.signals, self.pictures, self.wear = Signals(), RecentPictures(), WearGauge()
         self._changes = ChangeDetector()
         self._armed: deque[PendingCommand] = deque()
         self._buffers = itertools.cycle([FrameBuffer() for _ in range(_OBSERVERS + 1)])
@@ -147,7 +146,7 @@ class Runner:
         except (OccamError, OSError) as error:
             self.stats.recording_failure = printable(str(error))
         observation = observe(stack, settings.observe)
-        return _Observed(observation, observation.to_bytes(), raw_stack.pack(stack) if keep else b"", stack.picture)
+        return _Observed(observation, observation.to_bytes(), raw_stack.pack(stack) if keep else b"", stack)
 
     def _deliver(
         self, asked: PendingCommand | None, signal: int, name: str, when: Capture, future: Future[_Observed]
@@ -165,12 +164,15 @@ class Runner:
             captured = Captured(self._spool.append(name, when, error=reason, trigger=command))
         else:
             self.stats.count(observed.observation)
-            self.pictures.add(result.seq, observed.picture)
+            self.pictures.add(result.seq, observed.frames.picture)
             captured = Captured(
                 self._spool.append(name, when, observation=observed.encoded, trigger=command), observed.stack
             )
         if asked:
             asked.outcome.set_result(captured)
+        # Nobody waits for this, and the frames' buffer is not used again until it returns.
+        if not future.exception():
+            self.wear.offer(future.result().frames)
 
     def _change(self, change: Change) -> None:
         """A trial capture makes no result, so that a line's count of parts stays right."""

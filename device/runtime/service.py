@@ -49,16 +49,20 @@ def _heartbeat(*threads: SupervisedThread) -> None:
 
 
 @contextmanager
-def _serving(config: RigConfig, state: Path) -> Iterator[tuple[Server, Spool, CommandHandler]]:
+def _serving(config: RigConfig, state: Path, config_text: str = "") -> Iterator[tuple[Server, Spool, CommandHandler]]:
     name, recent = rig_name(private_folder(state), config.name), RecentLog()
     with ExitStack() as stack:
         stack.enter_context(sole("device", state))
         logging.getLogger("occam").addHandler(recent)
         stack.callback(logging.getLogger("occam").removeHandler, recent)
         spool = stack.enter_context(closing(Spool(state / "spool.sqlite", config.spool)))
-        commands = CommandHandler(spool, recent, state, config)
-        server = stack.enter_context(Server(spool, endpoint_of(config.listen), name, AuthorizedKeys(state), commands))
+        commands = CommandHandler(spool, recent, state, config, config_text)
+        server = stack.enter_context(
+            Server(spool, endpoint_of(config.listen), name, AuthorizedKeys(state), commands, config.dial)
+        )
         log.info("%s is listening on %s", name, server.endpoint)
+        for host in config.dial:
+            log.info("it dials %s", host.address)
         yield server, spool, commands
 
 
@@ -94,13 +98,17 @@ def _compile(config: RigConfig, overrides: SettingsOverrides) -> None:
 
 
 def serve(
-    config: RigConfig, source: Source, overrides: SettingsOverrides, state: Path, count: float, *, compile_first: bool
+    config: RigConfig, source: Source, overrides: SettingsOverrides, state: Path, count: float, *, config_text: str
 ) -> NoReturn:
-    """Run the device until it is stopped. It captures `count` stacks unasked, and then only on command."""
+    """Run the device until it is stopped. It captures `count` stacks unasked, and then only on command.
+
+    `config_text` is its file's, which only a rig with LEDs to mind has.
+    """
+    compile_first = bool(config_text)
     # With no LEDs to mind it need not compile first, but a machine's first trigger must not come late.
     if not compile_first and overrides.current.capture.mode == "command":
         _compile(config, overrides)
-    with _serving(config, state) as (server, spool, commands), ExitStack() as stack:
+    with _serving(config, state, config_text) as (server, spool, commands), ExitStack() as stack:
         runner = Runner(source, overrides, spool, Recorder(state / "recordings"))
         runner.triggers.ticks = count
         if overrides.changes:

@@ -8,7 +8,9 @@ from occam.device.flash_controller.lines import Lines
 from occam.shared.link.protocol import Cursor, Fetch
 
 READY, PASS, FAIL, HEARTBEAT = "ready", "pass", "fail", "heartbeat"
-# An agent asks for results at least once a second.
+ASKED_EVERY_S = 1.0
+"""A rig with these pins holds no agent's fetch for longer, so that it soon knows when the agent has gone."""
+
 _LEASE_S, _BEAT_S, _GLANCE_S = 2.5, 0.25, 0.02
 
 

@@ -16,8 +16,10 @@ from occam.host.agent.station import AgentStation, Turns
 from occam.host.job.answer import Answer
 from occam.host.link.remote import Remote
 from occam.host.link.results import Result
-from occam.host.link.rigs import Address, address_of
+from occam.host.link.rigs import PAIRINGS, Address, address_of, paired
 from occam.host.link.subscriber import Subscriber, poll
+from occam.host.outputs.alarms.lookout import Lookout
+from occam.host.outputs.alarms.outlets import MqttAlarms, Outlet, Webhook
 from occam.host.outputs.evidence import Evidence
 from occam.host.outputs.feed import Feed
 from occam.host.outputs.sinks import JsonLines, Mqtt, Sink
@@ -32,7 +34,7 @@ from occam.shared.io.files import make_private, printable
 from occam.shared.io.lock import sole
 from occam.shared.link.keys import HOST_KEY, KeyPair
 from occam.shared.link.protocol import Cursor, Verdict
-from occam.shared.observation.channels import FeatureChannel
+from occam.shared.observation.channels import CropChannel, FeatureChannel, PreviewChannel
 from occam.shared.observation.observation import Observation
 
 log = logging.getLogger(__name__)
@@ -40,6 +42,7 @@ log = logging.getLogger(__name__)
 _HOUSEKEEPING_EVERY_S, _PICTURE_WITHIN_S = 0.5, 2.0
 # Results that arrive together share one write to the disk, but none waits longer than this for the others.
 _LONGEST_GROUP_S = 0.05
+_PICTURES = FeatureChannel.NAME, PreviewChannel.NAME, CropChannel.NAME
 
 
 class Agent:
@@ -52,14 +55,17 @@ class Agent:
         self,
         keeper: StoreKeeper,
         registry: ModelRegistry,
-        subscribers: list[Subscriber],
+        stats: dict[str, RigStats],
         feeds: list[Feed],
+        lookout: Lookout,
         deadline_s: float,
     ) -> None:
-        self.stats = {each.address.name: RigStats(each) for each in subscribers}
-        self.registry, self.threads, self._turns = registry, [feed.thread for feed in feeds], Turns()
+        self.stats, self.registry, self.lookout, self._turns = stats, registry, lookout, Turns()
+        self.threads = [*(feed.thread for feed in feeds), *lookout.threads]
         self.stations = {rig: AgentStation(own, registry, self._turns, deadline_s) for rig, own in self.stats.items()}
-        self._keeper, self._subscribers, self._feeds = keeper, subscribers, feeds
+        self._keeper, self._subscribers, self._feeds = keeper, [each.subscriber for each in stats.values()], feeds
+        self._pairings_stamp: Stamp = ()
+        self._paired = set(paired(registry.library.state))
         self._housekeeping_at, self._changed = 0.0, ""
         # A capture for set-up is not stored, so the next answer tells of any gap before it.
         self._gaps: dict[str, tuple[int, bool]] = {}
@@ -68,7 +74,8 @@ class Agent:
     @property
     def problems(self) -> list[str]:
         """What is wrong with the store, the outputs and the configuration."""
-        return list(filter(None, [self._keeper.problem, *(feed.problem for feed in self._feeds), self._changed]))
+        outputs = [*(feed.problem for feed in self._feeds), *self.lookout.problems.values()]
+        return list(filter(None, [self._keeper.problem, *outputs, self._changed]))
 
     def watch(self, *files: Path) -> None:
         """Say so if one of these files changes, as they are read only at the start."""
@@ -88,6 +95,30 @@ class Agent:
         """For commands to one followed rig."""
         return Remote(self.rig_stats(rig).subscriber.address)
 
+    def _needs_restart(self, file: Path) -> None:
+        if not self._changed:
+            self._changed = f"{printable(file)} has changed; restart the agent for that to take effect"
+            log.warning("%s", self._changed)
+
+    def _follow_pairings(self) -> None:
+        """A rig that was replaced, or has moved, is followed at once. More rigs or fewer need a restart."""
+        state = self.registry.library.state
+        if self._pairings_stamp == (stamp := stamp_of(state / PAIRINGS)):
+            return
+        self._pairings_stamp = stamp
+        try:
+            for subscriber in self._subscribers:
+                if (
+                    subscriber.address.state
+                    and (address := address_of(subscriber.address.name, state)) != subscriber.address
+                ):
+                    subscriber.reconnect(address)
+            if set(paired(state)) == self._paired:
+                return
+        except OccamError as error:
+            log.warning("%s", error)
+        self._needs_restart(state / PAIRINGS)
+
     def _housekeeping(self) -> None:
         if time.monotonic() < self._housekeeping_at:
             return
@@ -96,20 +127,17 @@ class Agent:
             subscriber.ready = bool(models.jobs and not models.errors)
             # Features are most of an observation. With no model, they are stored for whichever may come.
             is_viewed = time.monotonic() < self.stats[subscriber.address.name].viewed_until
-            needed = (
-                is_viewed
-                or not models.bindings
-                or any(FeatureChannel.NAME in each.loaded.model.channels for each in models.bindings)
-            )
+            read = {channel for each in models.bindings for channel in each.loaded.model.channels}
+            needed = is_viewed or not models.bindings or FeatureChannel.NAME in read
             subscriber.without = () if needed else (FeatureChannel.NAME,)
+            subscriber.spare = tuple(each for each in _PICTURES if models.bindings and each not in read)
+        self._follow_pairings()
         self._keeper.expire()
         for thread in self.threads:
             thread.check()
-        if not self._changed and (
-            file := next((own for own, was in self._watched.items() if stamp_of(own) != was), None)
-        ):
-            self._changed = f"{printable(file)} has changed; restart the agent for that to take effect"
-            log.warning("%s", self._changed)
+        for file, was in self._watched.items():
+            if stamp_of(file) != was:
+                self._needs_restart(file)
         self._housekeeping_at = time.monotonic() + _HOUSEKEEPING_EVERY_S
 
     def _answer_group(self, waiting: deque[tuple[str, Result]], most: float) -> list[Answer]:
@@ -136,6 +164,7 @@ class Agent:
         for number, (rig_stats, result, answer) in zip(numbers, group, strict=True):
             if number:
                 rig_stats.record(number, answer, result.observation)
+                self.lookout.watches[rig_stats.subscriber.address.name].see(answer, result.observation)
                 new.append(answer)
             if answer.passed is not None:
                 rig_stats.subscriber.verdict = Verdict(Cursor(result.epoch, result.seq), answer.passed)
@@ -181,12 +210,20 @@ def _last_stored(store: Store, rig: str) -> Latest | None:
 
 def _sinks(config: HostConfig, subscribers: Sequence[Subscriber]) -> list[Sink]:
     def remote_of(answer: Answer) -> Remote | None:
-        own = (each for each in subscribers if each.name == answer.rig and not each.complaint)
-        return next((Remote(each.address, timeout=_PICTURE_WITHIN_S) for each in own), None)
+        """A whole picture weighs as much as ten results, so none is asked for over a thin link."""
+        for each in subscribers:
+            if each.name == answer.rig and not (each.complaint or each.address.dials or each.pace.is_thin):
+                return Remote(each.address, timeout=_PICTURE_WITHIN_S)
+        return None
 
     sinks: list[Sink] = [Evidence(remote_of, config.evidence_mb)] if config.evidence_mb else []
     sinks += [JsonLines(Path(config.jsonl))] if config.jsonl else []
     return sinks + ([Mqtt(config.mqtt)] if config.mqtt else [])
+
+
+def _outlets(config: HostConfig) -> list[Outlet]:
+    outlets: list[Outlet] = [Webhook(config.webhook)] if config.webhook else []
+    return outlets + ([MqttAlarms(config.mqtt)] if config.mqtt else [])
 
 
 @contextmanager
@@ -209,7 +246,10 @@ def open_agent(config: HostConfig, state: Path) -> Iterator[Agent]:
         ]
         feeds = [stack.enter_context(closing(Feed(sink, store, state))) for sink in _sinks(config, subscribers)]
         keeper = StoreKeeper(store, space, config.observations_mb, config.answers_days)
-        agent = Agent(keeper, registry, subscribers, feeds, config.deadline_ms / 1000)
+        stats = {each.address.name: RigStats(each) for each in subscribers}
+        lookout = Lookout(state, stats, _outlets(config), config.alarm_after_s, lambda: keeper.problem)
+        stack.callback(lookout.close)
+        agent = Agent(keeper, registry, stats, feeds, lookout, config.deadline_ms / 1000)
         for rig, rig_stats in agent.stats.items():
             rig_stats.latest = _last_stored(store, rig)
         stations = [stack.enter_context(closing(each)) for each in agent.stations.values()]

@@ -1,13 +1,11 @@
 """One consistent, private copy of a host's state, taken while its agent runs; and putting it back."""
 
-import errno
 import os
 import secrets
 import shutil
 import sqlite3
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path, PurePosixPath
@@ -15,9 +13,13 @@ from typing import Literal
 
 import msgspec
 
+from occam.host.link.records import RECORDS
+from occam.host.link.rigs import PAIRINGS
+from occam.host.outputs.alarms.book import BOOK
 from occam.host.store import store
 from occam.host.teaching.library import JobLibrary
 from occam.shared.errors import OccamError
+from occam.shared.io.archives import reading_zip
 from occam.shared.io.files import printable, private_folder, replacing, sync_folder, write_atomically
 from occam.shared.io.lock import sole
 from occam.shared.link.keys import HOST_KEY, WEB_TOKEN
@@ -27,7 +29,19 @@ OUTSIDE = "restored"
 
 _MANIFEST, _IN_USE = "backup.json", "in_use.json"
 # A device on the same machine keeps its own files in the same folder.
-_OF_THE_HOST = (HOST_KEY, WEB_TOKEN, "rigs.toml", "jobs.toml", "jobs", "models", "data", "calibrations", OUTSIDE)
+_OF_THE_HOST = (
+    HOST_KEY,
+    WEB_TOKEN,
+    PAIRINGS,
+    "jobs.toml",
+    "jobs",
+    "models",
+    "data",
+    "calibrations",
+    RECORDS,
+    BOOK,
+    OUTSIDE,
+)
 _OF_THE_STORE = tuple(store.FILE + ending for ending in ("", "-wal", "-shm"))
 _MOST_MANIFEST_BYTES = 256 << 20
 
@@ -107,25 +121,16 @@ def back_up(state: Path, path: Path, *, observations: bool = False) -> None:
 
 def _unpack(path: Path, folder: Path) -> _Manifest:
     """Reading each file to its end checks its CRC."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in archive.infolist()):
-                raise ValueError("it is compressed in another way")
-            if archive.getinfo(_MANIFEST).file_size > _MOST_MANIFEST_BYTES:
-                raise ValueError("its list of files is too long")
-            manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
-            for parts in (PurePosixPath(name).parts for name in manifest.files):
-                if not parts or parts[0] not in (*_OF_THE_HOST, store.FILE) or ".." in parts:
-                    raise ValueError(f"it holds {'/'.join(parts)!r}")
-            if (size := sum(each.file_size for each in archive.infolist())) > shutil.disk_usage(folder).free:
-                raise OccamError(f"{path}: needs {size / 1e9:.1f} GB, which this disk does not have")
-            archive.extractall(folder, manifest.files)
-    except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError, ValueError, OSError, zlib.error) as error:
-        if getattr(error, "errno", None) not in (None, errno.EINVAL):
-            raise
-        raise OccamError(
-            f"{path}: is damaged or cut short, or is not a backup; nothing was restored ({error})"
-        ) from error
+    with reading_zip(path, f"{path}: is damaged or cut short, or is not a backup; nothing was restored") as archive:
+        if archive.getinfo(_MANIFEST).file_size > _MOST_MANIFEST_BYTES:
+            raise ValueError("its list of files is too long")
+        manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
+        for parts in (PurePosixPath(name).parts for name in manifest.files):
+            if not parts or parts[0] not in (*_OF_THE_HOST, store.FILE) or ".." in parts:
+                raise ValueError(f"it holds {'/'.join(parts)!r}")
+        if (size := sum(each.file_size for each in archive.infolist())) > shutil.disk_usage(folder).free:
+            raise OccamError(f"{path}: needs {size / 1e9:.1f} GB, which this disk does not have")
+        archive.extractall(folder, manifest.files)
     for each in (folder / name for name in manifest.files):
         each.chmod(0o600)
         with each.open("r+b") as file:

@@ -8,7 +8,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from occam.host.models.model import FindOptions, Span
-from occam.host.outputs.sinks import MqttConfig
+from occam.host.outputs.mqtt import MqttConfig
 from occam.shared.io.files import read_toml
 from occam.shared.link.protocol import MAX_COMMAND_MS
 from occam.shared.settings import Table
@@ -54,6 +54,8 @@ class HostConfig(Table, frozen=True):
     modbus: str = ""
     allow: list[str] = []
     deadline_ms: Annotated[int, Meta(ge=10, le=MAX_COMMAND_MS)] = 3000
+    webhook: str = ""
+    alarm_after_s: Annotated[float, Meta(ge=1, le=86_400)] = 60.0
 
 
 def read_host_config(path: Path) -> HostConfig:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from occam.host.agent.registry import ModelRegistry
 from occam.host.job.answer import Answer
-from occam.host.link.remote import TriggerLine, checked_part
+from occam.host.link.remote import OpenLine, checked_part
 from occam.host.link.results import Result
 from occam.host.models.findings import Failure
 from occam.host.outputs.stats import RigStats
@@ -59,7 +59,7 @@ class AgentStation:
     def __init__(self, stats: RigStats, registry: ModelRegistry, turns: Turns, deadline_s: float) -> None:
         self.name, self.deadline_s = stats.subscriber.address.name, deadline_s
         self._stats, self._registry, self._turns = stats, registry, turns
-        self._line, self._lock = TriggerLine(stats.subscriber.address), threading.Lock()
+        self._line, self._lock = OpenLine(stats.subscriber.address), threading.Lock()
         self._asked: dict[str, Future[Answer | Failure]] = {}
         self._busy = 0
 
@@ -71,6 +71,7 @@ class AgentStation:
         models = self._registry.model_set(self.name)
         if (left_ms := int(1000 * (deadline - time.monotonic()))) < 1:
             return Failure("late", "the trigger waited until it was too late")
+        self._line.address = self._stats.subscriber.address
         try:
             result = self._line.capture(replace(trigger, within_ms=left_ms, without=self._stats.subscriber.without))
         except OccamError as error:

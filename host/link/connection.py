@@ -10,16 +10,19 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from occam.host.link.rigs import Address
+from occam.host.link.switchboard import NOT_CONNECTED, open_switchboard
 from occam.shared import wire
 from occam.shared.errors import OccamError
 from occam.shared.link import protocol
 from occam.shared.link.endpoints import host_and_port
 from occam.shared.link.protocol import Reply, Request
+from occam.shared.link.sockets import connect_with_keys
 
 _REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH
 _NOT_UNDERSTOOD = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 _OTHER_MECHANISM = zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 _GREETED = zmq.EVENT_HANDSHAKE_SUCCEEDED
+_CUT = zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
 _MOST_SOCKETS = 8192
 
 
@@ -36,23 +39,28 @@ def _name_in(endpoint: str) -> str:
     return "" if host.replace(".", "").isdigit() else host
 
 
+class NotConnectedError(OccamError):
+    """A rig that dials has no connection just now, or has lost the one that a request went over."""
+
+
 class Connection:
     """A socket to a rig. Close it to drop an unanswered request, so that a late reply is not taken for the next."""
 
     def __init__(self, address: Address) -> None:
-        self.address = address
-        self.socket = socket = _context(_name_in(address.endpoint)).socket(zmq.DEALER)
+        self.address, endpoint, keys = address, address.endpoint, address.own_keys
+        if address.dials and keys and address.state:
+            open_switchboard(endpoint, keys, address.state)
+            endpoint = endpoint.replace("//*:", "//127.0.0.1:")
+        self.socket = socket = _context(_name_in(endpoint)).socket(zmq.DEALER)
         socket.linger, socket.maxmsgsize, socket.rcvhwm = 0, protocol.MAX_REPLY_BYTES, 4
-        if address.own_keys:
-            socket.curve_serverkey = bytes.fromhex(address.rig_key)
-            socket.curve_publickey = bytes.fromhex(address.own_keys.public)
-            socket.curve_secretkey = bytes.fromhex(address.own_keys.secret)
+        if keys:
+            connect_with_keys(socket, keys, keys.public if address.dials else address.rig_key)
         # A refused socket just hangs; only its monitor says why.
-        events = _REFUSED | _NOT_UNDERSTOOD | _OTHER_MECHANISM | _GREETED
+        events = _REFUSED | _NOT_UNDERSTOOD | _OTHER_MECHANISM | _GREETED | _CUT * address.dials
         self._monitor = socket.get_monitor_socket(events, f"inproc://monitor-{secrets.token_hex(8)}")
-        self._last_event = 0
+        self._last_event, self._was_cut = 0, False
         try:
-            socket.connect(address.endpoint)
+            socket.connect(endpoint)
         except zmq.ZMQError as error:
             self.close()
             raise OccamError(
@@ -75,22 +83,27 @@ class Connection:
     def send(self, request: Request) -> None:
         """Send a request, without waiting."""
         content = msgspec.msgpack.encode(request)
-        if len(content) > protocol.MAX_REQUEST_BYTES:
+        if len(content) > protocol.MAX_REQUEST_BYTES and not isinstance(request, protocol.WheelPiece):
             raise OccamError(f"the request is past the limit of {protocol.MAX_REQUEST_BYTES} bytes; send less at once")
+        is_bulk = isinstance(request, protocol.Fetch | protocol.AskPicture | protocol.AskChunk)
+        route = [bytes.fromhex(self.address.rig_key), protocol.FOR_RESULTS if is_bulk else protocol.FOR_COMMANDS]
         # A refused socket has nowhere to queue it, and the wait for a reply reports that.
         with suppress(zmq.Again):
-            self.socket.send(content, zmq.NOBLOCK)
+            self.socket.send_multipart([*route, content] if self.address.dials else [content], zmq.NOBLOCK)
 
     def receive(self) -> Reply:
         """Wait for a reply and decode it. A refusal is raised as `OccamError`."""
         reply = wire.decode(self.socket.recv_multipart()[-1], Reply, protocol.VERSION, "its protocol")
         if reply.refusal is not None:
-            raise OccamError(reply.refusal)
+            raise (NotConnectedError if reply.refusal == NOT_CONNECTED else OccamError)(reply.refusal)
         return reply
 
     def _latest_handshake(self) -> int:
         while self._monitor.poll(0):
-            self._last_event = int(recv_monitor_message(self._monitor)["event"])
+            if (event := int(recv_monitor_message(self._monitor)["event"])) & _CUT:
+                self._was_cut = True
+            else:
+                self._last_event = event
         return self._last_event
 
     @property
@@ -98,11 +111,19 @@ class Connection:
         """Whether the handshake with the rig has succeeded."""
         return self._latest_handshake() == _GREETED
 
+    @property
+    def was_cut(self) -> bool:
+        """Whether its switchboard has gone. Only a new connection opens another."""
+        self._latest_handshake()
+        return self._was_cut
+
     def rejection(self) -> str:
         """Why the rig refuses the connection, or an empty text if it has not."""
         keys = self.address.own_keys
         if self._latest_handshake() in (0, _GREETED):
             return ""
+        if self.address.dials:
+            return f"another program has the port that it dials, {host_and_port(self.address.endpoint)[1]}"
         if keys is None:
             return "it takes only paired hosts, or is no OC-Cam rig; pair with it by `occam host pair`"
         if self._last_event == _REFUSED:

@@ -8,28 +8,34 @@ import msgspec
 
 from occam.shared.errors import OccamError
 from occam.shared.io.files import private_folder, read_toml, state_folder, write_durably
-from occam.shared.link.endpoints import DEFAULT_ENDPOINT, endpoint_of, is_loopback
+from occam.shared.link.endpoints import DEFAULT_ENDPOINT, dialled_endpoint, endpoint_of, host_and_port, is_loopback
 from occam.shared.link.keys import HOST_KEY, KeyPair, checked_key
 
-_FILE = "rigs.toml"
+PAIRINGS = "rigs.toml"
 _NAME = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", re.ASCII | re.IGNORECASE)
 
 
-class Pairing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Where a paired rig is, and its public key."""
+class Pairing(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Where a paired rig is, and its public key. If it `dials`, the endpoint is where this host listens for it."""
 
     endpoint: str
     key: str
+    dials: bool = False
 
 
 @dataclass(frozen=True)
 class Address:
-    """How to reach a rig. `name` is its paired name, or else its endpoint, which then needs no keys."""
+    """How to reach a rig. `name` is its paired name, or else its endpoint, which then needs no keys.
+
+    A paired one has the `state` folder that holds its pairing.
+    """
 
     name: str
     endpoint: str
     rig_key: str = ""
     own_keys: KeyPair | None = None
+    dials: bool = False
+    state: Path | None = None
 
 
 def is_name(name: str) -> bool:
@@ -47,13 +53,13 @@ def check_name(name: str) -> None:
 
 def paired(state: Path) -> dict[str, Pairing]:
     """The rigs that a state folder has paired with, by name."""
-    return read_toml(state / _FILE, dict[str, Pairing]) if (state / _FILE).exists() else {}
+    return read_toml(state / PAIRINGS, dict[str, Pairing]) if (state / PAIRINGS).exists() else {}
 
 
 def _save(state: Path, rigs: dict[str, Pairing]) -> None:
     import tomlkit  # Few commands write this file, and all read it.
 
-    write_durably(private_folder(state) / _FILE, tomlkit.dumps(msgspec.to_builtins(rigs)).encode())
+    write_durably(private_folder(state) / PAIRINGS, tomlkit.dumps(msgspec.to_builtins(rigs)).encode())
 
 
 def check_free(state: Path, name: str, key: str, *, replace: bool) -> None:
@@ -65,10 +71,14 @@ def check_free(state: Path, name: str, key: str, *, replace: bool) -> None:
             )
 
 
-def pair(state: Path, name: str, endpoint: str, key: str) -> None:
-    """Remember a rig's endpoint and public key under a name."""
+def pair(state: Path, name: str, endpoint: str, key: str, *, dials: bool = False) -> None:
+    """Remember a rig's endpoint and public key under a name. If it `dials`, the endpoint is the one that it dials."""
     check_name(name)
-    _save(state, paired(state) | {name: Pairing(endpoint_of(endpoint), checked_key(key))})
+    endpoint = dialled_endpoint(endpoint) if dials else endpoint_of(endpoint)
+    if dials and not is_loopback(endpoint):
+        # What it dials may be a router's address, which forwards the port.
+        endpoint = f"tcp://*:{host_and_port(endpoint)[1]}"
+    _save(state, paired(state) | {name: Pairing(endpoint, checked_key(key), dials)})
 
 
 def forget(state: Path, name: str) -> None:
@@ -90,11 +100,10 @@ def address_of(rig: str, state: str | Path | None = None) -> Address:
     """How to reach a rig, given a paired rig's name or endpoint, or any endpoint on this machine."""
     folder = state_folder(state)
     rigs = paired(folder)
-    name = rig if rig in rigs else next((n for n, each in rigs.items() if each.endpoint == endpoint_of(rig)), None)
-    if name:
-        return Address(
-            name, endpoint_of(rigs[name].endpoint), checked_key(rigs[name].key), KeyPair.at(folder / HOST_KEY)
-        )
+    listening = (name for name, each in rigs.items() if not each.dials and each.endpoint == endpoint_of(rig))
+    if name := rig if rig in rigs else next(listening, None):
+        own, keys = rigs[name], KeyPair.at(folder / HOST_KEY)
+        return Address(name, endpoint_of(own.endpoint), checked_key(own.key), keys, own.dials, folder)
     if not is_loopback(endpoint := endpoint_of(rig)):
         raise OccamError(f"{rig} is not loopback, and is not a paired rig; pair with it by `occam host pair`")
     return Address(endpoint, endpoint)

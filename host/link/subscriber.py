@@ -10,6 +10,7 @@ from pathlib import Path
 import zmq
 
 from occam.host.link.connection import Connection
+from occam.host.link.pace import Pace
 from occam.host.link.remote import Remote
 from occam.host.link.results import Dater, Result, results_in
 from occam.host.link.rigs import Address, address_of
@@ -19,9 +20,7 @@ from occam.shared.link.endpoints import DEFAULT_ENDPOINT
 from occam.shared.link.protocol import Cursor, Fetch, Verdict
 
 log = logging.getLogger(__name__)
-_WAIT_MS, _FAREWELL_MS = 1000, 100
-_PATIENCE_S, _MOST_PATIENCE_S = 2.0, 120.0
-_SMALLEST_BATCH = 16 << 10
+_FAREWELL_MS, _AFTER_REFUSAL_S = 100, 2.0
 SILENT = "it is silent; still trying"
 
 
@@ -29,7 +28,7 @@ class Subscriber:
     """Fetches one rig's results. With an `agent`'s id, the rig keeps them until they are fetched.
 
     `complaint` says why nothing comes, and `backlog` how many results wait. `epoch` is the rig's present run. `ready`,
-    `verdict` and `without` go to the rig.
+    `verdict` and `without` go to the rig. While a thin link is behind, the channels in `spare` are left out too.
     """
 
     def __init__(
@@ -41,8 +40,9 @@ class Subscriber:
         self.epoch = ""
         self.verdict: Verdict | None = None
         self.without: tuple[str, ...] = ()
+        self.spare: tuple[str, ...] = ()
         self._after, self._newest, self._agent = after, newest, agent
-        self._max_bytes, self._patience_s = protocol.MAX_BATCH_BYTES // 4, _PATIENCE_S
+        self.pace, self._refused = Pace(far=address.dials), False
         self._asked_ns, self._gap_told, self._dater = 0, False, Dater()
         self.connection = Connection(address)
 
@@ -56,6 +56,11 @@ class Subscriber:
             self.connection.send(Fetch(protocol.VERSION, stored, max_bytes=1, wait_ms=0, agent=self._agent))
             self.connection.socket.poll(_FAREWELL_MS)
 
+    @property
+    def lost_switchboard(self) -> bool:
+        """Whether the program that put it through to a dialling rig has ended, so that no reply will come."""
+        return self.address.dials and self.connection.was_cut
+
     def ask(self) -> None:
         """Send a request, unless one is out. It acknowledges every result so far."""
         if self.deadline == math.inf:
@@ -65,31 +70,30 @@ class Subscriber:
                     protocol.VERSION,
                     self._after,
                     self._newest,
-                    self._max_bytes,
-                    _WAIT_MS,
+                    self.pace.max_bytes,
+                    self.pace.wait_ms if self.answered and not self.complaint else 0,
                     self._agent,
                     self.ready,
                     self.verdict,
-                    self.without,
+                    self.without + self.spare * self.pace.is_thin,
                 )
             )
-            self.deadline = time.monotonic() + _WAIT_MS / 1000 + self._patience_s
+            self.deadline = time.monotonic() + self.pace.wait_ms / 1000 + self.pace.patience_s
 
     def give_up(self) -> None:
-        """Drop a request that got no reply, and connect afresh.
-
-        On a slow link a large batch never arrives in time, so the next asks for less, and at the least, waits longer.
-        """
+        """Drop a request that got no reply, and connect afresh."""
         rejection = self.connection.rejection()
-        if self.connection.greeted:
-            smallest = self._max_bytes == _SMALLEST_BATCH
-            self._patience_s = min(self._patience_s * (1 + smallest), _MOST_PATIENCE_S)
-            self._max_bytes = max(self._max_bytes // 4, _SMALLEST_BATCH)
+        if self.connection.greeted and not self._refused:
+            self.pace.timed_out()
         else:
-            self._patience_s = _PATIENCE_S
+            self.pace.unreachable()
         self._complain(rejection or (self.connection.greeted and self.complaint) or SILENT)
+        self.reconnect(self.address)
+
+    def reconnect(self, address: Address) -> None:
+        """Go on from the same cursor, at this address."""
         self.close()
-        self.connection, self.deadline = Connection(self.address), math.inf
+        self.address, self.connection, self.deadline, self._refused = address, Connection(address), math.inf, False
 
     def _complain(self, complaint: str) -> None:
         if complaint != self.complaint:
@@ -103,10 +107,11 @@ class Subscriber:
         except OccamError as error:
             # The request stays out, so the next try waits for its deadline and other rigs go on meanwhile.
             self._complain(str(error))
+            self.deadline, self._refused = min(self.deadline, time.monotonic() + _AFTER_REFUSAL_S), True
             return []
         received_ns = time.time_ns()
-        if received_ns - self._asked_ns < 1e9 * _PATIENCE_S / 4:
-            self._max_bytes, self._patience_s = min(2 * self._max_bytes, protocol.MAX_BATCH_BYTES), _PATIENCE_S
+        sizes = [len(each.observation or b"") for each in reply.results]
+        self.pace.replied((received_ns - self._asked_ns) / 1e9, sizes, reply.backlog)
         self.deadline, self.backlog, self.answered = math.inf, reply.backlog, True
         self.name = self.address.name if self.address.own_keys else reply.rig
         self._complain("")
@@ -126,13 +131,13 @@ def poll(subscribers: Sequence[Subscriber], longest_s: float) -> Iterator[tuple[
     for subscriber in subscribers:
         subscriber.ask()
         poller.register(subscriber.connection.socket, zmq.POLLIN)
-    wait_s = min(longest_s, *(subscriber.deadline - time.monotonic() for subscriber in subscribers))
+    wait_s = min(longest_s, _AFTER_REFUSAL_S, *(subscriber.deadline - time.monotonic() for subscriber in subscribers))
     ready = dict(poller.poll(max(math.ceil(1000 * wait_s), 0)))
     now = time.monotonic()
     for subscriber in subscribers:
         if subscriber.connection.socket in ready:
             yield subscriber, subscriber.receive()
-        elif now >= subscriber.deadline:
+        elif now >= subscriber.deadline or subscriber.lost_switchboard:
             subscriber.give_up()
 
 

@@ -7,6 +7,8 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from occam.host.outputs.alarms.book import HOST, KINDS
+from occam.host.outputs.alarms.lookout import Lookout
 from occam.host.outputs.stats import RigStats
 
 _FIGURES: list[tuple[str, str, str, Callable[[RigStats], float | None]]] = [
@@ -29,8 +31,25 @@ _FIGURES: list[tuple[str, str, str, Callable[[RigStats], float | None]]] = [
 
 
 class _Figures(Collector):
-    def __init__(self, stats: Mapping[str, RigStats], problems: Sequence[str]) -> None:
-        self._stats, self._problems = stats, problems
+    def __init__(self, stats: Mapping[str, RigStats], problems: Sequence[str], lookout: Lookout) -> None:
+        self._stats, self._problems, self._lookout = stats, problems, lookout
+
+    def _health(self) -> Iterator[Metric]:
+        alarms = GaugeMetricFamily("occam_alarm", "1 while the alarm is raised", labels=["rig", "kind"])
+        heat = GaugeMetricFamily("occam_temperature_celsius", "Of the rig's processor", labels=["rig"])
+        room = GaugeMetricFamily("occam_disk_free_bytes", "On the rig's card", labels=["rig"])
+        versions = GaugeMetricFamily("occam_rig_info", "The version that the rig runs", labels=["rig", "version"])
+        book = self._lookout.book
+        alarms.add_metric([HOST, "full"], bool(book.find(HOST, "full")))
+        for rig, watch in self._lookout.watches.items():
+            for kind in KINDS:
+                alarms.add_metric([rig, kind], bool(book.find(rig, kind)))
+            if status := watch.status:
+                room.add_metric([rig], status.disk_free_mb * 1e6)
+                versions.add_metric([rig, status.versions.get("occam", "")], 1)
+                if status.temperature_c is not None:
+                    heat.add_metric([rig], status.temperature_c)
+        yield from (alarms, heat, room, versions)
 
     @override
     def collect(self) -> Iterator[Metric]:
@@ -53,12 +72,12 @@ class _Figures(Collector):
             for flag, count in dict(rig_stats.flags).items():
                 flagged.add_metric([rig, flag], count)
                 quality.add_metric([rig, flag], flag in rig_stats.quality)
-        yield from (labels, causes, flagged, quality)
+        yield from (labels, causes, flagged, quality, *self._health())
         yield GaugeMetricFamily("occam_host_problems", "Faults of the store and the outputs", len(self._problems))
 
 
-def metrics_text(stats: Mapping[str, RigStats], problems: Sequence[str]) -> bytes:
+def metrics_text(stats: Mapping[str, RigStats], problems: Sequence[str], lookout: Lookout) -> bytes:
     """The body of a reply to Prometheus."""
     registry = CollectorRegistry()
-    registry.register(_Figures(stats, problems))
+    registry.register(_Figures(stats, problems, lookout))
     return generate_latest(registry)

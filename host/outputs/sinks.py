@@ -2,21 +2,17 @@
 
 import io
 import os
-import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Protocol
+from typing import Protocol
 from urllib.parse import quote
 
 import msgspec
-from msgspec import Meta
 
+from occam.host.outputs.mqtt import Broker, MqttConfig
 from occam.host.store.store import Store, Stored
-from occam.shared.errors import require_module
 from occam.shared.io.files import printable
-from occam.shared.settings import Table
 
-_ACKNOWLEDGED_WITHIN_S = 2.0
 _LINE_START, _LONGEST_LINE = b'{"rig":', 1 << 24
 
 
@@ -30,17 +26,6 @@ class Sink(Protocol):
 
     def close(self) -> None:
         """Release what it holds."""
-
-
-class MqttConfig(Table, frozen=True):
-    """The `[mqtt]` table of the host's configuration."""
-
-    host: Annotated[str, Meta(min_length=1)]
-    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
-    topic: Annotated[str, Meta(pattern=r"\A[^#+\x00]{1,256}\Z")] = "occam"
-    username: str | None = None
-    password: str | None = None
-    tls: bool = False
 
 
 def _end_of_whole_lines(file: io.FileIO) -> int:
@@ -87,46 +72,21 @@ class JsonLines:
 
 
 class Mqtt:
-    """Publishes each answer under its rig's name, percent-encoded, and waits for the broker to acknowledge it."""
+    """Publishes each answer under its rig's name, percent-encoded."""
 
     def __init__(self, config: MqttConfig) -> None:
-        paho = require_module("paho.mqtt.client", "install OC-Cam with its mqtt extra: pip install '.[mqtt]'")
-        port = config.port or (8883 if config.tls else 1883)
-        self.name, self._topic = f"MQTT at {config.host}:{port}", config.topic
-        self._client = client = paho.Client(paho.CallbackAPIVersion.VERSION2)
-        self._refusal, self._tried = "no broker answers", threading.Event()
-        self._unacknowledged: dict[tuple[str, int], Any] = {}
-        client.on_connect = lambda _client, _data, _flags, reason, _: self._note(reason if reason.is_failure else "")
-        client.on_connect_fail = lambda *_: self._note("no broker answers")
-        client.reconnect_delay_set(1, 10)
-        client.username_pw_set(config.username, config.password)
-        if config.tls:
-            client.tls_set()
-        client.connect_async(config.host, port)
-        client.loop_start()
-
-    def _note(self, refusal: object) -> None:
-        self._refusal = str(refusal)
-        self._tried.set()
+        self._broker, self._topic = Broker(config), config.topic
+        self.name = self._broker.name
 
     def send(self, answers: Sequence[Stored], store: Store) -> None:
-        """Publish those that are not on their way already."""
-        self._tried.wait(_ACKNOWLEDGED_WITHIN_S)
-        if not self._client.is_connected():
-            raise ConnectionError(self._refusal or "the connection is lost")
-        for answer in (each.answer for each in answers):
-            sent = self._unacknowledged.get(key := (answer.epoch, answer.seq))
-            if sent is None or sent.rc:
-                topic = f"{self._topic}/{quote(answer.rig, safe='')}"
-                self._unacknowledged[key] = self._client.publish(topic, msgspec.json.encode(answer), qos=1)
-        for message in self._unacknowledged.values():
-            if not message.rc:
-                message.wait_for_publish(_ACKNOWLEDGED_WITHIN_S)
-            if message.rc or not message.is_published():
-                raise TimeoutError("the broker does not acknowledge")
-        self._unacknowledged.clear()
+        """Publish them, and wait for the broker to acknowledge them."""
+        self._broker.publish(
+            {
+                (answer.epoch, answer.seq): (f"{self._topic}/{quote(answer.rig, safe='')}", msgspec.json.encode(answer))
+                for answer in (each.answer for each in answers)
+            }
+        )
 
     def close(self) -> None:
         """Disconnect."""
-        self._client.disconnect()
-        self._client.loop_stop()
+        self._broker.close()

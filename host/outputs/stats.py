@@ -44,6 +44,7 @@ class RigStats:
         self.causes = Counter[str]()
         self.rate = Rate()
         self.viewed_until = 0.0
+        self.versions: dict[str, str] = {}
 
     @property
     def up(self) -> bool:

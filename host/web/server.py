@@ -20,6 +20,7 @@ from occam.host.agent.config import HostConfig
 from occam.host.outputs.metrics import metrics_text
 from occam.host.teaching.worker import TrainingWorker
 from occam.host.web.calibration_routes import calibration_routes
+from occam.host.web.fleet_routes import fleet_routes
 from occam.host.web.guard import AccessGuard
 from occam.host.web.history_routes import history_routes
 from occam.host.web.job_routes import job_routes
@@ -40,7 +41,7 @@ def _app(bench: Workbench, guard: AccessGuard) -> FastAPI:
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(title="OC-Cam", version=version("occam-rig"), docs_url=None, redoc_url=None)
     app.middleware("http")(guard)
-    for routes in (rig_routes, teaching_routes, job_routes, calibration_routes, history_routes):
+    for routes in (rig_routes, teaching_routes, job_routes, calibration_routes, history_routes, fleet_routes):
         app.include_router(routes(bench))
 
     @app.exception_handler(OccamError)
@@ -55,7 +56,8 @@ def _app(bench: Workbench, guard: AccessGuard) -> FastAPI:
     @app.get("/metrics", tags=["Rigs"])
     def metrics() -> Response:
         """For Prometheus."""
-        return Response(metrics_text(bench.agent.stats, bench.agent.problems), media_type=CONTENT_TYPE_LATEST)
+        agent = bench.agent
+        return Response(metrics_text(agent.stats, agent.problems, agent.lookout), media_type=CONTENT_TYPE_LATEST)
 
     # Windows takes these from its registry, where other programs change them, and a browser then refuses the modules.
     for ending, kind in ((".js", "text/javascript"), (".css", "text/css"), (".html", "text/html")):

@@ -4,14 +4,17 @@ import math
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from occam.cli.console import UNWELL, plain, tell
 from occam.cli.options import Changes, Json, Seed, State
 from occam.shared.errors import OccamError
-from occam.shared.io.files import state_folder
+from occam.shared.io.files import read_text, state_folder
+
+if TYPE_CHECKING:
+    from occam.device.upgrading.folder import UpgradeFolder
 
 commands = Typer()
 device = Typer(no_args_is_help=True, description="The program on the rig.")
@@ -25,6 +28,14 @@ _ANY_ADDRESS = "tcp://*"
 
 def _pairing_command(key: str, name: str = "NAME") -> str:
     return f"occam host pair {name} ADDRESS {key}"
+
+
+def _upgrade_folder() -> "UpgradeFolder":
+    from occam.device.upgrading.folder import UpgradeFolder
+
+    if (folder := UpgradeFolder.installed()) is None:
+        raise OccamError("this rig has no service that installs upgrades; use the image, or install.sh")
+    return folder
 
 
 @device.command("run")
@@ -56,7 +67,7 @@ def run_device(
     """Capture stacks, find their contours and features, and serve them until stopped."""
     from msgspec.structs import replace
 
-    from occam.device.config import RigConfig, SpoolConfig, read_config
+    from occam.device.config import RigConfig, SpoolConfig, dial_tables_in, read_config
     from occam.device.link.authorized_keys import AuthorizedKeys
     from occam.device.runtime import service, sources
     from occam.device.settings import SettingsOverrides
@@ -91,11 +102,13 @@ def run_device(
             raise OccamError(f"{config.listen} is not loopback, and no host is paired; {fix}")
         source = sources.Replay(replay) if replay else rig_for(config, seed)
         once = len(source.paths) if isinstance(source, sources.Replay) else math.inf
-        service.serve(config, source, overrides, folder, count or once, compile_first=config_file is not None)
+        text = read_text(config_file) if config_file else ""
+        service.serve(config, source, overrides, folder, count or once, config_text=text)
     except OccamError as error:
         if not unattended:
             raise
-        service.serve_error(str(error), config, folder)
+        dial = config.dial or (dial_tables_in(config_file) if config_file else [])
+        service.serve_error(str(error), replace(config, dial=dial), folder)
 
 
 @commands.command()
@@ -189,11 +202,20 @@ def key(state: State = None) -> None:
 def allow(
     host_key: Annotated[str, Argument(metavar="KEY", description="As `occam host pair` prints it.")],
     name: Annotated[str, Option("--name", metavar="NAME", description="What to call that host.")] = "",
+    upgrades: Annotated[
+        str, Option(metavar="TOKEN", description="It may upgrade the rig too, and so run anything as root.")
+    ] = "",
     state: State = None,
 ) -> None:
     """Let a host in. A running rig needs no restart."""
     from occam.device.link.authorized_keys import AuthorizedKeys
+    from occam.device.upgrading.folder import UpgradeFolder
+    from occam.shared.link.keys import checked_key
 
+    if upgrades:
+        _upgrade_folder().allow(host_key, upgrades)
+    elif folder := UpgradeFolder.installed():
+        folder.withdraw(checked_key(host_key))
     AuthorizedKeys(state_folder(state)).allow(host_key, name)
 
 
@@ -201,8 +223,11 @@ def allow(
 def revoke(host: Annotated[str, Argument(metavar="KEY|NAME")], state: State = None) -> None:
     """Shut a host out at once, and stop keeping results for it."""
     from occam.device.link.authorized_keys import AuthorizedKeys
+    from occam.device.upgrading.folder import UpgradeFolder
 
-    AuthorizedKeys(state_folder(state)).revoke(host)
+    for key in AuthorizedKeys(state_folder(state)).revoke(host):
+        if folder := UpgradeFolder.installed():
+            folder.withdraw(key)
 
 
 @device.command()
@@ -251,3 +276,11 @@ def boot(partition: Path, system: Path, runtime: Path, state: State = None) -> N
     prepare(
         partition, system, runtime, folder, partial(pair_with_own_agent, partition, folder, folder.parent / "agent")
     )
+
+
+@device.command(hidden=True)
+def install_upgrade(state: State = None) -> None:
+    """As root: install the upgrade that a host has sent."""
+    from occam.device.upgrading.installer import install_received
+
+    install_received(state_folder(state), _upgrade_folder())

@@ -1,12 +1,14 @@
 """The commands that run the host agent and the demo, and that pair a host with rigs."""
 
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+import msgspec
+from typer import Argument, Exit, Option, Typer
 
-from occam.cli.console import plain, tell, timed_progress
+from occam.cli.console import UNWELL, plain, print_json, tell, timed_progress
 from occam.cli.options import CalibrationFile, Count, Json, Models, State
 from occam.shared.errors import OccamError
 from occam.shared.io.files import state_folder
@@ -82,7 +84,7 @@ def run_host(
     )
     with ExitStack() as stack:
         agent = stack.enter_context(open_agent(config, folder))
-        agent.watch(folder / "rigs.toml", *([config_file] if config_file else ()))
+        agent.watch(*([config_file] if config_file else ()))
         models_and_calibrations = [
             each for rig in config.rig for each in (rig.calibration, *(m.file for m in rig.model))
         ]
@@ -99,6 +101,7 @@ def pair(
     name: Annotated[str, Argument(metavar="NAME", description="What this host will call the rig.")],
     address: Annotated[str, Argument(metavar="ADDRESS", description="As in rig.local, or 10.0.0.7:5570.")],
     key: Annotated[str, Argument(metavar="KEY", description="As `occam device key` prints it.")],
+    dials: Annotated[bool, Option("--dials", description="The rig dials, and ADDRESS is this host's.")] = False,
     replace: Replace = False,
     state: State = None,
 ) -> None:
@@ -107,9 +110,13 @@ def pair(
     from occam.shared.link.keys import HOST_KEY, KeyPair
 
     rigs.check_free(state_folder(state), name, key, replace=replace)
-    rigs.pair(state_folder(state), name, address, key)
+    rigs.pair(state_folder(state), name, address, key, dials=dials)
+    own_key = KeyPair.at(state_folder(state) / HOST_KEY).public
     tell(f"{name} is remembered; on the rig, run:")
-    print(f"occam device allow {KeyPair.at(state_folder(state) / HOST_KEY).public}")
+    print(f"occam device allow {own_key}")
+    if dials:
+        for line in ("and add this to its rig.toml:", "[[dial]]", f'address = "{address}"', f'key = "{own_key}"'):
+            tell(line)
 
 
 @host.command()
@@ -118,6 +125,27 @@ def forget(name: Annotated[str, Argument(metavar="NAME")], state: State = None) 
     from occam.host.link import rigs
 
     rigs.forget(state_folder(state), name)
+
+
+@host.command()
+def alarms(
+    history: Annotated[bool, Option("--history", description="The latest raisings and clearings.")] = False,
+    state: State = None,
+    as_json: Json = False,
+) -> None:
+    """Print the alarms that the agent has raised and not cleared. Exits with 1 if there are any."""
+    from occam.host.outputs.alarms.book import BOOK, AlarmBook
+
+    if not (path := state_folder(state) / BOOK).exists():
+        raise OccamError(f"{path.parent}: no agent has watched from here; give the --state folder of `occam host run`")
+    book = AlarmBook(path)
+    for alarm in book.since(0) if history else book.raised:
+        if as_json:
+            print_json(msgspec.structs.asdict(alarm))
+        else:
+            print(plain(f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(alarm.utc_ns / 1e9))}  {alarm.text}"))
+    if book.raised:
+        raise Exit(UNWELL)
 
 
 @host.command()
@@ -162,6 +190,17 @@ def provision(
     address: Annotated[str, Option(metavar="IP/BITS", description="A static address [default: DHCP].")] = "",
     gateway: Annotated[str, Option(metavar="IP", description="With --address; also asked for names.")] = "",
     ssh_key: Annotated[Path | None, Option(metavar="FILE.pub", description="Lets its owner in as root.")] = None,
+    dial: Annotated[
+        str, Option(metavar="ADDRESS", description="For a rig behind NAT: where it can reach this host.")
+    ] = "",
+    upgrades: Annotated[
+        bool | None,
+        Option(
+            "--upgrades/--no-upgrades",
+            description="This host may upgrade it, as root [default: no].",
+            show_default=False,
+        ),
+    ] = None,
     agent: Annotated[bool, Option("--agent", description="The rig also runs the agent and its page.")] = False,
     allow: Allow = None,
     replace: Replace = False,
@@ -182,7 +221,7 @@ def provision(
             wifi, getpass.getpass(prompt) if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n"), country
         )
     network = Network(address, gateway, wireless, read_text(ssh_key).strip() if ssh_key else "")
-    page = provision_card(
+    source, page = provision_card(
         partition,
         name,
         config,
@@ -190,9 +229,12 @@ def provision(
         state_folder(state),
         simulate=simulate,
         replace=replace,
+        dial=dial,
+        upgrades=upgrades,
         agent=agent,
         allow=allow or (),
     )
+    tell(plain(f"its configuration is from {source or 'the example'}"))
     tell(f"{name} is paired. Eject the card, start the rig with it, and {'open:' if page else 'run: occam host run'}")
     if page:
         print(page)

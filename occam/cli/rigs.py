@@ -24,13 +24,23 @@ rig_commands = Typer(no_args_is_help=True, description="Ask a running rig, by it
 commands.add_typer(rig_commands, name="rig")
 
 Rig = Annotated[str, Argument(metavar="RIG")]
-_STATUS_TIMEOUT_S, _MOST_AT_ONCE = 10, 64
+_STATUS_TIMEOUT_S, _UPGRADE_TIMEOUT_S, _MOST_AT_ONCE = 15, 120, 64
 
 
 def _remote(rig: str, state: Path | None, timeout: float = 60) -> "Remote":
     from occam.host.link.remote import Remote
 
     return Remote(rig, state=state, timeout=timeout)
+
+
+def _change(remote: "Remote", changes: Sequence[str], *, reset: bool = False) -> None:
+    from occam.host.link.records import update_record
+
+    remote.set(*changes, reset=reset)
+    try:
+        update_record(remote)
+    except OccamError as error:
+        tell(plain(f"it is changed, but this host's copy of its settings is not: {error}"))
 
 
 def _described(status: Status) -> list[str]:
@@ -119,7 +129,7 @@ def change(
 ) -> None:
     """Change settings. They last across reboots, and are undone if capture then fails."""
     if changes or reset:
-        _remote(rig, state).set(*changes or (), reset=reset)
+        _change(_remote(rig, state), changes or (), reset=reset)
     else:
         for key, value in _remote(rig, state).status().settings.items():
             print(plain(f"{key}={value}"))
@@ -194,5 +204,30 @@ def copy(source: Rig, targets: Annotated[list[str], Argument(metavar="TO...")], 
     for target in (_remote(each, state) for each in targets):
         own = target.status().settings
         changes = [f"{key}={value}" for key, value in wanted.items() if own.get(key, value) != value]
-        target.set(*changes)
+        _change(target, changes)
         tell(plain(f"{target.address.name}: {' '.join(changes) or 'has them already'}"))
+
+
+@rig_commands.command()
+def upgrade(
+    wheel: Annotated[Path, Argument(metavar="WHEEL", description="From `make wheel`.")],
+    rigs: Annotated[list[str] | None, Argument(metavar="[RIG]...", description="The first is tried first.")] = None,
+    every: Annotated[bool, Option("--all", description="Every paired rig, after any that are named.")] = False,
+    state: State = None,
+) -> None:
+    """Upgrade one rig, and then the rest. One that fails its trial goes back. Exits with 1 unless all are upgraded."""
+    from occam.host.link.rigs import paired
+    from occam.host.link.upgrade import Wheel, upgrade_rigs
+
+    remotes = [
+        _remote(rig, state, _UPGRADE_TIMEOUT_S)
+        for rig in [*(rigs or ()), *(paired(state_folder(state)) if every else ())]
+    ]
+    if not remotes:
+        raise OccamError("name the rigs to upgrade, or give --all for every paired one")
+    well, each_once = True, list({each.address.name: each for each in remotes}.values())
+    for outcome in upgrade_rigs(each_once, Wheel.read(wheel), lambda news: tell(plain(news))):
+        well &= outcome.upgraded
+        print(plain(f"{outcome.rig}: {'' if outcome.upgraded else 'NOT UPGRADED: '}{outcome.said}"), flush=True)
+    if not well:
+        raise Exit(UNWELL)

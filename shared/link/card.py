@@ -60,13 +60,14 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
             raise OccamError("that is not one public SSH key; give the file that ends in .pub")
 
 
-class Secrets(Struct, frozen=True, forbid_unknown_fields=True):
-    """The rig's secret key, and the public key of the host that may use it."""
+class Secrets(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The rig's secret key, and the public key of the host that may use it; and upgrade it, if there is a token."""
 
     name: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9-]{1,63}\Z")]
     rig_key: Key
     host_key: Key
     network: Network
+    upgrade_token: Key | None = None
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import socket
 from occam.shared.errors import OccamError
 
 DEFAULT_PORT = 5570
-PAGE_PORT = 5580
+DIAL_PORT, PAGE_PORT = 5571, 5580
 DEFAULT_ENDPOINT = f"tcp://127.0.0.1:{DEFAULT_PORT}"
 _FORM = re.compile(r"(?:tcp://)?(?P<host>[\w.-]+|\*)(?::(?P<port>\d{1,5}|\*))?", re.ASCII)
 
@@ -21,6 +21,14 @@ def endpoint_of(address: str, usual_port: int = DEFAULT_PORT) -> str:
     if not parts or (port != "*" and int(port) > 65535):
         raise OccamError(f"{address!r} is not an endpoint; write it like {DEFAULT_ENDPOINT}")
     return f"tcp://{'127.0.0.1' if parts['host'] == 'localhost' else parts['host']}:{port}"
+
+
+def dialled_endpoint(address: str) -> str:
+    """The endpoint that a rig dials, given its host's name or address."""
+    endpoint = endpoint_of(address, DIAL_PORT)
+    if "*" in endpoint or not endpoint.startswith("tcp://") or int(host_and_port(endpoint)[1]) == 0:
+        raise OccamError(f"a rig cannot dial {address!r}; give its host's name or address, as in host.example:5571")
+    return endpoint
 
 
 def host_and_port(endpoint: str) -> tuple[str, str]:

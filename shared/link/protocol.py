@@ -1,6 +1,6 @@
 """The messages between a rig and its readers. docs/protocol.md explains them step by step."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -13,11 +13,19 @@ MAX_WAIT_MS = 10_000
 MAX_BATCH_BYTES = 1 << 20
 MAX_BATCH_RESULTS = 4096
 MAX_REQUEST_BYTES = 4096
+WHEEL_PIECE_BYTES, MAX_WHEEL_BYTES = 32 << 10, 64 << 20
 MAX_REPLY_BYTES = MAX_OBSERVATION_BYTES + MAX_BATCH_BYTES
 MAX_TEXT = 4096
 CHUNK_BYTES = 256 << 10
 MAX_COMMAND_MS = 120_000
 MAX_PART = 128
+TRIAL_S = 600
+WHEEL_NAME = r"\Aoccam_rig-[0-9][A-Za-z0-9.+!_-]{0,100}\.whl\Z"
+NOT_ALLOWED_TO_UPGRADE = "its owner has not allowed this host to upgrade it"
+STARTING = "the rig is starting"
+HOT_C, LEAST_FREE_MB = 80, 50
+FOR_RESULTS, FOR_COMMANDS = b"r", b"c"
+"""A rig that dials makes two connections, so that no command waits behind results. Their ids begin with these."""
 
 type Whole = Annotated[int, Meta(ge=0, le=2**62)]
 type Word = Annotated[str, Meta(max_length=64)]
@@ -102,7 +110,35 @@ class AskPicture(Versioned, frozen=True, tag="picture"):
     of: Cursor
 
 
-type Command = AskStatus | AskLogs | Trigger | Change | AskChunk | AskPicture
+class AskConfig(Versioned, frozen=True, tag="config"):
+    """Asks for the text of the configuration file that the rig started with."""
+
+
+class WheelPiece(Versioned, frozen=True, tag="wheel"):
+    """A piece of the wheel for the upgrade with this `id`, from the byte `offset`."""
+
+    id: Word
+    offset: Annotated[int, Meta(ge=0, le=MAX_WHEEL_BYTES)]
+    piece: bytes
+
+
+class Upgrade(Versioned, frozen=True, tag="upgrade"):
+    """Tries the wheel that was sent under this `id`. `signature` shows that an allowed host chose it."""
+
+    id: Word
+    name: Annotated[str, Meta(pattern=WHEEL_NAME)]
+    signature: Word
+
+
+class Settle(Versioned, frozen=True, tag="settle"):
+    """Ends the trial of the upgrade with this `id`: the rig is to `keep` it, or else to go back."""
+
+    id: Word
+    keep: bool
+
+
+type UpgradeCommand = WheelPiece | Upgrade | Settle
+type Command = AskStatus | AskLogs | Trigger | Change | AskChunk | AskPicture | AskConfig | UpgradeCommand
 type Request = Fetch | Command
 
 
@@ -124,8 +160,20 @@ class Entry(msgspec.Struct, frozen=True):
     setup: bool = False
 
 
+class UpgradeProgress(msgspec.Struct, frozen=True):
+    """How the rig's latest upgrade stands, and the last that its installer `said`."""
+
+    id: Word
+    stage: Literal["preparing", "trial", "kept", "undone"]
+    said: Text = ""
+
+
 class Status(msgspec.Struct, frozen=True, kw_only=True):
-    """A rig's health and settings. It is well if it has no `problems`. What its board cannot measure is None."""
+    """A rig's health and settings. It is well if it has no `problems`. What its board cannot measure is None.
+
+    `leds` has each LED's recent brightness as a share of the rest of its ring's, and `softness` is about 2 in focus.
+    `config` is the digest of its configuration file.
+    """
 
     problems: list[str]
     versions: dict[str, str]
@@ -148,6 +196,11 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     changes: list[str]
     has_input: bool | None = None
     longest_exposure_us: float | None = None
+    spool_limit_mb: float | None = None
+    leds: dict[str, float] = {}
+    softness: float | None = None
+    config: str = ""
+    upgrade: UpgradeProgress | None = None
 
 
 class Reply(Versioned, frozen=True, omit_defaults=True):

@@ -1,15 +1,19 @@
 import os
+import re
 import shutil
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from helpers import OCCAM, occam
-from machine import ROOT, free_port, program
+from cell import agent_for
+from helpers import OCCAM, lines, occam, ring
+from machine import ROOT, free_port, program, until
 
 from occam import OccamError, Remote
+from occam.device.bringup.calibrate import write_rings
 from occam.device.config import example_text, read_config
 from occam.host.agent.config import read_host_config
 from occam.shared.link.card import Network, Wifi
@@ -94,6 +98,59 @@ def test_a_card_with_its_own_agent_pairs_the_two_at_boot_and_reports_the_agents_
     assert "webb" in (card / "rig-error.txt").read_text()
 
 
+def test_one_provision_replaces_a_dead_rig_with_its_leds_settings_network_and_history(
+    card, tmp_path, device, monkeypatch
+):
+    host, address, upgrades = tmp_path / "host", f"127.0.0.1:{free_port()}", tmp_path / "upgrades"
+    monkeypatch.setenv("OCCAM_UPGRADES", str(upgrades))
+    (card / "rig.toml").write_text(example_text().replace('"continuous"', '"command"'))
+    options = ["--simulate", "--dial", address, "--upgrades", "--address", "10.0.0.5/24"]
+    occam("provision", card, "--name", "shed", *options, "--state", host)
+    network = boot(card, tmp_path)
+    write_rings(card / "rig.toml", calibrated := [ring(4, 12, 5), ring(4, 30, 5)])
+    remote = Remote("shed", state=host, timeout=300)
+    with ExitStack() as stack:
+        with device("--config", card / "rig.toml"):
+            agent = stack.enter_context(agent_for(host, "shed", alarm_after_s=30)).agent
+            remote.trigger("old")
+            occam("rig", "set", "shed", "contours.threshold=17", "relief=false", "capture.gain_db=1.5", "--state", host)
+            settings = remote.status().settings
+            until(lambda: agent.stats["shed"].results == 1)
+        for lost in ("rig", "system", "upgrades"):
+            shutil.rmtree(tmp_path / lost)
+        (card / "rig.toml").write_text(example_text())
+        occam("provision", card, "--name", "shed", "--replace", "--state", host)
+        assert (boot(card, tmp_path), read_config(card / "rig.toml").rings) == (network, calibrated)
+        assert len(list(upgrades.glob("*.token"))) == 1
+        with device("--config", card / "rig.toml"):
+            Remote("shed", state=host, timeout=300).trigger("new")
+            assert Remote("shed", state=host).status().settings == settings
+            until(lambda: agent.stats["shed"].results == 2)
+        assert agent.problems == []
+    stored = lines(occam("results", "--json", "--rig", "shed", "--state", host))
+    assert [each["part"] for each in stored] == ["old", "new"]
+    assert {path.stat().st_mode & 0o77 for path in (host / "rigs").iterdir()} == {0}
+
+
+def test_edits_on_a_card_outlast_provisioning_it_but_another_rigs_configuration_does_not(card, tmp_path):
+    def provisioned(name, *options):
+        occam("provision", card, "--name", name, *options, "--state", tmp_path / "host")
+        return read_config(card / "rig.toml").capture["rate"]
+
+    def edit(rate, text=None):
+        (card / "rig.toml").write_text(
+            re.sub(r"(?m)^rate = .*", f"rate = {rate}", text or (card / "rig.toml").read_text())
+        )
+
+    assert provisioned("shed") == 5
+    edit(6)
+    assert provisioned("shed", "--replace") == 6
+    edit(7, example_text())
+    assert provisioned("shed", "--replace") == 7
+    edit(8)
+    assert (provisioned("barn"), provisioned("shed", "--replace")) == (8, 7)
+
+
 def test_a_static_address_keeps_the_link_local_one_that_gige_cameras_need(card, tmp_path):
     occam("provision", card, "--name", "shed", "--address", "10.0.0.5/24", "--state", tmp_path / "host")
     assert {"Address=10.0.0.5/24", "LinkLocalAddressing=yes"} <= set(boot(card, tmp_path)["wired.network"].split())
@@ -160,11 +217,11 @@ def test_the_installer_can_run_twice_lays_out_valid_units_and_uninstalls(card, t
     for name in ("usr/bin/find", "usr/bin/hostname", "usr/sbin/wpa_supplicant", "opt/occam/bin/occam"):
         (system / name).parent.mkdir(parents=True, exist_ok=True)
         (system / name).touch(0o755)
-    units = sorted(path.name for path in system.glob("etc/systemd/system/occam-*.service"))
+    units = sorted(path.name for path in system.glob("etc/systemd/system/occam-*.*"))
     verified = subprocess.run(
         [analyse, "verify", "--man=no", f"--root={system}", *units], capture_output=True, text=True
     )
-    assert (len(units), verified.returncode, verified.stderr) == (6, 0, "")
+    assert (len(units), verified.returncode, verified.stderr) == (8, 0, "")
     assert install("--uninstall") == before
 
 

@@ -88,7 +88,7 @@ def in_a_thread(step):
 
 
 @contextmanager
-def rig_in(state, name="rig", mode="command"):
+def rig_in(state, name="rig", mode="command", dial=()):
     """Its output pins are in `pins`, by name."""
     state.mkdir(exist_ok=True)
     with ExitStack() as stack:
@@ -104,7 +104,7 @@ def rig_in(state, name="rig", mode="command"):
         stop = threading.Event()
         stack.callback(SupervisedThread("signals", lambda: runner.signals.watch(stop)).join)
         stack.callback(stop.set)
-        server = stack.enter_context(Server(spool, "tcp://127.0.0.1:*", name, AuthorizedKeys(state), commands))
+        server = stack.enter_context(Server(spool, "tcp://127.0.0.1:*", name, AuthorizedKeys(state), commands, dial))
         stack.callback(runner.finish)
         stack.enter_context(in_a_thread(runner.step))
         stack.callback(table.free.set)
@@ -115,7 +115,9 @@ def rig_in(state, name="rig", mode="command"):
 def agent_for(state, *rigs, model=None, **options):
     """It runs on a thread of its own, with both ports open, and its page."""
     ports, ready, stop = {kind: free_port() for kind in ("text", "modbus")}, queue.Queue(), threading.Event()
-    followed = [FollowedRig(each.endpoint, [ModelConfig(str(model))] if model else []) for each in rigs]
+    followed = [
+        FollowedRig(getattr(each, "endpoint", each), [ModelConfig(str(model))] if model else []) for each in rigs
+    ]
     config = HostConfig(followed, web="127.0.0.1:*", **{kind: str(port) for kind, port in ports.items()}, **options)
 
     def run():

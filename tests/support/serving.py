@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 
 import occam
-from occam.device.config import RigConfig, SpoolConfig
+from occam.device.config import DialConfig, RigConfig, SpoolConfig
 from occam.device.link.authorized_keys import AuthorizedKeys
 from occam.device.link.server import Server
 from occam.device.link.spool import Spool
@@ -16,6 +16,8 @@ from occam.device.runtime.commands import CommandHandler
 from occam.device.runtime.health import RecentLog
 from occam.host.agent.agent import open_agent
 from occam.host.agent.config import FollowedRig, HostConfig
+from occam.host.link import rigs
+from occam.shared.link.keys import HOST_KEY, KeyPair
 from occam.shared.stack import Capture
 
 ANY_PORT = "tcp://127.0.0.1:*"
@@ -32,15 +34,28 @@ def fill(spool, count, observation=OBSERVATION, wrong_by_s=0):
 
 
 @contextmanager
-def serving(state, count=0, endpoint=ANY_PORT, name="rig"):
+def serving(state, count=0, endpoint=ANY_PORT, name="rig", dial=()):
     authorized_keys = AuthorizedKeys(state)
     with (
         closing(Spool(state / "spool.sqlite", SpoolConfig())) as spool,
         Server(
-            fill(spool, count), endpoint, name, authorized_keys, CommandHandler(spool, RecentLog(), state, RigConfig())
+            fill(spool, count),
+            endpoint,
+            name,
+            authorized_keys,
+            CommandHandler(spool, RecentLog(), state, RigConfig()),
+            dial,
         ) as server,
     ):
         yield SimpleNamespace(spool=spool, endpoint=server.endpoint, authorized_keys=authorized_keys)
+
+
+def dialling(host, card, address, name="far"):
+    """Pair a host with a rig that dials it, and give that rig's `dial` tables."""
+    card.mkdir(exist_ok=True)
+    rigs.pair(host, name, address, AuthorizedKeys(card).keys.public, dials=True)
+    AuthorizedKeys(card).allow(key := KeyPair.at(host / HOST_KEY).public, "host")
+    return [DialConfig(address, key)]
 
 
 def take(results, count):

@@ -1,5 +1,6 @@
 // Shows the view that the address names.
 import "./calibration.js";
+import "./fleet.js";
 import "./history.js";
 import "./jobs.js";
 import "./live.js";

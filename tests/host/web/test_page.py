@@ -4,6 +4,7 @@ import os
 import re
 import signal
 from contextlib import ExitStack
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -260,3 +261,24 @@ def test_a_rig_is_set_up_calibrated_and_given_rules_and_its_history_is_mended(pa
         press(page, "Undo correction")
         expect(page.locator("#total")).to_have_text("0 results")
         assert not sample.exists()
+
+
+def test_an_alarm_shows_over_every_view_and_the_fleet_lists_it_with_the_versions(page, tmp_path):
+    with ExitStack() as rigs, rig_in(tmp_path / "a", "shed") as first:
+        second = rigs.enter_context(rig_in(tmp_path / "b", "barn"))
+        with agent_for(tmp_path / "host", first, second, alarm_after_s=1) as host:
+            page.goto(host.page)
+            until(lambda: all(each.versions for each in host.agent.stats.values()))
+            host.agent.lookout.book.put(first.endpoint, "led_faded", NAME)
+            expect(page.locator("#alarm-banner")).to_contain_text(f"{NAME}. Clean the LED")
+            rigs.close()
+            expect(page.locator("#alarm-banner")).to_contain_text("2 alarms")
+            go(page, "See the alarms")
+            expect(page.locator("#alarms li")).to_contain_text([NAME, "silent"])
+            expect(page.locator("#fleet-rigs li")).to_contain_text(
+                [f"{version('occam-rig')}{said}" for said in ("answers", "silent")]
+            )
+            fits(page, "fleet")
+            press(page, "Accept as normal")
+            press(page, "Accept")
+            expect(page.locator("#alarms li")).to_have_count(1)

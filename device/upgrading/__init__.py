@@ -1,0 +1,1 @@
+"""Upgrades that a host sends: the service receives one, and root installs it."""

@@ -1,0 +1,1 @@
+"""Alarms: what is wrong with a rig, raised and cleared once each."""
