@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from occam.shared.contours.canny import canny_edges
 from occam.shared.contours.chains import Contours, EdgeSource
 from occam.shared.contours.cleanup import clean_up
 from occam.shared.contours.photometry import Photometry, measure_photometry
@@ -124,7 +125,7 @@ def canny(picture: np.ndarray, settings: CannySettings) -> tuple[np.ndarray, np.
     """Canny's edges of an (H, W) uint8 picture as bool, and its int16 gradient along x and along y."""
     smooth = cv2.GaussianBlur(picture, (0, 0), settings.blur)
     along_x, along_y = cv2.spatialGradient(smooth)
-    return cv2.Canny(along_x, along_y, settings.low, settings.high, L2gradient=True) > 0, along_x, along_y
+    return canny_edges(along_x, along_y, settings.low, settings.high), along_x, along_y
 
 
 def canny_contours(picture: np.ndarray, settings: CannySettings) -> Contours:

@@ -1,7 +1,7 @@
 """A trained detector, and what it finds."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, ClassVar, cast
 
 import numpy as np
@@ -14,12 +14,14 @@ from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.ensemble import Ensemble
 from occam.host.models.detection.matching.fitting import OutlineFitter
 from occam.host.models.detection.matching.gradients import GradientTemplate
+from occam.host.models.detection.matching.peaks import Peaks
 from occam.host.models.detection.matching.plane_matcher import PlaneMatcher
 from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.detection.matching.template import Template
 from occam.host.models.detection.rigid import RigidSearcher
 from occam.host.models.detection.search import PoseRange, PoseSearcher, usual_scales
 from occam.host.models.detection.settings import CascadeSettings, DetectorSettings
+from occam.host.models.detection.two_stage import TwoStageSearcher
 from occam.host.models.file import StoredModel
 from occam.host.models.findings import Detection, Detections, Findings, SceneObject, is_blind
 from occam.host.models.model import FindOptions, Role, Span
@@ -32,8 +34,6 @@ from occam.shared.settings import flatten
 DEFAULT_THRESHOLD = 0.5
 MAX_DETECTIONS = 1000
 _WORTH_REFINING, _FITS, _FITS_CLOSELY = 0.25, 0.5, 0.75
-# In spreads from the threshold.
-_IN_DOUBT = 2.5
 _OUTLINE_STEP = 2
 
 
@@ -47,7 +47,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     `zoom` brings an object of the trained size to the model's; `box` and `outline` are there, about its centroid. A
     peak whose votes sum to `level` scores one half, and one `spread` higher scores three quarters. If it has
     `points`, which are a rigid part's own edges, the share of those that is seen takes the place of that sum. In a
-    photograph, `gradients` give a second opinion.
+    photograph, `gradients` are weighed with the votes.
     """
 
     role: ClassVar[Role] = Role.DETECT
@@ -99,7 +99,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     def within(self, scales: Span | None, angles: Span | None) -> PoseRange:
         """What is searched: by default about the trained size, and every angle if objects were shown any way up."""
         low, high = PoseRange(angles=angles or (0, 360 * self.any_way_up)).angles
-        usual = usual_scales(sided=self.sided, rigid=self.rigid, any_way_up=self.any_way_up)
+        usual = usual_scales(is_quick=self.sided or bool(self.gradients), rigid=self.rigid, any_way_up=self.any_way_up)
         return PoseRange(scales or usual, (low, min(high, low + self.symmetry)), self.mirror)
 
     def detect(
@@ -117,32 +117,31 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
         """
         return search_with([self], threshold=threshold, scales=scales, angles=angles)(sample)
 
+    def _peaks(self, pyramid: EdgePyramid, within: PoseRange) -> tuple[Peaks, bool]:
+        """Peaks that are scored in spreads from the threshold, and whether their poses still lie on the steps searched.
+        """
+        if self.points is not None:
+            peaks = self.rigid_searcher.objects(pyramid, within, self.level)
+        elif self.gradients and isinstance(pyramid.sample, np.ndarray):
+            both = TwoStageSearcher(self.searcher, self.gradients, self.level, self.spread)
+            is_turned = self.rigid or any(within.angles)
+            return (both.turned if is_turned else both.upright)(pyramid, within.on_ladder(), MAX_DETECTIONS), is_turned
+        else:
+            peaks = self.searcher.objects(pyramid, within.on_ladder(), MAX_DETECTIONS, self.level - self.spread)
+        return Peaks(peaks.poses, (peaks.scores - self.level) / self.spread), self.points is None
+
     def find(self, pyramid: EdgePyramid, within: PoseRange, threshold: float) -> list[Detection]:
         """The detections that score at least `threshold`, for poses `within` a range."""
-        if self.points is None:
-            peaks = self.searcher.objects(pyramid, within.on_ladder(), MAX_DETECTIONS, self.level - self.spread)
-        else:
-            peaks = self.rigid_searcher.objects(pyramid, within, self.level)
-        above = (peaks.scores - self.level) / self.spread
-        if self.gradients and isinstance(picture := pyramid.sample, np.ndarray):
-            # What is beyond doubt is spared the work.
-            opinions = np.sign(above) * _IN_DOUBT
-            for at in np.flatnonzero(np.abs(above) < _IN_DOUBT):
-                opinions[at] = np.clip(self.gradients.score(picture, self.box, peaks.poses[at]), -_IN_DOUBT, _IN_DOUBT)
-            order = np.argsort(-(above + opinions), kind="stable")
-            peaks, above = peaks.select(order), (above + opinions)[order] / 2
+        peaks, is_on_steps = self._peaks(pyramid, within)
         # Unlike a logistic, this curve does not round high peaks into ties.
-        scores, found = 0.5 + 0.5 * above / (1 + np.abs(above)), []
-        fitter = cache(
-            lambda level: OutlineFitter(
-                self.outline, pyramid.fine_edges(level, self.observe_settings.canny), sided=self.sided
-            )
-        )
+        scores, found = 0.5 + 0.5 * peaks.scores / (1 + np.abs(peaks.scores)), []
+        fitters: dict[float, OutlineFitter] = {}
         for pose, score in zip(peaks.poses[scores >= threshold], scores[scores >= threshold].tolist(), strict=True):
-            if not (exact := self.points is not None) and score >= _WORTH_REFINING:
+            if is_on_steps and score >= _WORTH_REFINING:
                 pose = self.searcher.between_steps(pyramid, pose, within)
+            exact = self.points is not None
             if not exact and score >= DEFAULT_THRESHOLD and (self.rigid or within.angles[0] < within.angles[1]):
-                pose, exact = self._fitted(pyramid, pose, fitter)
+                pose, exact = self._fitted(pyramid, pose, fitters)
                 # Fragments of a rigid part also match its mirror image.
                 if self.rigid and self.rigid_searcher.is_outdone(pyramid, pose, within):
                     continue
@@ -150,12 +149,15 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
         return found
 
     def _fitted(
-        self, pyramid: EdgePyramid, pose: np.ndarray, fitter: Callable[[float], OutlineFitter]
+        self, pyramid: EdgePyramid, pose: np.ndarray, fitters: dict[float, OutlineFitter]
     ) -> tuple[np.ndarray, bool]:
         """The pose at which the outline itself fits, and True; or else the peak's, and False."""
         level = self.rigid_searcher.matcher.level(1 / pose[poses.SCALE])
-        fitted = fitter(level).fit(poses.zoomed(pose[None], level))
-        if fitter(level).placed(fitted).met.mean() < (_FITS if self.rigid else _FITS_CLOSELY):
+        if level not in fitters:
+            edges = pyramid.fine_edges(level, self.observe_settings.canny)
+            fitters[level] = OutlineFitter(self.outline, edges, sided=self.sided)
+        fitted = fitters[level].fit(poses.zoomed(pose[None], level))
+        if fitters[level].placed(fitted).met.mean() < (_FITS if self.rigid else _FITS_CLOSELY):
             return pose, False
         return poses.zoomed(fitted[0], 1 / level), True
 

@@ -58,12 +58,12 @@ class PoseRange:
         return np.asarray(turned & sized & (found[:, poses.MIRRORED] <= self.mirror))
 
 
-def usual_scales(*, sided: bool, rigid: bool, any_way_up: bool) -> tuple[float, float]:
+def usual_scales(*, is_quick: bool, rigid: bool, any_way_up: bool) -> tuple[float, float]:
     """The scales that are searched by default.
 
-    A class's members differ in size. On a rig a step either way is cheap, unless angles multiply it.
+    A class's members differ in size. A step either way is tried where that `is_quick`, unless angles multiply it.
     """
-    return (1 / _MEMBERS_SPREAD, _MEMBERS_SPREAD) if sided and not (rigid or any_way_up) else (1, 1)
+    return (1 / _MEMBERS_SPREAD, _MEMBERS_SPREAD) if is_quick and not (rigid or any_way_up) else (1, 1)
 
 
 @lru_cache(maxsize=256)
@@ -110,18 +110,21 @@ class PoseSearcher[Field]:
             found.append(own if level == 1 else Peaks(poses.zoomed(own.poses, 1 / level), own.scores))
         return Peaks.join(found)
 
+    def refined(self, pyramid: EdgePyramid, pose: np.ndarray, score: float = 0, *, closely: bool = True) -> float:
+        """A peak's whole score. To look `closely` sums the votes anew, and moves the pose in place."""
+        field, level = self.field_for(pyramid, pose)
+        there = pose if level == 1 else poses.zoomed(pose, level)
+        if closely:
+            there, score = self.matcher.refined(field, self.ensemble, there, score)
+            pose[:] = there if level == 1 else poses.zoomed(there, 1 / level)
+        return score + (self.rescore(field, there) if self.rescore else 0)
+
     def objects(self, pyramid: EdgePyramid, within: PoseRange, most: int, sure: float = math.inf) -> Peaks:
         """Up to `most` peaks after suppression, best first. The first few, and all above `sure`, are refined."""
         found = suppress(self.peaks(pyramid, within, self.settings.grid), self.box, self.settings.overlap, most)
         refined = max(_ALWAYS_REFINED, int(np.count_nonzero(found.scores > sure)))
         for rank, pose in enumerate(found.poses if self.rescore else found.poses[:refined]):
-            field, level = self.field_for(pyramid, pose)
-            there = pose if level == 1 else poses.zoomed(pose, level)
-            if rank < refined:
-                there, found.scores[rank] = self.matcher.refined(field, self.ensemble, there, found.scores[rank])
-                pose[:] = there if level == 1 else poses.zoomed(there, 1 / level)
-            if self.rescore:
-                found.scores[rank] += self.rescore(field, there)
+            found.scores[rank] = self.refined(pyramid, pose, found.scores[rank], closely=rank < refined)
         return found.best()
 
     def between_steps(self, pyramid: EdgePyramid, pose: np.ndarray, within: PoseRange) -> np.ndarray:

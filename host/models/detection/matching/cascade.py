@@ -141,22 +141,43 @@ def _run(
 
 
 @fastmath_kernel
-def grid(integral_image: np.ndarray, margin: int, stride: int, step: int, reach: int, least: float) -> np.ndarray:
-    """The cells, `step` apart, that have at least `least` edge points within `reach` cells."""
+def aimed(edgels: np.ndarray, normals: np.ndarray, pose: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
+    """Where each fragment's edgels fall in planes of this shape, from the corner of its window."""
+    offsets = np.empty((len(edgels), EDGELS), np.int64)
+    for fragment in range(len(edgels)):
+        _aim(edgels[fragment], normals[fragment], pose, shape, offsets[fragment])
+    return offsets
+
+
+@fastmath_kernel
+def near_edges(integral_image: np.ndarray, step: int, reach: int, least: float) -> np.ndarray:
+    """For a grid of cells `step` apart, whether each has at least `least` edge points within `reach` cells."""
     height, width = integral_image.shape[0] - 1, integral_image.shape[1] - 1
-    cells, count = np.empty((height // step + 1) * (width // step + 1), np.int64), 0
-    for y in range(0, height, step):
-        above, below = integral_image[max(y - reach, 0)], integral_image[min(y + reach + 1, height)]
-        for x in range(0, width, step):
-            left, right = max(x - reach, 0), min(x + reach + 1, width)
-            cells[count] = (margin + y) * stride + margin + x
-            count += below[right] - below[left] - above[right] + above[left] >= least
+    near = np.empty(((height - 1) // step + 1, (width - 1) // step + 1), np.bool_)
+    for row in range(len(near)):
+        above, below = integral_image[max(row * step - reach, 0)], integral_image[min(row * step + reach + 1, height)]
+        for column in range(near.shape[1]):
+            left, right = np.uint64(max(column * step - reach, 0)), np.uint64(min(column * step + reach + 1, width))
+            near[row, column] = below[right] - below[left] - above[right] + above[left] >= least
+    return near
+
+
+@fastmath_kernel
+def _cells(places: np.ndarray, margin: int, stride: int, step: int) -> np.ndarray:
+    cells, count = np.empty(places.size + 1, np.int64), 0
+    for row in range(len(places)):
+        for column in range(places.shape[1]):
+            cells[count] = (margin + row * step) * stride + margin + column * step
+            count += places[row, column]
     return cells[:count]
 
 
 @fastmath_kernel
-def scores(costs: np.ndarray, packed: PackedEnsemble, pose: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """The ensemble's whole sum at each of the flat `cells`, with none given up."""
+def scores(
+    costs: np.ndarray, margin: int, packed: PackedEnsemble, pose: np.ndarray, places: np.ndarray, step: int
+) -> np.ndarray:
+    """The ensemble's whole sum at each of the `places`, a bool map of cells that are `step` apart."""
+    cells = _cells(places, margin, costs.shape[2], step)
     sums = np.empty(len(cells), np.float32)
     _run(costs, packed, pose, cells, sums, False)
     return sums
@@ -164,14 +185,16 @@ def scores(costs: np.ndarray, packed: PackedEnsemble, pose: np.ndarray, cells: n
 
 @fastmath_kernel
 def peaks(
-    costs: np.ndarray, margin: int, packed: PackedEnsemble, poses: np.ndarray, cells: np.ndarray, step: int
+    costs: np.ndarray, margin: int, packed: PackedEnsemble, poses: np.ndarray, places: np.ndarray, step: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each of the poses at the origin, the local maxima on a grid of `cells`: their poses, and their scores."""
+    """For each of the poses at the origin, the local maxima among its `places`: their poses, and their scores.
+
+    `places` are bool maps of cells that are `step` apart: one for each pose, or one for all.
+    """
     stride, found = costs.shape[2], [(np.empty(POSE_SIZE), np.float64(0)) for _ in range(0)]
-    alive, sums = np.empty_like(cells), np.empty(len(cells), np.float32)
-    for pose in poses:
-        for index in range(len(cells)):
-            alive[index] = cells[index]
+    cells, sums = _cells(places[0], margin, stride, step), np.empty(places[0].size, np.float32)
+    for number, pose in enumerate(poses):
+        alive = _cells(places[number], margin, stride, step) if 0 < number < len(places) else cells.copy()
         count = _run(costs, packed, pose, alive, sums, True)
         for index in range(count):
             # Cells stay in order, so each row's neighbours are found by bisection.

@@ -8,6 +8,7 @@ import numpy as np
 
 from occam.host.models.detection.matching import poses
 from occam.shared.compute.jit import fastmath_kernel
+from occam.shared.contours.canny import canny_edges
 from occam.shared.contours.finder import canny
 from occam.shared.contours.settings import CannySettings
 from occam.shared.image import resize, scaled_shape
@@ -16,6 +17,7 @@ from occam.shared.observation.observation import Observation
 
 # A photograph's edge has half of a contour's strength if its gradient is this, plus so many times its surround's.
 _HALF_STRENGTH, _BUSY, _SURROUND = np.float32(20), np.float32(1.3), 21
+_ARCTANGENT = tuple(map(np.float32, (1.16988, -4.82407, 10.28109, -18.91360, 57.28726)))
 _ABOVE_NOISE, _FAINTEST = 4.0, 10.0
 
 
@@ -42,38 +44,85 @@ def _crests(pixels: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> tup
 
 
 @fastmath_kernel
+def _degrees(gradient: np.ndarray) -> np.ndarray:
+    """The directions of rows of up and right, to 0.001 degrees.
+
+    A polynomial vectorises, and NumPy's arctan2 may not.
+    """
+    ups, rights, out = gradient[0], gradient[1], np.empty(gradient.shape[1], np.float32)
+    for at in range(len(out)):
+        up, right = abs(ups[at]), abs(rights[at])
+        ratio = min(up, right) / max(up, right, np.float32(1e-9))
+        angle = np.float32(0)
+        for coefficient in _ARCTANGENT:
+            angle = angle * ratio * ratio + coefficient
+        angle *= ratio
+        angle = np.float32(90) - angle if up > right else angle
+        angle = np.float32(180) - angle if rights[at] < 0 else angle
+        out[at] = -angle if ups[at] < 0 else angle
+    return out
+
+
+@fastmath_kernel
+def _slide(columns: np.ndarray, right: np.ndarray, down: np.ndarray, sign: np.int16) -> None:
+    for x in range(len(columns)):
+        steepness = min(np.int16(np.int16(abs(right[x])) + np.int16(abs(down[x]))), np.int16(255))
+        columns[x] += sign * steepness
+
+
+@fastmath_kernel
+def _across(columns: np.ndarray, out: np.ndarray) -> None:
+    """Sums over the surround's width, as three sums of seven."""
+    sevens = np.empty(len(columns) - 6, np.uint16)
+    for x in range(len(sevens)):
+        sevens[x] = (
+            columns[x]
+            + columns[x + 1]
+            + columns[x + 2]
+            + columns[x + 3]
+            + columns[x + 4]
+            + columns[x + 5]
+            + columns[x + 6]
+        )
+    for x in range(len(out)):
+        out[x] = np.int32(sevens[x]) + np.int32(sevens[x + 7]) + np.int32(sevens[x + 14])
+
+
+@fastmath_kernel
 def _gathered(mask: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each edge pixel's place, its gradient as rows of up and right, and its strength."""
-    height, width = mask.shape
-    count, reach, at = np.count_nonzero(mask), _SURROUND // 2, 0
+    """Each edge pixel's place, its direction, and its strength."""
+    (height, width), reach, at, count = mask.shape, _SURROUND // 2, np.uint64(0), 0
+    for edge in mask.view(np.uint8).ravel():
+        count += int(edge)
     points, gradient = np.empty((count, 2), np.float32), np.empty((2, count), np.float32)
-    strengths, found = np.empty(count, np.float32), np.empty(width + 1, np.uint32)
-    # Running sums: `columns` down the surround's rows, and `across` along this one.
-    columns, across = np.zeros(width, np.int32), np.zeros(width + 1, np.int32)
+    strengths, found = np.empty(count, np.float32), np.empty(width + 1, np.uint16)
+    # Sums of the gradient: `columns` down the surround's rows, and `totals` over all of it.
+    columns, totals = np.zeros(width + 2 * reach, np.int16), np.empty(width, np.int32)
     for y in range(-reach, height):
-        for row, sign in ((y + reach, np.int32(1)), (y - reach - 1, np.int32(-1))):
+        for row, sign in ((y + reach, np.int16(1)), (y - reach - 1, np.int16(-1))):
             if 0 <= row < height:
-                right, down = along_x[row], along_y[row]
-                for x in range(width):
-                    columns[x] += sign * min(np.int32(abs(right[x])) + np.int32(abs(down[x])), np.int32(255))
+                _slide(columns[reach:-reach], along_x[row], along_y[row], sign)
         if y < 0:
             continue
-        edges, total, own = np.uint32(0), np.int32(0), mask[y]
+        _across(columns, totals)
+        edges, own, right, down = np.uint64(0), mask[y].view(np.uint8), along_x[y], along_y[y]
         for x in range(width):
             found[edges] = x
-            edges += np.uint32(own[x])
-            total += columns[x]
-            across[x + 1] = total
-        rows = min(y + reach + 1, height) - max(y - reach, 0)
-        for x in found[:edges]:
-            first, last = max(x - reach, 0), min(x + reach + 1, width)
-            busy = np.float32(across[last] - across[first]) / np.float32(rows * (last - first))
-            up, to_right = -np.float32(along_y[y, x]), np.float32(along_x[y, x])
-            steepness = np.sqrt(up * up + to_right * to_right)
-            points[at, 0], points[at, 1], gradient[0, at], gradient[1, at] = x, y, up, to_right
-            strengths[at] = steepness / (steepness + _HALF_STRENGTH + _BUSY * busy)
-            at += 1
-    return points, gradient, strengths
+            edges += np.uint64(own[x])
+        for index in range(edges):
+            x = found[index]
+            points[at, 0], points[at, 1], gradient[0, at], gradient[1, at] = x, y, -down[x], right[x]
+            strengths[at] = totals[x]
+            at += np.uint64(1)
+    ups, rights, near = gradient[0], gradient[1], np.float32(reach)
+    places, last_x, last_y = points.ravel(), np.float32(width - 1), np.float32(height - 1)
+    for index in range(count):
+        column, line = places[2 * index], places[2 * index + 1]
+        wide = min(column, near) + min(last_x - column, near) + np.float32(1)
+        high = min(line, near) + min(last_y - line, near) + np.float32(1)
+        steepness = np.sqrt(ups[index] * ups[index] + rights[index] * rights[index])
+        strengths[index] = steepness / (steepness + _HALF_STRENGTH + _BUSY * strengths[index] / (wide * high))
+    return points, _degrees(gradient), strengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +149,7 @@ class Edges:
     @classmethod
     def from_gradient(cls, mask: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> "Edges":
         """From an (H, W) bool map of edges, and the picture's gradient. A busy surround weakens an edge."""
-        points, gradient, strengths = _gathered(mask, along_x, along_y)
-        return cls(mask.shape, points, np.degrees(np.arctan2(*gradient)), strengths, False)
+        return cls(mask.shape, *_gathered(mask, along_x, along_y), False)
 
     def select(self, which: np.ndarray) -> "Edges":
         """The points at these indices, or where a bool array is true."""
@@ -156,11 +204,11 @@ def fine_edges_of(picture: np.ndarray, zoom: float, settings: CannySettings) -> 
     noise = float(np.median(np.hypot(along_x[::5, ::5], along_y[::5, ::5])))
     share = min(max(_ABOVE_NOISE * noise, _FAINTEST) / settings.high, 1) if settings.high else 1
     low = max(share * settings.low, min(settings.low, _FAINTEST / 2))
-    mask = cv2.Canny(along_x, along_y, low, share * settings.high, L2gradient=True)
+    mask = canny_edges(along_x, along_y, low, share * settings.high)
     points, gradient = _crests(np.flatnonzero(mask), along_x, along_y)
     steepness = np.hypot(*gradient)
     strengths = steepness / (steepness + np.float32(share * _HALF_STRENGTH / 3))
-    return Edges(mask.shape, points, np.degrees(np.arctan2(*gradient)), strengths, False)
+    return Edges(mask.shape, points, _degrees(gradient), strengths, False)
 
 
 def rim_of(mask: np.ndarray) -> Edges:

@@ -1,84 +1,115 @@
-"""A second opinion on a photograph's peak, from histograms of its oriented gradients (Dalal and Triggs, 2005).
+"""A linear template on a photograph's histograms of gradients.
 
 Edges are gradients that passed a threshold. These also have the faint ones, and the shading within an object.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from occam.host.models.detection.matching import poses
+from occam.host.models.detection.matching.histograms import (
+    FEATURES,
+    MARGIN,
+    TILE,
+    cells_of,
+    mirrored,
+    tiles_of,
+)
+from occam.host.models.detection.matching.peaks import Peaks
+from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.shared.box import Box
 from occam.shared.compute.jit import fastmath_kernel
+from occam.host.models.detection.matching.histograms import UNIT
+from occam.host.models.detection.matching.correlation import correlated
 
-_CELL, _BINS = 8, 16
-_FEATURES = _BINS + _BINS // 2
-
-
-@fastmath_kernel
-def _histograms(steepness: np.ndarray, radians: np.ndarray) -> np.ndarray:
-    """Rows x columns x directions, with a ring of cells that only take what spills over."""
-    height, width = steepness.shape
-    cells = np.zeros((height // _CELL + 2, (width // _CELL + 2) * _BINS), np.float32)
-    line, shares = np.empty_like(cells[0]), ((np.arange(_CELL) + 0.5) / _CELL).astype(np.float32)
-    for y in range(height):
-        line[:] = 0
-        for x in range(width):
-            at, turn = np.uint64(x + _CELL // 2), radians[y, x] * np.float32(_BINS / (2 * np.pi))
-            way, cell, across = (
-                np.uint64(turn),
-                at // np.uint64(_CELL) * np.uint64(_BINS),
-                shares[at % np.uint64(_CELL)],
-            )
-            more = steepness[y, x] * (turn - np.float32(way))
-            less = steepness[y, x] - more
-            one, other = cell + way % np.uint64(_BINS), cell + (way + np.uint64(1)) % np.uint64(_BINS)
-            line[one] += less - less * across
-            line[other] += more - more * across
-            line[one + np.uint64(_BINS)] += less * across
-            line[other + np.uint64(_BINS)] += more * across
-        row, down = (y + _CELL // 2) // _CELL, shares[(y + _CELL // 2) % _CELL]
-        for index in range(len(line)):
-            cells[row, index] += line[index] - line[index] * down
-            cells[row + 1, index] += line[index] * down
-    return (cells * np.float32(1 / _CELL**2)).reshape(len(cells), -1, _BINS)
+_CELL = 8
 
 
 def _grid(box: Box) -> tuple[int, int]:
+    """The template's columns and rows, which reach a cell past the box."""
     return math.ceil(box[2] / _CELL) + 2, math.ceil(box[3] / _CELL) + 2
 
 
-def describe(picture: np.ndarray, box: Box, pose: np.ndarray) -> np.ndarray:
-    """The features of the model's `box` at a pose in an (H, W) uint8 picture, as a flat float32 array."""
-    size, warp = np.multiply(_grid(box), _CELL), poses.matrix(pose)
-    warp[:, 2] += warp[:, :2] @ (np.add(box[:2], np.divide(box[2:], 2)) - size / 2)
+def cut_out(picture: np.ndarray, box: Box, pose: np.ndarray) -> np.ndarray:
+    """The model's `box` at a pose in an (H, W) uint8 picture, upright and at the model's size, with its surround."""
+    size, warp = np.add(_grid(box), 2) * _CELL, poses.matrix(pose)
     # A large object is sampled more finely and then averaged, or its texture would alias.
     fine = min(max(round(pose[poses.SCALE]), 1), 4)
+    warp[:, 2] += warp[:, :2] @ (np.add(box[:2], np.divide(box[2:], 2)) - (size - 1 / fine) / 2)
     warp[:, :2] /= fine
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(picture, warp, (fine * size).tolist(), flags=flags, borderMode=cv2.BORDER_REFLECT_101)
-    crop = np.sqrt(cv2.resize(crop, size.tolist(), interpolation=cv2.INTER_AREA), dtype=np.float32)
-    right, down = (cv2.Sobel(crop, cv2.CV_32F, 1 - axis, axis, ksize=1) for axis in range(2))
-    signed = _histograms(*cv2.cartToPolar(right, down))[1:-1, 1:-1]
-    unsigned = signed[..., : _BINS // 2] + signed[..., _BINS // 2 :]
-    contrast = np.sqrt(cv2.blur(np.square(unsigned).sum(axis=2), (3, 3)) + 1e-3)[..., None]
-    return np.asarray(np.sqrt(np.minimum(np.dstack([unsigned, signed / 2]) / contrast, 0.6)).ravel())
+    return cv2.resize(crop, size.tolist(), interpolation=cv2.INTER_AREA) if fine > 1 else crop
+
+
+def describe(crop: np.ndarray) -> np.ndarray:
+    """The features of what `cut_out` gave, as rows x columns x 24."""
+    return cells_of(tiles_of(crop, 0), _CELL / TILE)[1:-1, 1:-1] * np.float32(1 / UNIT)
+
+
+@fastmath_kernel
+def _maxima(scores: np.ndarray, least: float) -> np.ndarray:
+    """Rows of x, y and height for a map's local maxima, which parabolas place between its points."""
+    (rows, columns), found, count = scores.shape, np.empty((scores.size, 3)), 0
+    for y in range(rows):
+        for x in range(columns):
+            own = scores[y, x]
+            if own < least:
+                continue
+            top, bottom, left, right = max(y - 1, 0), min(y + 1, rows - 1), max(x - 1, 0), min(x + 1, columns - 1)
+            if own < scores[top : bottom + 1, left : right + 1].max():
+                continue
+            across = (right - left == 2) * (scores[y, right] - scores[y, left]) / 2
+            down = (bottom - top == 2) * (scores[bottom, x] - scores[top, x]) / 2
+            dx = across / max(2 * own - scores[y, left] - scores[y, right], 1e-6)
+            dy = down / max(2 * own - scores[top, x] - scores[bottom, x], 1e-6)
+            found[count, 0], found[count, 1], found[count, 2] = x + dx, y + dy, own + (across * dx + down * dy) / 2
+            count += 1
+    return found[:count]
 
 
 @dataclass(frozen=True, eq=False)
 class GradientTemplate:
-    """A linear model on the features of `describe`. Its score is 0 for what is in doubt."""
+    """Float32 `weights` for the features of `describe`. Its score is 0 for what is in doubt."""
 
     weights: np.ndarray
     bias: float
 
     def check(self, box: Box) -> None:
         """Raise `ValueError` unless it is for this box."""
-        if self.weights.shape != (math.prod(_grid(box)) * _FEATURES,) or not np.isfinite(self.weights).all():
+        is_shaped = self.weights.shape == (*_grid(box)[::-1], FEATURES) and self.weights.dtype == np.float32
+        if not (is_shaped and np.isfinite(self.weights).all()):
             raise ValueError("the gradients' template is not one")
+
+    @cached_property
+    def _whole_numbers(self) -> tuple[float, tuple[np.ndarray, np.ndarray]]:
+        """What a score of 1 becomes, and the weights for each facing as int16, which multiply twice as fast."""
+        sizes = np.abs(self.weights.astype(float))
+        gain = min(2**14 / max(sizes.max(), 1e-9), 2**30 / UNIT / max(sizes.sum(), 1e-9))
+        weights = np.rint(gain * self.weights).astype(np.int16)
+        return gain * UNIT, (weights, mirrored(weights))
 
     def score(self, picture: np.ndarray, box: Box, pose: np.ndarray) -> float:
         """For an object at this pose."""
-        return float(describe(picture, box, pose) @ self.weights) + self.bias
+        return float(np.vdot(describe(cut_out(picture, box, pose)), self.weights)) + self.bias
+
+    def peaks(self, pyramid: EdgePyramid, box: Box, by_level: dict[float, np.ndarray], least: float) -> Peaks:
+        """The local maxima that score at `least` this, for upright poses at the origin of each level's picture."""
+        rows, columns = self.weights.shape[:2]
+        parts, (one, facings) = [], self._whole_numbers
+        for level, at_origin in by_level.items():
+            for _, _, scale, _, flipped in at_origin.tolist():
+                features = pyramid.histograms(level, scale * _CELL / TILE)
+                found = _maxima(correlated(features, facings[int(flipped)]), (least - self.bias) * one)
+                # From a window's corner to the object's centroid, in the model's px.
+                x = columns * _CELL / 2 - (1 - 2 * flipped) * (box[0] + box[2] / 2)
+                y = rows * _CELL / 2 - (box[1] + box[3] / 2)
+                unit, beyond = scale / level, MARGIN / level + 0.5
+                moved = unit * x - beyond, unit * y - beyond, unit, 0, flipped, self.bias
+                parts.append(found[:, (0, 1, 2, 2, 2, 2)] * (unit * _CELL, unit * _CELL, 0, 0, 0, 1 / one) + moved)
+        rows_of_all = np.concatenate(parts)
+        return Peaks(np.ascontiguousarray(rows_of_all[:, :-1]), rows_of_all[:, -1].copy())

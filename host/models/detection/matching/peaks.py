@@ -12,6 +12,7 @@ from occam.shared.box import Box
 from occam.shared.compute.jit import fastmath_kernel
 
 _GRID = 8
+_NEAR_PX, _NEAR_SCALE, _SHARPNESS = 16.0, 1.25, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,3 +96,31 @@ def suppress(peaks: Peaks, box: Box, overlap: float, most: int) -> Peaks:
     `box` is the object's about its centroid, and `overlap` a share of the smaller of two posed boxes.
     """
     return peaks.select(_suppress(peaks.poses, np.argsort(-peaks.scores, kind="stable"), box, overlap, most))
+
+
+@fastmath_kernel
+def _agreed(best: np.ndarray, poses: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    agreed = np.zeros_like(best)
+    for index, pose in enumerate(best):
+        total = 0.0
+        for at in range(len(poses)):
+            other, reach = poses[at], _NEAR_PX * pose[SCALE]
+            if (
+                abs(other[X] - pose[X]) < reach
+                and abs(other[Y] - pose[Y]) < reach
+                and other[MIRRORED] == pose[MIRRORED]
+            ):
+                weight = (1 / _NEAR_SCALE < other[SCALE] / pose[SCALE] < _NEAR_SCALE) * math.exp(
+                    _SHARPNESS * min(scores[at], 50)
+                )
+                total += weight
+                for part in range(len(pose)):
+                    agreed[index, part] += weight * other[part]
+        for part in range(len(pose)):
+            agreed[index, part] /= total
+    return agreed
+
+
+def agreed_poses(best: np.ndarray, peaks: Peaks) -> np.ndarray:
+    """Some of the peaks' (N, 5) poses, each moved to the softmax of those about it, and so between the scales tried."""
+    return _agreed(best, peaks.poses, peaks.scores)

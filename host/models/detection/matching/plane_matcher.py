@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occam.host.models.detection.matching import cascade
+from occam.host.models.detection.matching import cascade, screen
 from occam.host.models.detection.matching.edges import Edges
 from occam.host.models.detection.matching.ensemble import Ensemble
 from occam.host.models.detection.matching.fragments import Fragments
@@ -19,6 +19,8 @@ from occam.shared.compute.workers import in_parallel
 
 # An outline is at least four times as long as its radius, so with fewer edge points than this, most is missing.
 _LEAST_OUTLINE = 1.4
+# No place is given up before so many fragments have voted, so none is for one missing stretch of outline.
+_SCREENED = 24
 _PACKED: weakref.WeakKeyDictionary[Ensemble, tuple[cascade.PackedEnsemble, float]] = weakref.WeakKeyDictionary()
 
 
@@ -30,12 +32,17 @@ def _even(fragments: Fragments) -> tuple[np.ndarray, np.ndarray]:
     return fragments.edgels[rows], fragments.normals[rows]
 
 
+def _is_screened(ensemble: Ensemble) -> bool:
+    return len(ensemble.floors) > _SCREENED and math.isfinite(ensemble.floors[0])
+
+
 def _packed(ensemble: Ensemble) -> tuple[cascade.PackedEnsemble, float]:
     """With the fragments' radius."""
     if ensemble not in _PACKED:
         slopes = 1 / np.maximum(ensemble.widths, 1e-3)
         ramps = np.column_stack([slopes, 0.5 - slopes * ensemble.thresholds, ensemble.a, ensemble.b]).astype(np.float32)
         floors = np.maximum(ensemble.floors, -1e20).astype(np.float32)
+        floors[: (_SCREENED - 1) * _is_screened(ensemble)] = -1e20
         packed = cascade.PackedEnsemble(
             *_even(ensemble.fragments), cascade.penalties_for(ensemble.sigmas), ramps, floors
         )
@@ -92,8 +99,8 @@ class PlaneMatcher:
         """The summed votes on a grid, with no place given up."""
         packed, radius = _packed(ensemble)
         (costs, margin), step = _with_room(field, radius, pose), max(step // CELL, 1)
-        cells = cascade.grid(field.integral_image, margin, costs.shape[2], step, 0, 0.0)
-        return cascade.scores(costs, packed, pose, cells).reshape(math.ceil((len(field.integral_image) - 1) / step), -1)
+        places = cascade.near_edges(field.integral_image, step, 0, 0.0)
+        return cascade.scores(costs, margin, packed, pose, places, step).reshape(places.shape)
 
     def peaks(self, field: CostPlanes, ensemble: Ensemble, poses: np.ndarray, step: int) -> Peaks:
         """The local maxima that the cascade does not give up. `poses` run from the smallest scale to the largest."""
@@ -101,8 +108,14 @@ class PlaneMatcher:
         (costs, margin), step = _with_room(field, radius, poses), max(step // CELL, 1)
         reach = radius * poses[-1, SCALE]
         least = _LEAST_OUTLINE * radius * poses[0, SCALE] if math.isfinite(ensemble.floors[0]) else 0.0
-        cells = cascade.grid(field.integral_image, margin, costs.shape[2], step, round(reach / CELL), least)
-        return Peaks(*cascade.peaks(costs, margin, packed, poses, cells, step))
+        places = cascade.near_edges(field.integral_image, step, round(reach / CELL), least)[None]
+        if _is_screened(ensemble):
+            edgels, normals, penalties, ramps, floors = (each[:_SCREENED] for each in packed)
+            prices, wanted = screen.prices_for(penalties), places[0]
+            aims = (cascade.aimed(edgels, normals, pose, costs.shape) for pose in poses)
+            sums = (screen.first_sums(costs, margin, each, prices, ramps, wanted, step) for each in aims)
+            places = np.array([wanted & (each >= floors[-1]) for each in sums])
+        return Peaks(*cascade.peaks(costs, margin, packed, poses, places, step))
 
     def refined(
         self, field: CostPlanes, ensemble: Ensemble, pose: np.ndarray, score: float

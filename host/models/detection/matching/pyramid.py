@@ -6,8 +6,10 @@ from typing import cast
 import numpy as np
 
 from occam.host.models.detection.matching.edges import Edges, edges_of, fine_edges_of
+from occam.host.models.detection.matching.histograms import cells_of, tiles_of
 from occam.host.models.detection.matching.matcher import Matcher
 from occam.shared.contours.settings import CannySettings
+from occam.shared.image import resize
 from occam.shared.io.samples import Sample
 
 
@@ -19,6 +21,8 @@ class EdgePyramid:
         self._edges: dict[tuple[float, CannySettings], Edges] = {}
         self._fine_edges: dict[tuple[float, CannySettings], Edges] = {}
         self._fields: dict[tuple[Hashable, float, CannySettings], object] = {}
+        self._tiles: dict[float, np.ndarray] = {}
+        self._histograms: dict[tuple[float, float], np.ndarray] = {}
 
     def edges(self, zoom: float, canny: CannySettings) -> Edges:
         """The edges of the sample enlarged by `zoom`."""
@@ -39,3 +43,12 @@ class EdgePyramid:
         if (zoom, canny) not in self._fine_edges:
             self._fine_edges[zoom, canny] = fine_edges_of(self.sample, zoom, canny)
         return self._fine_edges[zoom, canny]
+
+    def histograms(self, zoom: float, pitch: float) -> np.ndarray:
+        """A photograph's, enlarged by `zoom`, in cells that are `pitch` tiles apart."""
+        if zoom not in self._tiles:
+            picture = cast(np.ndarray, self.sample)
+            self._tiles[zoom] = tiles_of(picture if zoom == 1 else resize(picture, zoom, blurred_later=True))
+        if (zoom, pitch) not in self._histograms:
+            self._histograms[zoom, pitch] = cells_of(self._tiles[zoom], pitch)
+        return self._histograms[zoom, pitch]

@@ -250,7 +250,7 @@ def fit_detector(
     trained = _run_stages(strategy, known, unsegmented, plain, within, progress)
 
     progress("setting the threshold")
-    scales = usual_scales(sided=sided, rigid=bool(rigid), any_way_up=alignment.any_way_up)
+    scales = usual_scales(is_quick=sided, rigid=bool(rigid), any_way_up=alignment.any_way_up)
     on_objects, on_backgrounds = _best_scores(trained, replace(within, scales=scales))
     typical, worst = float(np.median(on_objects)), float(np.percentile(on_backgrounds, 95))
     level = worst + _CAUTION * (typical - worst)
@@ -264,7 +264,7 @@ def fit_detector(
     ):
         # By the first stage, objects are five spreads above the backgrounds.
         gap = 5 * settings.template
-        gradients = fit_gradient_template(trained.searcher, trained.objects, photographs, within, gap, strategy.random)
+        gradients = fit_gradient_template(trained.searcher, trained.objects, photographs, gap, strategy.random)
     return detector(
         trained.searcher.ensemble,
         rigid=bool(rigid),
