@@ -96,7 +96,7 @@ def scaled_shape(shape: tuple[int, ...], factor: float) -> tuple[int, int]:
 def to_jpeg(picture: np.ndarray, *, longest_side: int, quality: int) -> bytes:
     """Encode a uint8 picture, reduced if need be to `longest_side` px."""
     small = resize(picture, min(longest_side / max(picture.shape), 1))
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1].tobytes()
 
 
 def from_jpeg(content: bytes) -> np.ndarray:

@@ -117,7 +117,7 @@ class JobAnswer(msgspec.Struct, frozen=True):
 
 def observation_for_a_job(source: SampleSource, settings: ObserveSettings) -> Observation:
     """The observation of a sample, which must have contours from shadows."""
-    sample = as_sample(source, settings)
+    sample = as_sample(source, settings.only(("preview", "relief")))
     if not isinstance(sample, Observation) or sample.contours.source != "shadows":
         raise OccamError("a job needs a stack's shadows, which a photograph lacks; use a classifier or a detector")
     return sample

@@ -3,6 +3,7 @@
 A new channel is a class here, listed in `OPTIONAL_CHANNELS`.
 """
 
+import zlib
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, override
 
 import msgspec
@@ -214,8 +215,37 @@ class CropChannel(Channel[list[Crop]], frozen=True):
         return [Crop(scaled_box(each.box, factor), each.jpeg) for each in crops]
 
 
+def _relief_bytes(relief: Relief) -> tuple[bytes, bytes, bytes]:
+    """Widths go by their square roots, as thin parts need the finer steps."""
+    offsets = np.rint(relief.offsets * (_OFFSET_STEPS / relief.stride)).astype(np.int8)
+    widths = np.rint(np.sqrt(relief.widths * (_WIDTH_STEPS / relief.stride))).astype(np.uint8)
+    return offsets.tobytes(), widths.tobytes(), relief.flashes.tobytes()
+
+
+def _relief_of(stride: int, offsets: bytes, widths: bytes, flashes: bytes) -> Relief:
+    return Relief(
+        stride,
+        np.frombuffer(offsets, np.int8) * np.float32(stride / _OFFSET_STEPS),
+        np.frombuffer(widths, np.uint8).astype(np.float32) ** 2 * np.float32(stride / _WIDTH_STEPS),
+        np.frombuffer(flashes, np.uint8),
+    )
+
+
+def _inflated(content: bytes) -> bytes:
+    try:
+        whole = (inflater := zlib.decompressobj()).decompress(content, MAX_CONTOUR_POINTS + 1)
+    except zlib.error as error:
+        raise ValueError(error) from error
+    if not inflater.eof:
+        raise ValueError("the relief is cut short, or too long")
+    return whole
+
+
 class ReliefChannel(Channel[Relief], frozen=True):
-    """Where the contours lie within their pixels, and their shadows' widths. Three bytes for each point measured."""
+    """Where the contours lie within their pixels, and their shadows' widths.
+
+    Each array has a byte a point, deflated.
+    """
 
     NAME = "relief"
 
@@ -230,24 +260,22 @@ class ReliefChannel(Channel[Relief], frozen=True):
         """As it will arrive, so that a stack and its saved observation get the same answer."""
         if scene.stages is None or not settings.relief:
             return None
-        return cls.pack(measure_relief(scene.stages, scene.contours)).unpack(scene.contours.shape)
+        relief = measure_relief(scene.stages, scene.contours)
+        return _relief_of(relief.stride, *_relief_bytes(relief))
 
     @override
     @classmethod
     def pack(cls, relief: Relief) -> Self:
-        """Widths go by their square roots, as thin parts need the finer steps."""
-        offsets = np.rint(relief.offsets * (_OFFSET_STEPS / relief.stride)).astype(np.int8)
-        widths = np.rint(np.sqrt(relief.widths * (_WIDTH_STEPS / relief.stride))).astype(np.uint8)
-        return cls(cls.VERSION, relief.stride, offsets.tobytes(), widths.tobytes(), relief.flashes.tobytes())
+        """Deflating halves them."""
+        return cls(cls.VERSION, relief.stride, *(zlib.compress(each, 1) for each in _relief_bytes(relief)))
 
     @override
     def unpack(self, shape: tuple[int, int]) -> Relief:
         """Read the arrays, and check that they are of one length."""
-        if not len(self.offsets) == len(self.widths) == len(self.flashes):
+        offsets, widths, flashes = map(_inflated, (self.offsets, self.widths, self.flashes))
+        if not len(offsets) == len(widths) == len(flashes):
             raise ValueError("the relief's arrays differ in length")
-        offsets = np.frombuffer(self.offsets, np.int8) * np.float32(self.stride / _OFFSET_STEPS)
-        widths = np.frombuffer(self.widths, np.uint8).astype(np.float32) ** 2 * np.float32(self.stride / _WIDTH_STEPS)
-        return Relief(self.stride, offsets, widths, np.frombuffer(self.flashes, np.uint8))
+        return _relief_of(self.stride, offsets, widths, flashes)
 
     @override
     @classmethod

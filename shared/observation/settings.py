@@ -1,8 +1,10 @@
 """The settings that turn a stack into an observation. docs/settings.md explains each."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from occam.shared.contours.settings import CannySettings, ContourSettings
 from occam.shared.limits import MAX_CONTOUR_POINTS, MAX_FEATURES
@@ -27,6 +29,11 @@ class ObserveSettings(Struct, frozen=True):
     preview: Annotated[int, Meta(ge=0, le=2048)] = 320
     crop: Annotated[int, Meta(ge=0, le=1024)] = 0
     relief: bool = True
+
+    def only(self, channels: Collection[str]) -> "ObserveSettings":
+        """The same, but that they make no optional channel other than these."""
+        off = {"features": replace(self.features, count=0), "preview": 0, "crop": 0, "relief": False}
+        return replace(self, **{name: value for name, value in off.items() if name not in channels})
 
 
 OBSERVE_PRESETS = {

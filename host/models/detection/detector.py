@@ -262,8 +262,10 @@ def search_with(
     for detector in detectors:
         detector.check_options(options)
 
+    observe = detectors[0].settings.observe.only(Detector.channels)
+
     def search(source: SampleSource) -> Detections:
-        pyramid = EdgePyramid(sample := as_sample(source, detectors[0].settings.observe))
+        pyramid = EdgePyramid(sample := as_sample(source, observe))
         found = [
             each.judged(sample, lambda seen: pyramid if seen is sample else EdgePyramid(seen), options)
             for each in detectors

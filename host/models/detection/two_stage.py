@@ -12,7 +12,7 @@ from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.detection.search import PoseRange, PoseSearcher, poses_by_level
 
 # The template's scores: below the first is no peak, and only between the others are the fragments likely to matter.
-_FAINTEST, _WORTH_A_LOOK, _PLAIN = -1.2, -0.4, 1.5
+_FAINTEST, _WORTH_A_LOOK, _PLAIN = -1.2, -0.4, 1.0
 # In spreads from the fragments' threshold: where clutter usually lies, and what is beyond doubt.
 _USUAL_CLUTTER, _SURE = -2.0, 2.5
 _TEMPLATES_SHARE, _SURROUND_PX = 2 / 3, 16

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from occam.shared.contours.canny import canny_edges
 from occam.shared.contours.tracing import trace
 
 
@@ -36,3 +37,18 @@ def test_a_band_thins_to_its_strongest_row():
 
     assert len(starts) == 2
     assert {y for x, y in points if 4 < x < 35} == {4}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_cannys_edges_are_opencvs(seed):
+    random = np.random.default_rng(seed)
+    picture = random.integers(0, 256, random.integers(3, 90, 2), np.uint8) // random.choice([1, 4, 128]).astype(
+        np.uint8
+    )
+    gradient, limits = (
+        cv2.spatialGradient(cv2.GaussianBlur(picture, (0, 0), 0.1 + seed % 3)),
+        random.integers(0, 150, 2) // (1 + seed % 4) ** 2,
+    )
+    assert (
+        canny_edges(*gradient, *limits.tolist()) == (cv2.Canny(*gradient, *limits.tolist(), L2gradient=True) > 0)
+    ).all()

@@ -14,24 +14,40 @@ _LANES, _WINDOWS = 16, 8
 
 
 def _dots_ir(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    features, weights, out = (context.make_array(kind)(context, builder, value) for kind, value in zip(signature.args[:3], arguments, strict=False))
+    features, weights, out = (
+        context.make_array(kind)(context, builder, value)
+        for kind, value in zip(signature.args[:3], arguments, strict=False)
+    )
     (at, stride, depth), word = arguments[3:], ir.IntType(64)
     height, length = cgutils.unpack_tuple(builder, weights.shape)
-    short, wide, sums = ir.VectorType(ir.IntType(16), _LANES), ir.VectorType(ir.IntType(32), _LANES), ir.VectorType(ir.IntType(32), _LANES // 2)
+    short, wide, sums = (
+        ir.VectorType(ir.IntType(16), _LANES),
+        ir.VectorType(ir.IntType(32), _LANES),
+        ir.VectorType(ir.IntType(32), _LANES // 2),
+    )
     totals = [cgutils.alloca_once_value(builder, sums([0] * sums.count)) for _ in range(_WINDOWS)]
 
     def loaded(start: Any, offset: Any) -> Any:
-        return builder.sext(builder.load(builder.bitcast(builder.gep(start, [offset]), short.as_pointer()), align=2), wide)
+        return builder.sext(
+            builder.load(builder.bitcast(builder.gep(start, [offset]), short.as_pointer()), align=2), wide
+        )
 
-    with cgutils.for_range(builder, height) as row, cgutils.for_range_slice(builder, word(0), length, word(_LANES)) as (x, _):
+    with (
+        cgutils.for_range(builder, height) as row,
+        cgutils.for_range_slice(builder, word(0), length, word(_LANES)) as (x, _),
+    ):
         weight = loaded(weights.data, builder.add(builder.mul(row.index, length), x))
         first = builder.add(builder.add(at, builder.mul(row.index, stride)), x)
         for window, total in enumerate(totals):
             products = builder.mul(weight, loaded(features.data, builder.add(first, builder.mul(depth, word(window)))))
             # LLVM knows the sum of neighbouring products as one instruction.
-            even, odd = (builder.shuffle_vector(products, products, sums(list(range(start, _LANES, 2)))) for start in (0, 1))
+            even, odd = (
+                builder.shuffle_vector(products, products, sums(list(range(start, _LANES, 2)))) for start in (0, 1)
+            )
             builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
-    add = cgutils.get_or_insert_function(builder.module, ir.FunctionType(sums.element, [sums]), f"llvm.vector.reduce.add.v{sums.count}i32")
+    add = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(sums.element, [sums]), f"llvm.vector.reduce.add.v{sums.count}i32"
+    )
     for window, total in enumerate(totals):
         builder.store(builder.call(add, [builder.load(total)]), builder.gep(out.data, [word(window)]))
     return context.get_dummy_value()
@@ -57,7 +73,10 @@ def correlated(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
     flat, source = np.zeros(features.size + _WINDOWS * depth + _LANES, np.int16), features.ravel()
     for at in range(len(source)):
         flat[at] = source[at]
-    pattern, lines = np.zeros((height, (width * depth + _LANES - 1) // _LANES * _LANES), np.int16), weights.reshape(height, -1)
+    pattern, lines = (
+        np.zeros((height, (width * depth + _LANES - 1) // _LANES * _LANES), np.int16),
+        weights.reshape(height, -1),
+    )
     for y in range(height):
         for at in range(width * depth):
             pattern[y, at] = lines[y, at]

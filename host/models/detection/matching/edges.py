@@ -95,7 +95,7 @@ def _gathered(mask: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> tup
     for edge in mask.view(np.uint8).ravel():
         count += int(edge)
     points, gradient = np.empty((count, 2), np.float32), np.empty((2, count), np.float32)
-    strengths, found = np.empty(count, np.float32), np.empty(width + 1, np.uint16)
+    strengths, found = np.empty(count, np.float32), np.empty(width + 1, np.uint32)
     # Sums of the gradient: `columns` down the surround's rows, and `totals` over all of it.
     columns, totals = np.zeros(width + 2 * reach, np.int16), np.empty(width, np.int32)
     for y in range(-reach, height):

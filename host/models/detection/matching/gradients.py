@@ -11,20 +11,21 @@ import cv2
 import numpy as np
 
 from occam.host.models.detection.matching import poses
+from occam.host.models.detection.matching.correlation import correlated
 from occam.host.models.detection.matching.histograms import (
     FEATURES,
     MARGIN,
     TILE,
+    UNIT,
     cells_of,
     mirrored,
     tiles_of,
 )
 from occam.host.models.detection.matching.peaks import Peaks
+from occam.host.models.detection.matching.poses import X, Y
 from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.shared.box import Box
 from occam.shared.compute.jit import fastmath_kernel
-from occam.host.models.detection.matching.histograms import UNIT
-from occam.host.models.detection.matching.correlation import correlated
 
 _CELL = 8
 
@@ -52,24 +53,35 @@ def describe(crop: np.ndarray) -> np.ndarray:
 
 
 @fastmath_kernel
-def _maxima(scores: np.ndarray, least: float) -> np.ndarray:
-    """Rows of x, y and height for a map's local maxima, which parabolas place between its points."""
-    (rows, columns), found, count = scores.shape, np.empty((scores.size, 3)), 0
+def _maxima(
+    scores: np.ndarray, least: float, first: tuple[float, float, float, float, float], step: float
+) -> np.ndarray:
+    """Rows of a pose and a height for a map's local maxima, which parabolas place between its points.
+
+    `first` is the pose at the map's first point, and the others are `step` px apart.
+    """
+    (rows, columns), found, count = scores.shape, np.empty((scores.size, len(first) + 1)), 0
     for y in range(rows):
         for x in range(columns):
-            own = scores[y, x]
+            own = highest = scores[y, x]
             if own < least:
                 continue
             top, bottom, left, right = max(y - 1, 0), min(y + 1, rows - 1), max(x - 1, 0), min(x + 1, columns - 1)
-            if own < scores[top : bottom + 1, left : right + 1].max():
+            for row in range(top, bottom + 1):
+                highest = max(highest, scores[row, left], scores[row, x], scores[row, right])
+            if own < highest:
                 continue
             across = (right - left == 2) * (scores[y, right] - scores[y, left]) / 2
             down = (bottom - top == 2) * (scores[bottom, x] - scores[top, x]) / 2
             dx = across / max(2 * own - scores[y, left] - scores[y, right], 1e-6)
             dy = down / max(2 * own - scores[top, x] - scores[bottom, x], 1e-6)
-            found[count, 0], found[count, 1], found[count, 2] = x + dx, y + dy, own + (across * dx + down * dy) / 2
+            for part, value in enumerate(first):
+                found[count, part] = value
+            found[count, X] += (x + dx) * step
+            found[count, Y] += (y + dy) * step
+            found[count, -1] = own + (across * dx + down * dy) / 2
             count += 1
-    return found[:count]
+    return np.asarray(found[:count].copy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,12 +116,11 @@ class GradientTemplate:
         for level, at_origin in by_level.items():
             for _, _, scale, _, flipped in at_origin.tolist():
                 features = pyramid.histograms(level, scale * _CELL / TILE)
-                found = _maxima(correlated(features, facings[int(flipped)]), (least - self.bias) * one)
                 # From a window's corner to the object's centroid, in the model's px.
                 x = columns * _CELL / 2 - (1 - 2 * flipped) * (box[0] + box[2] / 2)
                 y = rows * _CELL / 2 - (box[1] + box[3] / 2)
-                unit, beyond = scale / level, MARGIN / level + 0.5
-                moved = unit * x - beyond, unit * y - beyond, unit, 0, flipped, self.bias
-                parts.append(found[:, (0, 1, 2, 2, 2, 2)] * (unit * _CELL, unit * _CELL, 0, 0, 0, 1 / one) + moved)
-        rows_of_all = np.concatenate(parts)
-        return Peaks(np.ascontiguousarray(rows_of_all[:, :-1]), rows_of_all[:, -1].copy())
+                unit, beyond, scores = scale / level, MARGIN / level + 0.5, correlated(features, facings[int(flipped)])
+                first = unit * x - beyond, unit * y - beyond, unit, 0.0, flipped
+                parts.append(_maxima(scores, (least - self.bias) * one, first, unit * _CELL))
+        found = np.concatenate(parts)
+        return Peaks(np.ascontiguousarray(found[:, :-1]), found[:, -1] / one + self.bias)

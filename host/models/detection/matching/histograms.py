@@ -71,8 +71,6 @@ def tiles_of(picture: np.ndarray, margin: int = MARGIN) -> np.ndarray:
     return _tiles(cv2.copyMakeBorder(cv2.LUT(picture, _GAMMA), side, side, side, side, cv2.BORDER_REFLECT_101))
 
 
-
-
 @fastmath_kernel
 def _pooled(lines: np.ndarray, pitch: float) -> np.ndarray:
     """Rows that are `pitch` apart, each a mean of the given ones whose weights fall to nothing at its neighbours."""
@@ -141,5 +139,3 @@ def mirrored(features: np.ndarray) -> np.ndarray:
     """The features, or the weights, of the mirror image."""
     order = np.concatenate([-np.arange(_HALF) % _HALF, _HALF + (_HALF - np.arange(_BINS)) % _BINS])
     return np.ascontiguousarray(features[:, ::-1, order])
-
-

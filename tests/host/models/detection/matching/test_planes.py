@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
-from helpers import random_edges, random_fragments
+from helpers import disc, random_edges, random_fragments
 
-from occam.host.models.detection.matching import poses
+from occam.host.models.detection.matching import cascade, poses, screen
+from occam.host.models.detection.matching.edges import Edges, rim_of
 from occam.host.models.detection.matching.ensemble import Ensemble
+from occam.host.models.detection.matching.fragments import Fragments
 from occam.host.models.detection.matching.matcher import LabelledPoses
-from occam.host.models.detection.matching.plane_matcher import PlaneMatcher
+from occam.host.models.detection.matching.plane_matcher import PlaneMatcher, _packed
 from occam.host.models.detection.matching.planes import planes_of
 
 
@@ -51,3 +53,35 @@ def test_a_pose_and_its_inverse_cancel(seed):
     pose, points = poses.pose(*random.uniform(0.5, 300, 4), seed % 2), random.normal(size=(4, 2))
     assert poses.placed(poses.placed(points, pose), poses.inverse(pose)) == pytest.approx(points)
     assert poses.turned(poses.turned(np.array(10.0), pose), poses.inverse(pose)) % 360 == pytest.approx(10)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_screens_sums_are_the_maps(seed):
+    random, matcher = np.random.default_rng(seed), PlaneMatcher(seed % 2 == 0, 64)
+    field, fragments = matcher.field(random_edges(random, random.integers(5, 200, 2), True)), random_fragments(random)
+    pose, step = poses.pose(0, 0, 1, random.uniform(0, 360), seed // 2 % 2), 1 + seed % 4
+    # With this sigma no price is rounded.
+    ensemble = Ensemble(fragments, *np.array([(0, 8, 150, 200, a, 0.1, -np.inf) for a in (1, -2, 3)]).T.copy())
+    heights, (packed, _) = matcher.classification_map(field, ensemble, pose, 2 * step), _packed(ensemble)
+    offsets, wanted = cascade.aimed(*packed[:2], pose, field.costs.shape), random.random(heights.shape) < 0.3
+    prices = screen.prices_for(packed.penalties)
+    sums = screen.first_sums(field.costs, field.margin, offsets, prices, packed.ramps, wanted, step)
+    assert sums[wanted] == pytest.approx(heights[wanted], abs=1e-4)
+
+
+def test_no_place_is_given_up_for_its_first_fragments_alone():
+    outline = rim_of(disc((160, 160), (80, 80), 40))
+    order = np.argsort(outline.normals)[: len(outline.points) // 30 * 30].reshape(30, -1)
+    fragments = Fragments.join([(outline.points[each] - 80, outline.normals[each] % 360) for each in order])
+    ones, matcher = np.ones(30), PlaneMatcher(True, 96)
+    ensemble = Ensemble(fragments, 0 * ones, 10 * ones, 150 * ones, 50 * ones, -ones, ones, 0.6 * np.arange(1, 31))
+    damaged = matcher.field(outline.select(order[5:].ravel()))
+    assert matcher.peaks(damaged, ensemble, poses.pose()[None], 4).best(1).poses[0, :2] == pytest.approx(
+        [80, 80], abs=4
+    )
+
+
+def test_an_edges_direction_is_its_gradients():
+    along_x, along_y = np.random.default_rng(0).integers(-1020, 1021, (2, 40, 50), np.int16)
+    normals = Edges.from_gradient(np.ones((40, 50), bool), along_x, along_y).normals
+    assert np.abs((normals - np.degrees(np.arctan2(-along_y, along_x)).ravel() + 180) % 360 - 180).max() < 0.002
