@@ -94,13 +94,13 @@ def _against_hog(root: Path) -> Iterator[list[object]]:
         }
         search = search_with(models[:1], scales=(0.8, 2.3) if "scales" in name else None)
         given = [occam.read_stack(folder / file) if (folder / file).is_dir() else own for file, own in samples.items()]
-        exhaustive = [eer(replace(model, ensemble=model.ensemble.exhaustive()), folder) for model in models]
+        alone = [eer(replace(model, gradients=None), folder) for model in models]
         scores = [eer(model, folder) for model in models]
         yield [
             f"`{name}`",
             f"**{np.mean(scores):.1f}**",
             score(truth, theirs).eer,
-            f"{np.mean(exhaustive) - np.mean(scores):+.1f}",
+            f"{np.mean(alone):.1f}",
             race(
                 lambda search=search, given=given: [search(_fresh(each)) for each in given],
                 lambda hog=hog, pictures=pictures: list(map(hog.detect, pictures.values())),
@@ -190,7 +190,7 @@ def _sharing(root: Path) -> list[str]:
 
 def run(data: Path) -> None:
     root = data / "detection"
-    heading = ["Set", "EER", "HOG's", "Gain if exhaustive", "Time a sample / HOG's", "Training"]
+    heading = ["Set", "EER", "HOG's", "Fragments alone", "Time a sample / HOG's", "Training"]
     table("The default", heading, _against_hog(root))
     table("Larger searches", ["Search", "Time"], [*_large_pictures(root), _sharing(root)])
     models = [_part_detector(kind) for kind in ("spanner", "mug", "horse")]

@@ -109,6 +109,8 @@ def provision_card(
     rigs.check_free(state, name, keys.public, replace=replace)
 
     own_keys = KeyPair.at(state / HOST_KEY)
+    # A router may forward the dialled port under another number, which only the pairing knows.
+    earlier = None if dial else rigs.paired(state).get(name)
     dial = dial or next((each.address for each in parsed.dial if each.key == own_keys.public), "")
     document: Any = tomlkit.parse((read_text(config) if config else example_text()).replace("\r\n", "\n"))
     document.update(name=name, listen=f"tcp://*:{port}")
@@ -122,7 +124,8 @@ def provision_card(
     _write_for_any_editor(partition / card.CONFIG, document)
     write_durably(partition / card.SECRETS, tomlkit.dumps(msgspec.to_builtins(hidden)).encode(), mode=0o600)
     host = network.address.partition("/")[0] or f"{name}.local"
-    rigs.pair(state, name, dial or f"{host}:{port}", keys.public, dials=bool(dial))
+    listen = earlier.endpoint.replace("*", "0.0.0.0") if dial and earlier and earlier.dials else dial
+    rigs.pair(state, name, listen or f"{host}:{port}", keys.public, dials=bool(dial))
     record.start(document.as_string(), Provisioned(network, upgrades))
     return config, f"http://{host}:{PAGE_PORT}/?token={_provision_agent(partition, allow)}" if agent else None
 

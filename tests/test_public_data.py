@@ -68,8 +68,8 @@ def test_the_default_classifier_reaches_its_accuracy_on_sixteen_categories(data)
 @pytest.mark.parametrize(
     ("name", "floors"),
     [
-        ("horses", {"test": 94, "test_shifted": 88, "test_occluded": 85}),
-        ("cars", {"test": 96, "test_scales": 87}),
+        ("horses", {"test": 96, "test_shifted": 93, "test_occluded": 89}),
+        ("cars", {"test": 97, "test_scales": 92}),
         ("faces", {"test": 98.5}),
         ("motorbikes", {"test": 99}),
         ("rig_horses", {"test": 86}),
