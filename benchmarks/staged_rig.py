@@ -31,4 +31,4 @@ if __name__ == "__main__":
     overrides = SettingsOverrides.load(
         folder / "changes", config.settings, config.check_settings, ["capture.mode=command"]
     )
-    service.serve(config, staged_rig(folder), overrides, folder / "rig", math.inf, compile_first=False)
+    service.serve(config, staged_rig(folder), overrides, folder / "rig", math.inf, config_text="")

@@ -49,7 +49,7 @@ def cut_out(picture: np.ndarray, box: Box, pose: np.ndarray) -> np.ndarray:
 
 def describe(crop: np.ndarray) -> np.ndarray:
     """The features of what `cut_out` gave, as rows x columns x 24."""
-    return cells_of(tiles_of(crop, 0), _CELL / TILE)[1:-1, 1:-1] * np.float32(1 / UNIT)
+    return np.asarray(cells_of(tiles_of(crop, 0), _CELL / TILE)[1:-1, 1:-1] * np.float32(1 / UNIT))
 
 
 @fastmath_kernel
@@ -81,7 +81,7 @@ def _maxima(
             found[count, Y] += (y + dy) * step
             found[count, -1] = own + (across * dx + down * dy) / 2
             count += 1
-    return np.asarray(found[:count].copy())
+    return found[:count].copy()
 
 
 @dataclass(frozen=True, eq=False)
