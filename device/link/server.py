@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from occam.device.config import DialConfig
 from occam.device.link.authorized_keys import AuthorizedKeys
-from occam.device.link.dialling import dial
+from occam.device.link.dialling import DialledLine
 from occam.device.link.spool import Spool
 from occam.shared import wire
 from occam.shared.compute.threads import SupervisedThread
@@ -86,14 +86,15 @@ class Server:
         try:
             self._zap.bind(ZAP_ENDPOINT)
             self._listen(endpoint)
-            self._dialled = {
-                dial(context, host, authorized_keys.keys, lane): host.key
+            self._lines = [
+                DialledLine(context, host, authorized_keys.keys, lane)
                 for context, host in zip(self._contexts[1:], dialled, strict=True)
                 for lane in (protocol.FOR_RESULTS, protocol.FOR_COMMANDS)
-            }
+            ]
         except BaseException:
             self._hang_up()
             raise
+        self._dialled = {line.socket: line.key for line in self._lines}
         self.endpoint: str = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self._waiting: dict[_WayBack, _Waiting] = {}
         self._wake_read, self._wake_write = socketpair()
@@ -168,6 +169,8 @@ class Server:
             for agent in by_key and by_key - self._authorized_keys.hosts().keys():
                 self._spool.dismiss(agent)
         self._spool.keep()
+        for line in self._lines:
+            line.keep()
 
     def _admits(self, key: str) -> bool:
         try:

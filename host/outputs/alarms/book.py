@@ -85,7 +85,7 @@ class AlarmBook:
             if path.exists():
                 self._contents = msgspec.json.decode(read_bytes(path, _MOST_BYTES), type=_Contents)
         except msgspec.DecodeError as error:
-            raise OccamError(f"{path}: is damaged ({error}); remove it, and alarms start afresh") from error
+            raise OccamError(f"{path}: is damaged ({error})") from error
 
     @property
     def raised(self) -> list[Alarm]:

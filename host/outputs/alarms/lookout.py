@@ -22,6 +22,16 @@ _GLANCE_S, _SAVE_EVERY_S, _LONGEST_RETRY_S = 0.5, 3600.0, 60.0
 _STATUSES_A_HOLD, _LEAST_DIALLED_S = 4, 60.0
 
 
+def _opened(path: Path) -> AlarmBook:
+    """A damaged book must not keep the agent from answering."""
+    try:
+        return AlarmBook(path)
+    except OccamError as error:
+        log.warning("%s; it is set aside, and what is normal is learnt afresh", error)
+        path.replace(path.with_suffix(".damaged"))
+        return AlarmBook(path)
+
+
 class Lookout:
     """Watches until it is closed.
 
@@ -36,7 +46,7 @@ class Lookout:
         hold_s: float,
         disk_problem: Callable[[], str],
     ) -> None:
-        self.book, self.problems = AlarmBook(state / BOOK), dict.fromkeys((each.name for each in outlets), "")
+        self.book, self.problems = _opened(state / BOOK), dict.fromkeys((each.name for each in outlets), "")
         self.watches = {rig: RigWatch(self.book, rig, hold_s) for rig in stats}
         self._state, self._stats, self._outlets, self._hold_s = state, stats, outlets, hold_s
         self._disk_problem, self._closed = disk_problem, threading.Event()

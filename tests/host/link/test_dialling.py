@@ -13,12 +13,13 @@ from serving import agent_answers, dialling, fill, seqs, serving
 
 import occam
 from occam.device.config import DialConfig, example_text
-from occam.device.link.dialling import dial
+from occam.device.link.dialling import DialledLine
 from occam.host.link import rigs
 from occam.host.link.connection import Connection
 from occam.host.link.pace import Pace
 from occam.shared.compute.processes import running
 from occam.shared.link import protocol
+from occam.shared.link.endpoints import listening_socket
 from occam.shared.link.keys import HOST_KEY, KeyPair
 
 
@@ -32,6 +33,7 @@ def address():
     return f"127.0.0.1:{free_port()}"
 
 
+@pytest.mark.slow
 def test_two_hosts_each_get_everything_once_across_restarts_of_the_rig(tmp_path, host, address):
     card, other = tmp_path / "rig", tmp_path / "other"
     dials = dialling(host, card, address) + dialling(other, card, f"127.0.0.1:{free_port()}")
@@ -71,6 +73,7 @@ def test_a_trigger_for_a_rig_that_is_away_is_an_error_at_once_and_never_fires_la
         assert occam.Remote("far", state=host).trigger("next").seq == 1
 
 
+@pytest.mark.slow
 def test_a_reader_takes_over_the_port_from_a_program_that_ends(tmp_path, host, address):
     with serving(tmp_path / "rig", 1, dial=dialling(host, tmp_path / "rig", address)) as rig:
         arguments = "host", "run", "--state", host, "--web", "off", "--json"
@@ -99,13 +102,31 @@ def test_only_a_paired_rig_gets_in_and_only_an_allowed_host_is_served(tmp_path, 
         until(lambda: not rig.spool.backlogs())
 
 
+@pytest.mark.slow
+def test_a_rig_that_was_turned_away_or_met_another_server_goes_on_dialling(tmp_path, host, address, monkeypatch):
+    monkeypatch.setattr("occam.device.link.dialling._AFRESH_AFTER_S", 1)
+    dials = dialling(host, tmp_path / "rig", address)
+    remote, pairings = occam.Remote("far", state=host, timeout=2), (host / rigs.PAIRINGS).read_text()
+    rigs.forget(host, "far")
+    with listening_socket(address) as portal, serving(tmp_path / "rig", dial=dials):
+        for _ in range(2):
+            with portal.accept()[0] as caller:
+                caller.sendall(b"HTTP/1.1 302 Found\r\n" * 9)
+                caller.recv(99)
+        portal.close()
+        with pytest.raises(occam.OccamError, match="has not dialled in"):
+            remote.status()
+        (host / rigs.PAIRINGS).write_text(pairings)
+        assert occam.Remote("far", state=host).status().results == 0
+
+
 def test_a_paired_rig_cannot_command_another(tmp_path, host, address):
     rigs.pair(host, "other", address, (keys := KeyPair()).public, dials=True)
     with rig_in(tmp_path / "rig", dial=(dials := dialling(host, tmp_path / "rig", address))), zmq.Context() as context:
         remote = occam.Remote("far", state=host)
         remote.status()
         with Connection(remote.address) as borrowed:
-            borrowed.socket, own = dial(context, dials[0], keys, protocol.FOR_COMMANDS), borrowed.socket
+            borrowed.socket, own = DialledLine(context, dials[0], keys, protocol.FOR_COMMANDS).socket, borrowed.socket
             assert borrowed.socket.poll(10_000, zmq.POLLOUT)
             borrowed.send(protocol.Trigger(protocol.VERSION, "theirs"))
             assert not borrowed.socket.poll(500)

@@ -17,6 +17,7 @@ from cell import agent_for, rig_in
 from helpers import lines, printed
 from helpers import occam as command
 from machine import ROOT, free_port, program, until
+from serving import agent_answers, serving
 from web_client import ask
 
 import occam
@@ -121,6 +122,7 @@ def line(tmp_path):
     return line
 
 
+@pytest.mark.slow
 def test_a_healthy_week_raises_none_though_it_has_warm_days_blips_and_restarts(line):
     for hour in range(7 * 24):
         heat = 62 + 15 * np.sin(hour * np.pi / 12)
@@ -251,6 +253,13 @@ def test_a_capped_lens_reaches_the_page_the_metrics_mqtt_and_a_webhook_once(tmp_
         assert (until(lambda: taken[1:]), cleared["raised"]) == ([cleared], False)
     assert command("host", "alarms", "--state", host).stdout == ""
     assert ("it answered 302" in caplog.text, "secret" in caplog.text) == (True, False)
+
+
+def test_an_agent_sets_a_damaged_book_aside_and_goes_on(tmp_path):
+    (tmp_path / BOOK).write_text('{"version": 1, "alar')
+    with serving(tmp_path / "rig", 1) as rig:
+        assert len(agent_answers(tmp_path, 1, rig.endpoint)) == 1
+    assert ((tmp_path / "alarms.damaged").exists(), AlarmBook(tmp_path / BOOK).raised) == (True, [])
 
 
 @pytest.mark.parametrize(
