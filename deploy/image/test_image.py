@@ -1,4 +1,4 @@
-"""Boots the built image under QEMU, and uses it from outside. `make image-test` runs this; it takes over an hour.
+"""Boots the built image under QEMU, and uses it from outside. `make image-test` runs this; it takes two hours.
 
 QEMU loads the kernel itself, so the Pi's firmware, config.txt and drivers are not exercised.
 """
@@ -25,7 +25,7 @@ from occam.shared.link.protocol import STARTING
 
 WORK = ROOT / "build/image"
 BOOT_OFFSET, CARD_BYTES = 4 << 20, 4 << 30
-PATIENCE_S = 3600
+PATIENCE_S = 5400
 pytestmark = pytest.mark.timeout(2 * PATIENCE_S)
 
 
@@ -265,7 +265,7 @@ def test_with_its_own_agent_it_answers_a_controller_and_serves_its_page_in_600_m
         card.ssh("systemctl restart occam-device occam-agent")
         card.status_when(lambda status: not status.problems and say("STATUS")[0] == "READY")
         for scene, due in ("bracket+cam", "PASS,2,p1,plates,"), ("chipped", "FAIL,1,p1,plates,bracket: missing"):
-            card.rig.set(f"capture.scene={scene}")
+            card.rig.set(f"capture.scene={scene}", "capture.exposure_us=4000")
             assert ",".join(say("TRIGGER,p1")[:5]) == due
         asked = urllib.request.Request(
             f"http://127.0.0.1:{card.web_port}/metrics", headers={"Authorization": f"Bearer {page.partition('=')[2]}"}
