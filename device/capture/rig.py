@@ -19,6 +19,7 @@ from occam.shared.stack import Stack
 log = logging.getLogger(__name__)
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 15.0
 _TIMEOUTS_OF_THE_UNPLUGGED = 2
+_TRIES_ON_COMMAND, _FAR_OFF = 3, 2.4
 _MOST_FIRST_TRIES = 6
 
 
@@ -84,11 +85,13 @@ class Rig:
         if settings.exposure_us:
             return self.open(settings.exposure_us, settings.gain_db).capture(buffer)
         # Later stacks learn from the one before. The first has none, and must not be a wasted result.
-        for _ in range(1 if self._automatic_us else _MOST_FIRST_TRIES):
+        is_first = not self._automatic_us
+        # On command the part waits for its answer, so a stack that was far off is taken again.
+        for _ in range(_MOST_FIRST_TRIES if is_first else _TRIES_ON_COMMAND if settings.mode == "command" else 1):
             asked = min(self._automatic_us or FIRST_GUESS_US, settings.max_exposure_us)
             stack = self.open(asked, settings.gain_db).capture(buffer)
             self._automatic_us = better_exposure(stack, asked, settings.max_exposure_us)
-            if self._automatic_us == asked:
+            if self._automatic_us == asked or (not is_first and 1 / _FAR_OFF < self._automatic_us / asked < _FAR_OFF):
                 break
         return stack
 

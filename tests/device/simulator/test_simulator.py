@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 
+import occam
+from occam.device.capture.sequencer import FrameBuffer
+from occam.device.settings import CaptureSettings
 from occam.device.simulator.hardware import simulate
 from occam.device.simulator.optics import Layer, LayeredScene
+from occam.device.simulator.rig import SimulatedRig, simulated_config
 from occam.shared.stack import Flash
 
 
@@ -22,3 +26,10 @@ def test_scenes_repeat_by_seed_and_differ_between_seeds():
     first, again, other = (simulate("mug", seed=seed).frames for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert np.abs(first.astype(int) - other).mean() > 5
+
+
+def test_on_command_a_scene_that_is_far_brighter_than_the_last_is_taken_again():
+    rig = SimulatedRig(simulated_config())
+    for scene in ("horse", "bracket+cam"):
+        rig.advance(settings := CaptureSettings(mode="command", scene=scene))
+        assert occam.find_contours(rig.capture(settings, FrameBuffer())).quality == {}
