@@ -47,7 +47,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     `zoom` brings an object of the trained size to the model's; `box` and `outline` are there, about its centroid. A
     peak whose votes sum to `level` scores one half, and one `spread` higher scores three quarters. If it has
     `points`, which are a rigid part's own edges, the share of those that is seen takes the place of that sum. In a
-    photograph, `gradients` are weighed with the votes.
+    photograph, `gradients` are weighed with the votes. A peak's size is corrected by the factor `enlargement`.
     """
 
     role: ClassVar[Role] = Role.DETECT
@@ -71,6 +71,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     shape: tuple[int, int] | None = None
     points: np.ndarray | None = None
     gradients: GradientTemplate | None = None
+    enlargement: Annotated[float, Meta(ge=0.5, le=2)] = 1.0
 
     def __post_init__(self) -> None:
         for rows in (self.outline, self.outline if self.points is None else self.points):
@@ -176,6 +177,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
         return Detections(found, quality)
 
     def _detection(self, pose: np.ndarray, score: float, *, exact: bool) -> Detection:
+        pose = pose if exact else pose * (1, 1, self.enlargement, 1, 1)
         x, y, scale, angle, mirrored = pose.tolist()
         outline = poses.placed(self.outline[:, :2], pose)
         if exact or angle:

@@ -6,12 +6,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
+from occam.host.models.detection.detector import DEFAULT_THRESHOLD, Detector
 from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.gradients import GradientTemplate, cut_out, describe
 from occam.host.models.detection.matching.peaks import suppress
 from occam.host.models.detection.matching.pyramid import EdgePyramid
-from occam.host.models.detection.search import PoseRange, PoseSearcher, poses_by_level
+from occam.host.models.detection.search import SCALE_RANGE, PoseRange, PoseSearcher, poses_by_level
 from occam.host.models.detection.training.strategy import PosedObject
 from occam.shared.compute.workers import in_parallel
 
@@ -19,6 +21,7 @@ _FEWEST_BACKGROUNDS, _MOST_PICTURES, _RIDGE = 10, 100, 0.1
 _POSITIVES, _BESIDE, _ORDINARY = 800, 4, 200
 # As far as the nearest window that is searched may be: in px, scale and degrees.
 _JITTER, _HIDDEN = (4, 4, 0.09, 3, 0), 0.6
+_FEWEST_MASKS, _DRIFT, _SAME_PLACE_PX = 5, 1.4, 20
 _ROUNDS, _MINED, _MINED_SCALES = 2, 360, (0.5, 1.0)
 
 
@@ -80,3 +83,20 @@ def fit_gradient_template(
         mined = in_parallel(partial(worst_of, _fitted(right, wrong, gap)), backgrounds)
         wrong += [features for own in mined for features in own]
     return _fitted(right, wrong, gap)
+
+
+def sized_by_masks(detector: Detector, known: Sequence[PosedObject]) -> Detector:
+    """The detector, corrected so that it finds the masked objects at their own size.
+
+    Training places the others itself, and may do so a little too small or too large, all alike.
+    """
+    ratios = []
+    for each in known[:_MOST_PICTURES]:
+        size = each.pose[poses.SCALE] * detector.zoom
+        low, high = np.clip([size / _DRIFT, size * _DRIFT], *SCALE_RANGE).tolist()
+        found = detector.find(EdgePyramid(each.pyramid.sample), detector.within((low, high), None), DEFAULT_THRESHOLD)
+        reach = _SAME_PLACE_PX * each.pose[poses.SCALE]
+        ratios += [size / own.scale for own in found if math.dist(own.centre, each.pose[:2]) < reach][:1]
+    if len(ratios) < _FEWEST_MASKS:
+        return detector
+    return replace(detector, enlargement=float(np.clip(np.median(ratios), 1 / _DRIFT, _DRIFT)))

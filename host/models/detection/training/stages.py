@@ -30,7 +30,7 @@ from occam.host.models.detection.training.dictionary import ObjectEdges, build_d
 from occam.host.models.detection.training.mining import locate
 from occam.host.models.detection.training.paper import PaperStrategy
 from occam.host.models.detection.training.rigid_part import RigidPart, learn_rigid_part, outline_of
-from occam.host.models.detection.training.second_stage import fit_gradient_template
+from occam.host.models.detection.training.second_stage import fit_gradient_template, sized_by_masks
 from occam.host.models.detection.training.strategy import PosedObject, Strategy
 from occam.shared.compute.threads import one_thread_each
 from occam.shared.compute.workers import Progress, in_parallel, silent
@@ -265,7 +265,7 @@ def fit_detector(
         # By the first stage, objects are five spreads above the backgrounds.
         gap = 5 * settings.template
         gradients = fit_gradient_template(trained.searcher, trained.objects, photographs, gap, strategy.random)
-    return detector(
+    taught = detector(
         trained.searcher.ensemble,
         rigid=bool(rigid),
         outline=rigid.outline if rigid else outline_of(masks[0], known[0].pose),
@@ -275,6 +275,7 @@ def fit_detector(
         template=trained.template,
         gradients=gradients,
     )
+    return sized_by_masks(taught, known) if gradients and unsegmented and not rigid else taught
 
 
 def train_detector(
