@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from occam.host.models.detection.matching.gradients import GradientTemplate
-from occam.host.models.detection.matching.peaks import Peaks, agreed_poses, suppress
+from occam.host.models.detection.matching.peaks import Peaks, agreed_poses, discount_overlaps, suppress
 from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.detection.search import PoseRange, PoseSearcher, poses_by_level
 
@@ -45,7 +45,8 @@ class TwoStageSearcher:
 
     def _joined(self, peaks: Peaks, template: np.ndarray, votes: np.ndarray, most: int) -> Peaks:
         both = Peaks(peaks.poses, _TEMPLATES_SHARE * template + (1 - _TEMPLATES_SHARE) * votes)
-        return suppress(both, self.fragments.box, self.fragments.settings.overlap, most)
+        box = self.fragments.box
+        return discount_overlaps(suppress(both, box, self.fragments.settings.overlap, most), box)
 
     def upright(self, pyramid: EdgePyramid, within: PoseRange, most: int) -> Peaks:
         """Up to `most` objects, best first, scored in spreads from the threshold.

@@ -99,6 +99,24 @@ def suppress(peaks: Peaks, box: Box, overlap: float, most: int) -> Peaks:
 
 
 @fastmath_kernel
+def _discounted(poses: np.ndarray, scores: np.ndarray, box: Box) -> np.ndarray:
+    lowered, reach = scores.copy(), box[2] + box[3]
+    for index, pose in enumerate(poses):
+        for at in range(index):
+            other = poses[at]
+            if max(abs(pose[X] - other[X]), abs(pose[Y] - other[Y])) < reach * max(pose[SCALE], other[SCALE]):
+                lead = scores[at] - scores[index]
+                lowered[index] = min(lowered[index], scores[index] - _covered(pose, other, box) * lead)
+    return lowered
+
+
+def discount_overlaps(peaks: Peaks, box: Box) -> Peaks:
+    """Lower each of the peaks, which are best first, as far as it may owe its score to a better one that it overlaps.
+    """
+    return Peaks(peaks.poses, _discounted(peaks.poses, peaks.scores, box)).best()
+
+
+@fastmath_kernel
 def _agreed(best: np.ndarray, poses: np.ndarray, scores: np.ndarray) -> np.ndarray:
     agreed = np.zeros_like(best)
     for index, pose in enumerate(best):

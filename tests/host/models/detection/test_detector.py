@@ -14,6 +14,7 @@ from occam.host.models.detection.training.alignment import align
 from occam.host.models.detection.training.data import TrainingObject
 from occam.host.models.detection.training.dictionary import build_dictionary
 from occam.host.models.detection.training.paper import PaperStrategy
+from occam.host.models.detection.training.second_stage import sized_by_masks
 from occam.host.models.detection.training.stages import fit_detector
 from occam.host.models.detection.training.strategy import PosedObject
 from occam.host.models.findings import Detection
@@ -160,6 +161,18 @@ def test_scores_count_a_repeat_as_a_false_detection():
 def test_a_colour_picture_of_floats_gives_the_same_detections(detector):
     picture, _ = scene(303, [(40, 30)])
     assert detector.detect(np.dstack([picture / 255] * 3)) == detector.detect(picture) != []
+
+
+@pytest.mark.parametrize("detector", ["default"], indirect=True)
+def test_masks_correct_a_detector_that_finds_everything_too_large(detector):
+    pictures = [scene(seed, [(20, 30)], shape=(200, 340))[0] for seed in range(320, 326)]
+    found = [detector.detect(each, scales=(0.7, 1.4))[0] for each in pictures]
+    known = [
+        PosedObject(EdgePyramid(picture), np.array([*own.centre, 0.9 * own.scale / detector.zoom, 0, 0]))
+        for picture, own in zip(pictures, found, strict=True)
+    ]
+    corrected = sized_by_masks(replace(detector, enlargement=1.0), known)
+    assert corrected.detect(pictures[0], scales=(0.7, 1.4))[0].box[2] == pytest.approx(0.9 * found[0].box[2], rel=0.02)
 
 
 @pytest.mark.parametrize("detector", ["default"], indirect=True)

@@ -7,6 +7,7 @@ from occam.host.models.detection.matching import poses
 from occam.host.models.detection.matching.correlation import correlated
 from occam.host.models.detection.matching.gradients import GradientTemplate, cut_out, describe
 from occam.host.models.detection.matching.histograms import cells_of, mirrored, tiles_of
+from occam.host.models.detection.matching.peaks import Peaks, discount_overlaps
 from occam.host.models.detection.matching.plane_matcher import PlaneMatcher
 from occam.host.models.detection.matching.pyramid import EdgePyramid
 from occam.host.models.detection.search import PoseRange, poses_by_level
@@ -59,3 +60,9 @@ def test_a_template_peaks_at_the_pose_of_what_it_was_cut_from(scale, flipped):
     best = template.peaks(EdgePyramid(picture_at(true)), box, by_level, 0).best(1)
     assert best.poses[0] == pytest.approx(true, abs=scale)
     assert best.scores[0] == pytest.approx(template.score(picture_at(true), box, true), rel=0.15)
+
+
+def test_a_peak_loses_its_share_of_the_lead_of_one_that_it_overlaps():
+    found = Peaks(np.array([poses.pose(x) for x in (0, 75, 300)]), np.array([3.0, 1.0, 0.8]))
+    lowered = discount_overlaps(found, (-50.0, -20.0, 100.0, 40.0))
+    assert (lowered.poses[:, 0].tolist(), lowered.scores.tolist()) == ([0, 300, 75], [3, 0.8, 0.5])
