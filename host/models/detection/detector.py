@@ -119,8 +119,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
         return search_with([self], threshold=threshold, scales=scales, angles=angles)(sample)
 
     def _peaks(self, pyramid: EdgePyramid, within: PoseRange) -> tuple[Peaks, bool]:
-        """Peaks that are scored in spreads from the threshold, and whether their poses still lie on the steps searched.
-        """
+        """Peaks, scored in spreads from the threshold; and whether their poses still lie on the steps searched."""
         if self.points is not None:
             peaks = self.rigid_searcher.objects(pyramid, within, self.level)
         elif self.gradients and isinstance(pyramid.sample, np.ndarray):

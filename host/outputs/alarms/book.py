@@ -55,8 +55,7 @@ class Tally(msgspec.Struct):
 
 
 class Normal(msgspec.Struct):
-    """What is normal for the rig with this `key`: its LEDs and focus, its `view` under a `calibration`, and its yield.
-    """
+    """What is normal for the rig with this `key`: LEDs, focus, its `view` under a `calibration`, and yield."""
 
     key: str = ""
     leds: dict[str, float] = {}

@@ -111,8 +111,7 @@ def _discounted(poses: np.ndarray, scores: np.ndarray, box: Box) -> np.ndarray:
 
 
 def discount_overlaps(peaks: Peaks, box: Box) -> Peaks:
-    """Lower each of the peaks, which are best first, as far as it may owe its score to a better one that it overlaps.
-    """
+    """Lower each peak, best first, as far as it may owe its score to a better one that it overlaps."""
     return Peaks(peaks.poses, _discounted(peaks.poses, peaks.scores, box)).best()
 
 
