@@ -267,7 +267,7 @@ def test_with_its_own_agent_it_answers_a_controller_and_serves_its_page_in_600_m
         for scene, due in ("bracket+cam", "PASS,2,p1,plates,"), ("chipped", "FAIL,1,p1,plates,bracket: missing"):
             card.rig.set(f"capture.scene={scene}", "capture.exposure_us=4000")
             print(replies := [",".join(say("TRIGGER,p1")[:5]) for _ in range(4)])
-            # Each scene is new. On one in forty, a shadow on very dark print is taken for a stranger.
+            # Each scene is new. On one in forty, a shadow beside very dark print is taken for a stranger.
             assert replies.count(due) >= 3
             assert all(each == due or each.startswith("FAIL") for each in replies)
         asked = urllib.request.Request(

@@ -60,7 +60,9 @@ def camera_shift(then: np.ndarray, now: np.ndarray) -> float | None:
     if (corners := cv2.goodFeaturesToTrack(then, _MOST_MARKS, 0.05, 8)) is None:
         return None
     best, shift = _FEWEST_MARKS - 1, None
-    for guess in (np.eye(2, 3), _rough_move(then, now)):
+    for guess_of in (lambda *_: np.eye(2, 3), _rough_move):
+        # If many marks are where they were, no search is needed.
+        guess = guess_of(then, now) if shift is None or best < len(corners) / 3 else None
         if guess is None or len((pairs := _followed(then, now, corners.reshape(-1, 2), guess))[0]) <= best:
             continue
         agree = cv2.estimateAffinePartial2D(*pairs, ransacReprojThreshold=_AGREE_PX)[1].ravel() > 0
