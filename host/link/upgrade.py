@@ -4,7 +4,7 @@ import re
 import secrets
 import time
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Self
 
 from occam.host.link.remote import Remote
+from occam.shared.compute.workers import Progress
 from occam.shared.errors import OccamError
 from occam.shared.io.archives import reading_zip
 from occam.shared.io.files import read_bytes
@@ -25,8 +26,6 @@ _AT_ONCE, _GLANCE_S = 8, 2.0
 # For the rig's root to begin; and for a rig to be heard again, which a release that cannot be reached never is.
 _TO_BEGIN_S, _TO_RETURN_S = 300.0, 3 * protocol.TRIAL_S
 _LONGEST_S = 3 * 3600.0
-
-type Tell = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ def _statuses(remote: Remote) -> Iterator[Status]:
         time.sleep(_GLANCE_S * (1 + 4 * remote.address.dials))
 
 
-def _see_through(remote: Remote, upgrade_id: str, tell: Tell) -> str:
+def _see_through(remote: Remote, upgrade_id: str, tell: Progress) -> str:
     began, told, fault = time.monotonic(), "", None
     for status in _statuses(remote):
         if (progress := status.upgrade) is None or progress.id != upgrade_id:
@@ -115,7 +114,7 @@ def _see_through(remote: Remote, upgrade_id: str, tell: Tell) -> str:
     raise OccamError("it has not said how the upgrade ended; see `occam rig status`")
 
 
-def _upgrade(remote: Remote, wheel: Wheel, tell: Tell) -> Outcome:
+def _upgrade(remote: Remote, wheel: Wheel, tell: Progress) -> Outcome:
     name, upgrade_id = remote.address.name, secrets.token_hex(16)
     try:
         if (status := remote.status()).spool_limit_mb is None and not status.problems:
@@ -131,7 +130,7 @@ def _upgrade(remote: Remote, wheel: Wheel, tell: Tell) -> Outcome:
         return Outcome(name, False, str(error).removeprefix(f"{name}: "))
 
 
-def upgrade_rigs(remotes: Sequence[Remote], wheel: Wheel, tell: Tell) -> Iterator[Outcome]:
+def upgrade_rigs(remotes: Sequence[Remote], wheel: Wheel, tell: Progress) -> Iterator[Outcome]:
     """Upgrade the first rig, and only if that went well the others, several at a time. `tell` gets the progress."""
     yield (first := _upgrade(remotes[0], wheel, tell))
     if not first.upgraded:

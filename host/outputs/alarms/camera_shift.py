@@ -49,6 +49,18 @@ def _cells(marks: np.ndarray, shape: tuple[int, ...]) -> int:
     return len(np.unique((marks * _CELLS // shape[::-1]).astype(int), axis=0))
 
 
+def _agreement(then: np.ndarray, now: np.ndarray, marks: np.ndarray, guess: np.ndarray) -> tuple[int, float | None]:
+    """How many marks agree on one move near the `guess`, and its mean px; 0 and None if too few, or in one place."""
+    pairs = _followed(then, now, marks, guess)
+    if len(pairs[0]) < _FEWEST_MARKS:
+        return 0, None
+    agree = cv2.estimateAffinePartial2D(*pairs, ransacReprojThreshold=_AGREE_PX)[1].ravel() > 0
+    old, new = (each[agree] for each in pairs)
+    if len(old) < _FEWEST_MARKS or _cells(old, then.shape) < _FEWEST_CELLS:
+        return 0, None
+    return len(old), float(np.linalg.norm(new - old, axis=1).mean())
+
+
 def camera_shift(then: np.ndarray, now: np.ndarray) -> float | None:
     """The mean px by which the view has moved between two grey uint8 pictures; None if they share too little.
 
@@ -59,14 +71,10 @@ def camera_shift(then: np.ndarray, now: np.ndarray) -> float | None:
     then, now = _detail(then), _detail(now)
     if (corners := cv2.goodFeaturesToTrack(then, _MOST_MARKS, 0.05, 8)) is None:
         return None
-    best, shift = _FEWEST_MARKS - 1, None
-    for guess_of in (lambda *_: np.eye(2, 3), _rough_move):
-        # If many marks are where they were, no search is needed.
-        guess = guess_of(then, now) if shift is None or best < len(corners) / 3 else None
-        if guess is None or len((pairs := _followed(then, now, corners.reshape(-1, 2), guess))[0]) <= best:
-            continue
-        agree = cv2.estimateAffinePartial2D(*pairs, ransacReprojThreshold=_AGREE_PX)[1].ravel() > 0
-        old, new = (each[agree] for each in pairs)
-        if len(old) > best and _cells(old, then.shape) >= _FEWEST_CELLS:
-            best, shift = len(old), float(np.linalg.norm(new - old, axis=1).mean())
-    return shift
+    marks = corners.reshape(-1, 2)
+    in_place, shift = _agreement(then, now, marks, np.eye(2, 3))
+    # If many marks are where they were, no search is needed.
+    if in_place >= len(marks) / 3 or (guess := _rough_move(then, now)) is None:
+        return shift
+    elsewhere, far_shift = _agreement(then, now, marks, guess)
+    return far_shift if elsewhere > in_place else shift
