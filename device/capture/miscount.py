@@ -13,13 +13,23 @@ from occam.shared.image import white_level
 
 _DARK_SHARE, _LEAST_LIGHT = 0.2, 0.004
 _SHADOW_DEPTH, _LEAST_SHADOW_PIXELS, _TWIN_SHARE = 0.3, 16, 1 / 8
+# Within this factor of a threshold, noise decides the verdict. A slip's frame is far past it.
+_NEAR = 1.5
 
 
 class LedPattern(NamedTuple):
-    """The outputs of a ring that were `dark`, and the `twins` that repeat the one before. A sound ring has none."""
+    """The outputs of a ring that were `dark`, and the `twins` that repeat the one before. A sound ring has none.
+
+    The verdict on an `unsure` output could as well have gone the other way.
+    """
 
     dark: frozenset[int] = frozenset()
     twins: frozenset[int] = frozenset()
+    unsure: frozenset[int] = frozenset()
+
+    def repeats(self, earlier: "LedPattern") -> bool:
+        """Whether every output that this pattern is sure of is as it was."""
+        return (self.dark ^ earlier.dark) | (self.twins ^ earlier.twins) <= self.unsure
 
 
 def sample_lines(frames: np.ndarray) -> np.ndarray:
@@ -29,11 +39,18 @@ def sample_lines(frames: np.ndarray) -> np.ndarray:
     return np.concatenate([part.reshape(*frames.shape[:-2], -1) for part in parts], axis=-1)
 
 
+def _least_light(light: np.ndarray, white: int) -> float:
+    least = _LEAST_LIGHT * white
+    return max(_DARK_SHARE * float(np.median(light[light > least])), least) if (light > least).any() else least
+
+
 def lit_leds(light: np.ndarray, white: int) -> np.ndarray:
     """Which frames an LED lit, given their (N,) mean levels above the ambient."""
-    least = _LEAST_LIGHT * white
-    usual = np.median(light[light > least]) if (light > least).any() else np.inf
-    return np.asarray(light > max(_DARK_SHARE * usual, least))
+    return light > _least_light(light, white)
+
+
+def _is_near(value: float, threshold: float) -> bool:
+    return threshold / _NEAR < value < threshold * _NEAR
 
 
 def led_pattern(frames: np.ndarray, dark_frame: np.ndarray) -> LedPattern:
@@ -41,7 +58,7 @@ def led_pattern(frames: np.ndarray, dark_frame: np.ndarray) -> LedPattern:
     samples, dark = sample_lines(frames), sample_lines(dark_frame)
     white, levels = white_level(samples), samples.mean(axis=1, dtype=np.float32)
     light = levels - dark.mean(dtype=np.float32)
-    lit = lit_leds(light, white)
+    lit, least = lit_leds(light, white), _least_light(light, white)
     pairs = [led for led in range(1, len(frames)) if lit[led] and lit[led - 1]]
     shadows = []
     for led in pairs:
@@ -49,11 +66,12 @@ def led_pattern(frames: np.ndarray, dark_frame: np.ndarray) -> LedPattern:
         evened = cv2.addWeighted(samples[led - 1], float(levels[led] / levels[led - 1]), samples[led - 1], 0, 0)
         margin = max(_SHADOW_DEPTH * float(light[led]), 0.03 * white, 0.12 * float(levels[led]))
         shadows.append(np.count_nonzero(cv2.absdiff(samples[led], evened) > margin))
-    most = max(shadows, default=0)
-    twins = [led for led, count in zip(pairs, shadows, strict=True) if count < _TWIN_SHARE * most]
-    return LedPattern(
-        frozenset(np.flatnonzero(~lit).tolist()), frozenset(twins if most >= _LEAST_SHADOW_PIXELS else ())
-    )
+    most, twins = max(shadows, default=0), set()
+    unsure = {led for led, own in enumerate(light) if _is_near(own, least)}
+    if most >= _LEAST_SHADOW_PIXELS:
+        twins = {led for led, count in zip(pairs, shadows, strict=True) if count < _TWIN_SHARE * most}
+        unsure |= {led for led, count in zip(pairs, shadows, strict=True) if _is_near(count, _TWIN_SHARE * most)}
+    return LedPattern(frozenset(np.flatnonzero(~lit).tolist()), frozenset(twins), frozenset(unsure))
 
 
 class MiscountFilter:
@@ -67,7 +85,7 @@ class MiscountFilter:
 
     def accepts(self, pattern: LedPattern) -> bool:
         """Record a pattern, and say whether it is the usual one. After `REPEATS` in a row, it becomes so."""
-        self._times, self._latest = self._times + 1 if pattern == self._latest else 1, pattern
+        self._times, self._latest = self._times + 1 if pattern.repeats(self._latest) else 1, pattern
         if self._times >= self.REPEATS or (pattern.dark == self.usual.dark and not pattern.twins):
             self.usual = pattern
-        return pattern == self.usual
+        return pattern.repeats(self.usual) or pattern.repeats(LedPattern(self.usual.dark))

@@ -131,6 +131,23 @@ def test_with_a_dead_led_the_rig_carries_on_marked_as_degraded(wiring, dead):
     assert str(dead) in quality(stack)["dead_led"]
 
 
+@pytest.mark.parametrize(("dimmed", "flag"), [("all", "too_dark"), ("two", None)])
+def test_light_on_the_edge_of_what_counts_as_lit_is_no_fault_of_the_counter(dimmed, flag):
+    random, rings = np.random.default_rng(0), [ring(8, 60)]
+    for level in np.geomspace(0.5, 2, 41):
+        rig, bench = rig_of(rings=rings)
+
+        def picture(flash, _, level=level):
+            usual = 1 if dimmed == "all" else 20 if flash in rings[0][2:4] else 100 / level
+            return random.poisson(5 + (usual * level if flash else 0), (48, 64)).astype(np.uint8)
+
+        bench.renderer = picture
+        for _ in range(4):
+            stack = rig.capture(FIXED, FrameBuffer())
+        assert rig.discarded["miscount"] <= 2
+        assert flag is None or flag in quality(stack)
+
+
 @pytest.mark.parametrize(
     ("wiring", "stacks"),
     [
