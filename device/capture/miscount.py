@@ -70,7 +70,7 @@ def led_pattern(frames: np.ndarray, dark_frame: np.ndarray) -> LedPattern:
     unsure = {led for led, own in enumerate(light) if _is_near(own, least)}
     if most >= _LEAST_SHADOW_PIXELS:
         twins = {led for led, count in zip(pairs, shadows, strict=True) if count < _TWIN_SHARE * most}
-        unsure |= {led for led, count in zip(pairs, shadows, strict=True) if _is_near(count, _TWIN_SHARE * most)}
+        unsure |= {led for led, count in zip(pairs, shadows, strict=True) if _is_near(int(count), _TWIN_SHARE * most)}
     return LedPattern(frozenset(np.flatnonzero(~lit).tolist()), frozenset(twins), frozenset(unsure))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from occam.shared.compute.jit import kernel
 from occam.shared.compute.scratch import blank
 from occam.shared.contours.settings import ContourSettings
+from occam.shared.contours.tracing import STEPS
 
 # A pixel's evidence is its confidence within these multiples of the threshold. The cap keeps bright specks small.
 _EVIDENCE_RANGE = (1.3, 6.5)
@@ -15,14 +16,18 @@ _EVIDENCE_RANGE = (1.3, 6.5)
 def _ridges(confidence: np.ndarray, threshold: int, ridge: np.ndarray) -> np.ndarray:
     """The pixels above the threshold that are a peak along x or y, if confidence bends about as much that way."""
     height, width = confidence.shape
-    least = np.uint8(threshold)
+    least, (margin_x, margin_y) = np.uint8(threshold), np.empty((2, width), np.int16)
     for y in range(1, height - 1):
         above, level, below, out = confidence[y - 1], confidence[y], confidence[y + 1], ridge[y]
+        # Twice the bend one way, less that the other way. In one loop with the tests, these would take 64 bits.
         for x in range(width - 2):
-            own, left, right, up, down = level[x + 1], level[x], level[x + 2], above[x + 1], below[x + 1]
-            across, along = np.int16(2 * np.int16(own) - left - right), np.int16(2 * np.int16(own) - up - down)
-            peak_x = (own > left) & (own >= right) & (np.int16(across + across) >= along)
-            peak_y = (own > up) & (own >= down) & (np.int16(along + along) >= across)
+            margin_x[x] = 2 * (level[x + 1] - np.int16(level[x] + level[x + 2])) + np.int16(above[x + 1] + below[x + 1])
+        for x in range(width - 2):
+            margin_y[x] = 2 * (level[x + 1] - np.int16(above[x + 1] + below[x + 1])) + np.int16(level[x] + level[x + 2])
+        for x in range(width - 2):
+            own = level[x + 1]
+            peak_x = (own > level[x]) & (own >= level[x + 2]) & (margin_x[x] >= 0)
+            peak_y = (own > above[x + 1]) & (own >= below[x + 1]) & (margin_y[x] >= 0)
             out[x + 1] = (own > least) & (peak_x | peak_y)
     return ridge
 
@@ -35,29 +40,28 @@ def _closed(bands: np.ndarray, size: int) -> np.ndarray:
 
 
 @kernel
-def _drop_weak_pieces(
+def _strong_pieces(
     bands: np.ndarray, pixels: np.ndarray, confidence: np.ndarray, evidence: np.ndarray, least: tuple[int, int]
-) -> None:
+) -> np.ndarray:
     """A flood fill that visits only the candidates. `cv2.connectedComponents` reads every pixel, and is slower."""
-    height, width = bands.shape
-    flat, piece = bands.reshape(-1), np.empty((len(pixels), 2), np.int32)
+    width, flat, sureness = bands.shape[1], bands.reshape(-1), confidence.reshape(-1)
+    piece, steps = np.empty(len(pixels) + 1, np.uint64), STEPS[:, 0] + STEPS[:, 1] * width
     for pixel in pixels:
         if flat[pixel] != 1:
             continue
-        piece[0, 0], piece[0, 1] = pixel // width, pixel % width
-        bands[piece[0, 0], piece[0, 1]] = 2
+        piece[0], flat[pixel] = pixel, 2
         done, size, total = 0, 1, 0.0
         while done < size:
-            y, x = piece[done, 0], piece[done, 1]
-            done, total = done + 1, total + evidence[confidence[y, x]]
-            for row in range(max(y - 1, 0), min(y + 2, height)):
-                for column in range(max(x - 1, 0), min(x + 2, width)):
-                    if bands[row, column] == 1:
-                        bands[row, column], piece[size, 0], piece[size, 1] = 2, row, column
-                        size += 1
+            at = np.int64(piece[done])
+            done, total = done + 1, total + evidence[sureness[np.uint64(at)]]
+            for step in steps:
+                beside = np.uint64(at + step)
+                is_new = flat[beside] == 1
+                piece[size], flat[beside] = beside, flat[beside] + is_new
+                size += is_new
         if size < least[0] or total < least[1]:
-            for at in range(size):
-                bands[piece[at, 0], piece[at, 1]] = 0
+            flat[piece[:size]] = 0
+    return np.asarray(pixels[flat[pixels] > 0])
 
 
 def candidates(confidence: np.ndarray, settings: ContourSettings) -> np.ndarray:
@@ -78,6 +82,7 @@ def clean_up(confidence: np.ndarray, settings: ContourSettings) -> np.ndarray:
     low, high = np.multiply(_EVIDENCE_RANGE, settings.threshold)
     evidence = np.clip(np.arange(256), low, high) - low
     least = settings.min_area, settings.min_evidence
-    pixels, marks = np.flatnonzero(bands), bands.view(np.uint8)
-    _drop_weak_pieces(marks, pixels, confidence, evidence, least)
-    return np.asarray(pixels[marks.take(pixels) > 0])
+    marks = bands.view(np.uint8)
+    # With a bare border, every candidate has eight neighbours.
+    marks[0] = marks[-1] = marks[:, 0] = marks[:, -1] = 0
+    return _strong_pieces(marks, np.flatnonzero(bands), np.ascontiguousarray(confidence), evidence, least)

@@ -12,6 +12,7 @@ from occam.shared.stack import Stack
 SOFTEST = 3.3
 """A `softness` above this is out of focus: that is a Gaussian blur of about 2 px."""
 
+_CLEARLY_SHARP = 2.7
 _SHRINK, _HALF_PATCH = 4, 10
 _PATCHES, _FEWEST_PATCHES = 12, 2
 # How far a shadow must stand out, however soft: as a share of the light, and in standard deviations of the noise.
@@ -25,24 +26,41 @@ def _peaks(plane: np.ndarray, least: float) -> np.ndarray:
     detail = np.abs(cv2.GaussianBlur(plane, (0, 0), 0.8) - cv2.GaussianBlur(plane, (0, 0), 3))
     margin = _HALF_PATCH // _SHRINK + 2
     inner = detail[margin:-margin, margin:-margin]
-    y, x = np.nonzero((inner > least) & (inner >= cv2.dilate(inner, np.ones((3, 3), np.uint8))))
+    peaks = np.flatnonzero((inner > least) & (inner >= cv2.dilate(inner, np.ones((3, 3), np.uint8))))
+    y, x = np.divmod(peaks, inner.shape[1])
     best = np.argsort(-inner[y, x])[:_PATCHES]
-    return (np.column_stack([x[best], y[best]]) + margin) * _SHRINK + _SHRINK // 2
+    return np.asarray((np.column_stack([x[best], y[best]]) + margin) * _SHRINK + _SHRINK // 2)
 
 
 @fastmath_kernel
-def _structure(frames: np.ndarray, ring: np.ndarray, x: int, y: int) -> np.ndarray:
-    """About a pixel, the frames' summed square change across 1, 2 and 4 px, along x and y."""
-    sums = np.zeros(3)
-    for frame in ring:
-        for index, lag in enumerate((1, 2, 4)):
-            back, on = lag // 2, lag - lag // 2
-            for row in range(y - _HALF_PATCH, y + _HALF_PATCH):
-                for column in range(x - _HALF_PATCH, x + _HALF_PATCH):
-                    across = np.float32(frames[frame, row, column + on]) - np.float32(frames[frame, row, column - back])
-                    down = np.float32(frames[frame, row + on, column]) - np.float32(frames[frame, row - back, column])
-                    sums[index] += across**2 + down**2
+def _structures(frames: np.ndarray, ring: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """About each place (x, y), the frames' summed square change across 1, 2 and 4 px, along x and y."""
+    side, stride = 2 * _HALF_PATCH, 2 * _HALF_PATCH + 4
+    sums, patch, inside = np.zeros((3, len(places))), np.empty(stride**2, np.float32), np.zeros(stride**2, np.float32)
+    inside.reshape(stride, stride)[:side, :side] = 1
+    for place in range(len(places)):
+        left, top = places[place, 0] - stride // 2, places[place, 1] - stride // 2
+        for frame in ring:
+            for y in range(stride):
+                for x in range(stride):
+                    patch[y * stride + x] = frames[frame, top + y, np.uint64(left + x)]
+            # The patch is one flat row, so that the loop is long and plain.
+            for index, lag in enumerate((1, 2, 4)):
+                back, on, total = 2 - lag // 2, 2 + lag - lag // 2, np.float32(0)
+                before, after = patch[2 * stride + back :], patch[2 * stride + on :]
+                above, below = patch[back * stride + 2 :], patch[on * stride + 2 :]
+                for at in range(side * stride - 4):
+                    across, down = after[at] - before[at], below[at] - above[at]
+                    total += inside[at] * (across * across + down * down)
+                sums[index, place] += total
     return sums
+
+
+def _softness_at(stack: Stack, ring: list[int], places: np.ndarray) -> float:
+    one, two, four = _structures(stack.frames, np.array(ring), places)
+    growths = np.sort(((four - two) / np.maximum(two - one, 1e-9))[four > 1.25 * one])
+    ranks = np.arange(len(growths))
+    return float(np.interp(0.3 * ranks[-1], ranks, growths)) if len(growths) >= _FEWEST_PATCHES else math.nan
 
 
 def softness(stack: Stack, ring: list[int]) -> float:
@@ -53,15 +71,20 @@ def softness(stack: Stack, ring: list[int]) -> float:
     """
     if min(stack.shape) < 8 * _HALF_PATCH:
         return math.nan
-    dark, *frames = (resize(each, 1 / _SHRINK).astype(np.float32) for each in (stack.dark, *stack.frames[ring]))
+    pictures = stack.dark, *(stack.frames[index] for index in ring)
+    dark, *frames = (resize(each, 1 / _SHRINK).astype(np.float32) for each in pictures)
     light = np.log(np.maximum(np.array(frames) - dark, 0) + np.float32(stack.white / 16))
     usual = light.mean(axis=0)
     noise = float(np.abs(np.diff(light[0] - usual)).mean()) / 4
     own = (_peaks(each - usual, max(_FAINTEST_SHADOW, _DEVIATIONS * noise)) for each in light)
     if len(places := np.vstack(list(own))) < _FEWEST_PATCHES:
         places = _peaks(usual, _FAINTEST_MARK)
-    sums = np.array([_structure(stack.frames, np.array(ring), x, y) for x, y in places.tolist()]).reshape(-1, 3)
-    one, two, four = sums[sums[:, 2] > 1.25 * sums[:, 0]].T
-    return (
-        float(np.quantile((four - two) / np.maximum(two - one, 1e-9), 0.3)) if len(one) >= _FEWEST_PATCHES else math.nan
-    )
+    return _softness_at(stack, ring, places)
+
+
+def is_blurred(stack: Stack, ring: list[int], points: np.ndarray) -> bool:
+    """Whether a stack is out of focus. Clearly sharp edges at some (N, 2) contour points save a search for shadows."""
+    margin = _HALF_PATCH + 2
+    places = points[:: len(points) // _PATCHES + 1].astype(np.int64)
+    places = places[((places >= margin) & (places < np.subtract(stack.shape[::-1], margin))).all(axis=1)]
+    return not _softness_at(stack, ring, places) < _CLEARLY_SHARP and softness(stack, ring) > SOFTEST

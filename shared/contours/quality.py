@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from occam.shared.contours.chains import Contours
-from occam.shared.contours.focus import SOFTEST, softness
+from occam.shared.contours.focus import is_blurred
 from occam.shared.contours.photometry import Photometry
 from occam.shared.contours.wiring import Miswiring, check_wiring
 from occam.shared.image import white_level
@@ -73,6 +73,6 @@ def quality_flags(
     advice |= _wiring_flags(stack, check_wiring(stack, photometry, contours, reduction))
     if (moved and "swapped" not in advice) or any(differ(own[0], later) for own in stack.visible for later in own[1:]):
         advice["motion"] = "something moved between frames, so some contours are false: hold rig and scene still"
-    if not sharp and softness(stack, photometry.rings[0]) > SOFTEST:
+    if not sharp and is_blurred(stack, photometry.rings[0], contours.points // reduction):
         advice["blurred"] = "the picture is out of focus: focus the lens on the objects, and check that it is clean"
     return advice

@@ -39,15 +39,16 @@ def _corners(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndar
     height, width = first.shape[0] - 2 * _MARGIN, first.shape[1] - 2 * _MARGIN
     step, rows, columns = max(min(height, width) // 110, 2), 15, 20
     best, corners = np.zeros(rows * columns, np.int64), np.full((rows * columns, 2), _MARGIN)
+    column_of = np.arange(width) * columns // width
     for y in range(_MARGIN, _MARGIN + height, step):
-        for x in range(_MARGIN + y // step % step, _MARGIN + width, step):
-            own = np.int64(max(first[y, x], second[y, x]))
-            contrast = abs(own - max(first[y, x + 2], second[y, x + 2])) + abs(
-                own - max(first[y + 2, x], second[y + 2, x])
-            )
-            cell = (y - _MARGIN) * rows // height * columns + (x - _MARGIN) * columns // width
+        row, one, other = (y - _MARGIN) * rows // height * columns, first[y], second[y]
+        for at in range(y // step % step, width, step):
+            x, beside = np.uint64(_MARGIN + at), np.uint64(_MARGIN + at + 2)
+            own, cell = np.int64(max(one[x], other[x])), np.uint64(row + column_of[np.uint64(at)])
+            contrast = abs(own - max(one[beside], other[beside])) + abs(own - max(first[y + 2, x], second[y + 2, x]))
             if contrast > best[cell]:
-                best[cell], corners[cell, 0], corners[cell, 1] = contrast, x + 1 - _PATCH // 2, y + 1 - _PATCH // 2
+                best[cell] = contrast
+                corners[cell, 0], corners[cell, 1] = _MARGIN + at + 1 - _PATCH // 2, y + 1 - _PATCH // 2
     return corners[best > 0], best[best > 0]
 
 

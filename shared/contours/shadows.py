@@ -25,7 +25,8 @@ BORDER = 2
 """So many pixels along each side of the picture have no confidence."""
 
 _WIDTH, _HEIGHT = 64, 32
-_AREA = _WIDTH * _HEIGHT
+# Loops run over whole rows, into a tile's padding if need be: the odd pixels at a loop's end would cost as much again.
+_AREA, _INNER = _WIDTH * _HEIGHT, _WIDTH * (_HEIGHT - 2)
 # What stands for 1 in each fixed-point quantity.
 _WHITE, _SHADE, _DIRECTION, _DROP = 1 << 15, 1 << 8, 1 << 4, 1 << 11
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -105,7 +106,7 @@ def _add_drops(
     x, y, share_x, share_y = towards[0], towards[1], towards[2], towards[3]
     # Sobel's operator, turned to face away from the flash.
     falling, rising, across, down = x + y, x - y, x + x, y + y
-    for at in range(_AREA - 2 * _WIDTH - 2):
+    for at in range(_INNER):
         corners = falling * np.int16(lit[at] - lit[at + 2 * _WIDTH + 2])
         corners += rising * np.int16(lit[at + 2 * _WIDTH] - lit[at + 2])
         sides = across * np.int16(lit[at + _WIDTH] - lit[at + _WIDTH + 2])
@@ -127,17 +128,19 @@ def _add_balance(shade: np.ndarray, towards: np.ndarray, balance_x: np.ndarray, 
 
 @fastmath_kernel
 def _sobel(tile: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> None:
-    for at in range(_AREA - 2 * _WIDTH - 2):
+    for at in range(_INNER):
         falling, rising = tile[at + 2 * _WIDTH + 2] - tile[at], tile[at + 2] - tile[at + 2 * _WIDTH]
-        along_x[at + _WIDTH + 1] = falling + rising + 2 * (tile[at + _WIDTH + 2] - tile[at + _WIDTH])
-        along_y[at + _WIDTH + 1] = falling - rising + 2 * (tile[at + 2 * _WIDTH + 1] - tile[at + 1])
+        along_x[at + _WIDTH + 1] = np.int16(falling + rising) + 2 * np.int16(tile[at + _WIDTH + 2] - tile[at + _WIDTH])
+    for at in range(_INNER):
+        falling, rising = tile[at + 2 * _WIDTH + 2] - tile[at], tile[at + 2] - tile[at + 2 * _WIDTH]
+        along_y[at + _WIDTH + 1] = np.int16(falling - rising) + 2 * np.int16(tile[at + 2 * _WIDTH + 1] - tile[at + 1])
 
 
 @fastmath_kernel
 def _smooth(tile: np.ndarray, spare: np.ndarray) -> None:
-    for at in range(_AREA - 2):
+    for at in range(_AREA):
         spare[at + 1] = np.int16(tile[at] + 2 * tile[at + 1] + tile[at + 2]) >> 2
-    for at in range(_AREA - 2 * _WIDTH):
+    for at in range(_INNER):
         tile[at + _WIDTH] = np.int16(spare[at] + 2 * spare[at + _WIDTH] + spare[at + 2 * _WIDTH] + 3) >> 2
 
 
@@ -223,7 +226,7 @@ def _count_above(sure: np.ndarray, inside: np.ndarray, least: np.uint8) -> np.in
 def _count_changes(balance_x: np.ndarray, balance_y: np.ndarray, doubt: np.ndarray, inside: np.ndarray) -> np.int16:
     """How many pixels have a change of balance about them that noise does not explain."""
     count = np.int16(0)
-    for at in range(_AREA - 2 * _WIDTH - 2):
+    for at in range(_INNER):
         left, right, up, down, own = at + _WIDTH, at + _WIDTH + 2, at + 1, at + 2 * _WIDTH + 1, at + _WIDTH + 1
         across = np.int16(abs(np.int16(balance_x[right] - balance_x[left])))
         across = np.int16(across + np.int16(abs(np.int16(balance_y[right] - balance_y[left]))))
@@ -274,8 +277,11 @@ def _scan(frames: np.ndarray, ambient: np.ndarray, plan: _Plan, confidence: np.n
                     _load(frames[plan.order[at]], corner, width, dark, lit[at - ends[ring]])
                     _light(lit[at - ends[ring]], plan.stretch, plan.gains[at], full)
                 _scales(full, dark, plan.noise, scale, doubt if plan.smooth and not ring else spare)
-                for tile in (own_x, own_y, balance[0], balance[1]):
-                    _clear(tile)
+                _clear(own_x)
+                _clear(own_y)
+                if with_gloss:
+                    _clear(balance[0])
+                    _clear(balance[1])
                 for at in range(ends[ring], ends[ring + 1]):
                     _add_drops(lit[at - ends[ring]], full, scale, plan.towards[at], own_x, own_y)
                     if with_gloss:
@@ -290,6 +296,8 @@ def _scan(frames: np.ndarray, ambient: np.ndarray, plan: _Plan, confidence: np.n
                     _join(sum_x, sum_y, wider_x, wider_y, plan.leeways[ring], plan.wider_share)
                 else:
                     _confide(sum_x, sum_y, seen, doubt, plan.unit, sure)
+                    if len(ends) == 2:
+                        break
                     hints = _count_above(sure, inside, np.uint8(plan.least_worth_a_look))
                     if with_gloss and hints < _WORTH_A_LOOK:
                         hints += 4 * _count_changes(balance[0], balance[1], doubt, inside)

@@ -28,7 +28,7 @@ _REMOVABLE, _BRANCHES = _neighbourhood_tables()
 def _neighbours(line: np.ndarray, at: int, steps: np.ndarray) -> int:
     code = 0
     for step in range(8):
-        code |= (line[at + steps[step]] != 0) << step
+        code |= (line[np.uint64(at + steps[step])] != 0) << step
     return code
 
 
@@ -38,7 +38,7 @@ def _thin(line: np.ndarray, weakest_first: np.ndarray, steps: np.ndarray) -> Non
     while changed:
         changed = False
         for at in weakest_first:
-            if line[at] and _REMOVABLE[_neighbours(line, at, steps)]:
+            if line[np.uint64(at)] and _REMOVABLE[np.uint8(_neighbours(line, at, steps))]:
                 line[at] = 0
                 changed = True
 
@@ -54,7 +54,7 @@ def _walk(line: np.ndarray, at: int, steps: np.ndarray, path: np.ndarray) -> tup
             return length, True
         # Sides before corners, or a corner would be cut and its pixel left behind.
         for step in (0, 2, 4, 6, 1, 3, 5, 7):
-            if line[at + steps[step]] == 1:
+            if line[np.uint64(at + steps[step])] == 1:
                 at += steps[step]
                 break
         else:
@@ -82,8 +82,9 @@ def _chains(line: np.ndarray, pixels: np.ndarray, steps: np.ndarray) -> tuple[np
             if line[at] != 1:
                 continue
             start = attempt == 2 or _BRANCHES[_neighbours(line, at, steps)] == 1
-            for step in steps:
-                start |= attempt == 1 and line[at + step] == 2
+            if attempt == 1:
+                for step in steps:
+                    start |= line[np.uint64(at + step)] == 2
             if start:
                 starts[count + 1] = starts[count] + _walk(line, at, steps, path[starts[count] :])[0]
                 count += 1

@@ -28,42 +28,43 @@ _FEWEST_POINTS, _EXACT_COSINE = 24, 0.9
 def _grid(frames: np.ndarray, ring: np.ndarray) -> np.ndarray:
     """A ring's pixels on a coarse grid, as (flashes, blocks, samples)."""
     (height, width), side = frames.shape[1:], _BLOCKS * _SAMPLES
-    levels = np.empty((len(ring), _BLOCKS**2, _SAMPLES**2), np.float32)
+    levels = np.empty((len(ring), _BLOCKS, _BLOCKS, _SAMPLES, _SAMPLES), np.float32)
+    columns = ((2 * np.arange(side) + 1) * width // (2 * side)).astype(np.uint32).reshape(_BLOCKS, _SAMPLES)
     for led, frame in enumerate(ring):
         for row in range(side):
-            line = frames[frame, (2 * row + 1) * height // (2 * side)]
-            for column in range(side):
-                block = row // _SAMPLES * _BLOCKS + column // _SAMPLES
-                levels[led, block, row % _SAMPLES * _SAMPLES + column % _SAMPLES] = line[
-                    (2 * column + 1) * width // (2 * side)
-                ]
-    return levels
+            y = (2 * row + 1) * height // (2 * side)
+            for block in range(_BLOCKS):
+                for at in range(_SAMPLES):
+                    levels[led, row // _SAMPLES, block, row % _SAMPLES, at] = frames[frame, y, columns[block, at]]
+    return levels.reshape(len(ring), _BLOCKS**2, _SAMPLES**2)
 
 
 @fastmath_kernel
 def _profiles(frames: np.ndarray, ring: np.ndarray, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """A ring's pixels along lines across the contours, as (flashes, points, places)."""
+    """A ring's pixels along lines across the contours, as (flashes, places, points)."""
     height, width = frames.shape[1:]
-    levels = np.empty((len(ring), len(points), 2 * _REACH + 1), np.float32)
+    levels = np.empty((len(ring), 2 * _REACH + 1, len(points)), np.float32)
     for at in range(len(points)):
         for place in range(2 * _REACH + 1):
             x = min(max(int(points[at, 0] + (place - _REACH) * normals[at, 0] + 0.5), 0), width - 1)
             y = min(max(int(points[at, 1] + (place - _REACH) * normals[at, 1] + 0.5), 0), height - 1)
             for led, frame in enumerate(ring):
-                levels[led, at, place] = frames[frame, y, x]
+                levels[led, place, at] = frames[frame, y, x]
     return levels
 
 
 @fastmath_kernel
-def _are_alike(grid: np.ndarray, profiles: np.ndarray, first: int, second: int, noise: tuple[float, float]) -> bool:
-    """Whether two frames differ by noise and overall brightness alone.
+def _are_alike(
+    grid: np.ndarray, profiles: np.ndarray, first: int, second: int, gain: float, noise: tuple[float, float]
+) -> bool:
+    """Whether two frames differ by noise alone, once the second is multiplied by `gain`.
 
     Even a bare table differs by more, since each LED lights its own side of it a little better.
     """
-    gain, unevenness, outliers = grid[first].sum() / max(grid[second].sum(), 1), 0.0, 0
+    unevenness, outliers = 0.0, 0
     for levels in (grid, profiles):
         for block in range(levels.shape[1]):
-            total = square = np.float32(0)
+            total = square = 0.0
             for at in range(levels.shape[2]):
                 own = levels[first, block, at]
                 step = own - gain * levels[second, block, at]
@@ -71,68 +72,101 @@ def _are_alike(grid: np.ndarray, profiles: np.ndarray, first: int, second: int, 
                 outliers += step * step > 2 * _OUTLIER**2 * (noise[0] + noise[1] * own)
             if levels is grid:
                 unevenness += total**2 / (square - total**2 / levels.shape[2] + 1e-3) / _BLOCKS**2
-    return outliers < _FEWEST_OUTLIERS and unevenness < _LEAST_UNEVENNESS
+            if outliers >= _FEWEST_OUTLIERS or unevenness >= _LEAST_UNEVENNESS:
+                return False
+    return True
 
 
 @fastmath_kernel
-def _shadow_sides(profiles: np.ndarray, gains: np.ndarray, floor: float) -> np.ndarray:
+def _shadow_sides(profiles: np.ndarray, gains: np.ndarray, floor: np.float32) -> np.ndarray:
     """For each flash and point: positive if its shadow starts at an edge of the picture and goes on along the normal.
 
     A shadow has two edges. The one on the object is also an edge in the picture without shadows; the other is not.
     """
-    leds, count, places = profiles.shape
-    sides, full, weights = np.zeros((leds, count), np.float32), np.empty(places, np.float32), np.empty(places - 2)
-    for at in range(count):
-        for place in range(places):
-            full[place] = floor + (profiles[:, at, place] * gains).max()
-        for place in range(places - 2):
-            weights[place] = ((full[place + 2] - full[place]) / (full[place + 2] + full[place])) ** 2
-        weights = (weights - weights.mean()) / (weights.sum() + 0.02)
-        for led in range(leds):
-            lit = (floor + profiles[led, at] * gains[led]) / full
-            for place in range(places - 2):
-                sides[led, at] += weights[place] * (lit[place] - lit[place + 2])
+    leds, places, count = profiles.shape
+    full, weights = np.zeros((places, count), np.float32), np.empty((places - 2, count), np.float32)
+    sides, total = np.zeros((leds, count), np.float32), np.zeros(count, np.float32)
+    for led, place in np.ndindex(leds, places):
+        for at in range(count):
+            full[place, at] = max(full[place, at], floor + profiles[led, place, at] * gains[led])
+    for place in range(places - 2):
+        for at in range(count):
+            contrast = (full[place + 2, at] - full[place, at]) / (full[place + 2, at] + full[place, at])
+            weights[place, at] = contrast * contrast
+            total[at] += contrast * contrast
+    for led, place in np.ndindex(leds, places - 2):
+        for at in range(count):
+            weight = (weights[place, at] - total[at] / np.float32(places - 2)) / (total[at] + np.float32(0.02))
+            before = (floor + profiles[led, place, at] * gains[led]) / full[place, at]
+            after = (floor + profiles[led, place + 2, at] * gains[led]) / full[place + 2, at]
+            sides[led, at] += weight * (before - after)
     return sides
 
 
-@lru_cache(maxsize=8)
-def _mix_ups(count: int) -> np.ndarray:
-    """Orders in which a ring's frames may have been named, as (N, count): two swapped, or all turned or mirrored."""
-    order = np.arange(count)
-    pairs = itertools.combinations(order.tolist(), 2) if count <= _MOST_TO_SWAP else ()
+class _Layout(NamedTuple):
+    """A ring's (N, 2) directions, the pairs of flashes that are `apart`, and the ways in which they may be mixed up.
+
+    Each of the (M, N) `orders` has two swapped, or all turned or mirrored. `reversals` says which turn them half round.
+    """
+
+    directions: np.ndarray
+    apart: list[list[int]]
+    orders: np.ndarray
+    reversals: np.ndarray
+
+
+@lru_cache(maxsize=16)
+def _layout(angles: tuple[float, ...]) -> _Layout:
+    directions, order = unit_vectors(np.array(angles)), np.arange(len(angles))
+    apart = np.argwhere(np.triu(directions @ directions.T < _MOST_COSINE))[:_MOST_PAIRS].tolist()
+    pairs = itertools.combinations(order.tolist(), 2) if len(order) <= _MOST_TO_SWAP else ()
     swaps = [np.where(order == one, other, np.where(order == other, one, order)) for one, other in pairs]
     turns = [np.roll(each, step) for each in (order, order[::-1]) for step in order.tolist()]
-    return np.unique([*swaps, *turns], axis=0)[1:]
+    orders = np.unique([*swaps, *turns], axis=0)[1:]
+    return _Layout(directions, apart, orders, (directions[orders] * directions).sum(axis=2).max(axis=1) < -0.9)
 
 
-def _slopes(grid: np.ndarray) -> np.ndarray:
+@fastmath_kernel
+def _slopes(means: np.ndarray) -> np.ndarray:
     """For each flash, the unit vector (x, y) towards the side of the picture that it lights better than the rest do."""
-    means = np.log(grid.mean(axis=2) + 1)
-    means = (means - means.mean(axis=0)).reshape(-1, _BLOCKS, _BLOCKS)
-    offsets = np.arange(_BLOCKS) - (_BLOCKS - 1) / 2
-    slopes = np.column_stack([means.sum(axis=1) @ offsets, means.sum(axis=2) @ offsets])
-    return np.asarray(slopes / np.maximum(np.hypot(*slopes.T), _LEAST_SLOPE)[:, None])
+    slopes = np.zeros((len(means), 2))
+    for block in range(_BLOCKS**2):
+        levels = np.log(means[:, block] + 1)
+        for led, own in enumerate(levels - levels.mean()):
+            slopes[led, 0] += own * (block % _BLOCKS - (_BLOCKS - 1) / 2)
+            slopes[led, 1] += own * (block // _BLOCKS - (_BLOCKS - 1) / 2)
+    for slope in slopes:
+        slope /= max(np.hypot(slope[0], slope[1]), _LEAST_SLOPE)
+    return slopes
 
 
-def _true_order(grid: np.ndarray, sides: np.ndarray, normals: np.ndarray, directions: np.ndarray) -> np.ndarray | None:
-    """For each frame, the flash that really lit it; None if there is no clear sign that any is not its own."""
-    orders = _mix_ups(len(directions))
-    errors = directions[orders] - directions
-    gains = -errors.reshape(len(orders), -1) @ (sides[:, None] * normals.T).reshape(-1, len(normals))
-    evidence = gains.sum(axis=1) / np.sqrt((gains**2).sum(axis=1) + 1e-3)
-    # LEDs that are aimed askew slope the light too, and all the wrong way if they are aimed inwards.
-    slopes, by_shadows = _slopes(grid), gains.sum(axis=1)
-    by_slope, reversal = (
-        (errors * slopes).sum(axis=(1, 2)),
-        (directions[orders] * directions).sum(axis=2).max(axis=1) < -0.9,
-    )
-    exact = ((directions[orders] * slopes).sum(axis=2) > _EXACT_COSINE).all(axis=1) & ~reversal
-    backed = by_slope > (errors**2).sum(axis=(1, 2)) / 3
-    unbacked = _SURE_IF_FLAT if np.hypot(*slopes.T).max() < 0.9 else np.inf
-    sure = evidence > np.select([exact, backed], [_SURE_IF_EXACT, _SURE_IF_BACKED], unbacked)
-    if not sure.any():
-        return None
-    return np.asarray(orders[np.where(sure, by_slope + 4 * by_shadows / np.abs(by_shadows).max(), -np.inf).argmax()])
+@fastmath_kernel
+def _true_order(
+    directions: np.ndarray,
+    orders: np.ndarray,
+    reversals: np.ndarray,
+    slopes: np.ndarray,
+    sides: np.ndarray,
+    normals: np.ndarray,
+) -> int:
+    """Which of the orders has the flash that really lit each frame; -1 if there is no clear sign of a mix-up."""
+    by_slope, by_shadows, sure = np.zeros(len(orders)), np.zeros(len(orders)), np.zeros(len(orders), np.bool_)
+    unbacked = _SURE_IF_FLAT if np.hypot(slopes[:, 0], slopes[:, 1]).max() < 0.9 else 1e30
+    for index, order in enumerate(orders):
+        # LEDs that are aimed askew slope the light too, and all the wrong way if they are aimed inwards.
+        gains, exact, square = np.zeros(len(normals)), not reversals[index], 0.0
+        for led, true in enumerate(order):
+            x, y = directions[true, 0] - directions[led, 0], directions[true, 1] - directions[led, 1]
+            by_slope[index] += x * slopes[led, 0] + y * slopes[led, 1]
+            square += x * x + y * y
+            exact &= directions[true, 0] * slopes[led, 0] + directions[true, 1] * slopes[led, 1] > _EXACT_COSINE
+            for at in range(len(normals)):
+                gains[at] -= sides[led, at] * (x * normals[at, 0] + y * normals[at, 1])
+        by_shadows[index] = gains.sum()
+        needed = _SURE_IF_EXACT if exact else _SURE_IF_BACKED if by_slope[index] > square / 3 else unbacked
+        sure[index] = by_shadows[index] / np.sqrt((gains**2).sum() + 1e-3) > needed
+    ranks = np.where(sure, by_slope + 4 * by_shadows / np.abs(by_shadows).max(), -1e30)
+    return int(ranks.argmax()) if sure.any() else -1
 
 
 class Miswiring(NamedTuple):
@@ -148,15 +182,20 @@ def check_wiring(stack: Stack, photometry: Photometry, contours: Contours, reduc
     tangents, points = contours.tangents[::step].astype(np.float32), contours.points[::step] // reduction
     normals = tangents[:, ::-1] * np.array([1, -1], np.float32) / np.maximum(np.hypot(*tangents.T), 1)[:, None]
     for ring in photometry.rings if min(stack.shape) >= _BLOCKS * _SAMPLES else ():
-        own, directions = np.array(ring), unit_vectors(np.array([stack.flashes[index].angle for index in ring]))
+        own, layout = np.array(ring), _layout(tuple(stack.flashes[index].angle for index in ring))
         grid, profiles = _grid(stack.frames, own), _profiles(stack.frames, own, points, normals)
-        apart = np.argwhere(np.triu(directions @ directions.T < _MOST_COSINE))[:_MOST_PAIRS].tolist()
-        found.alike.extend((ring[a], ring[b]) for a, b in apart if _are_alike(grid, profiles, a, b, photometry.noise))
+        means = grid.mean(axis=2)
+        levels = means.sum(axis=1).tolist()
+        found.alike.extend(
+            (ring[a], ring[b])
+            for a, b in layout.apart
+            if _are_alike(grid, profiles, a, b, levels[a] / max(levels[b], 0.01), photometry.noise)
+        )
         # A wider ring's shadows come away from thin objects, and then have no edge on them.
         if ring is photometry.rings[0] and len(points) >= _FEWEST_POINTS and not found.alike:
-            sides = _shadow_sides(profiles, photometry.gains[own], stack.white / 32)
-            if (order := _true_order(grid, sides, normals, directions)) is not None:
-                found.misnamed.extend(
-                    (index, ring[true]) for index, true in zip(ring, order, strict=True) if index != ring[true]
-                )
+            sides = _shadow_sides(profiles, photometry.gains[own], np.float32(stack.white / 32))
+            best = _true_order(layout.directions, layout.orders, layout.reversals, _slopes(means), sides, normals)
+            if best >= 0:
+                order = zip(ring, layout.orders[best], strict=True)
+                found.misnamed.extend((index, ring[true]) for index, true in order if index != ring[true])
     return found
