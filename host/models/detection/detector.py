@@ -22,6 +22,7 @@ from occam.host.models.detection.rigid import RigidSearcher
 from occam.host.models.detection.search import PoseRange, PoseSearcher, usual_scales
 from occam.host.models.detection.settings import CascadeSettings, DetectorSettings
 from occam.host.models.detection.two_stage import TwoStageSearcher
+from occam.host.models.detection.veto import ShapeVeto
 from occam.host.models.file import StoredModel
 from occam.host.models.findings import Detection, Detections, Findings, SceneObject, is_blind
 from occam.host.models.model import FindOptions, Role, Span
@@ -41,13 +42,19 @@ _OUTLINE_STEP = 2
 _shared_pyramid: Callable[[Any], EdgePyramid] = lru_cache(maxsize=1)(EdgePyramid)
 
 
+def _scores(peaks: Peaks) -> np.ndarray:
+    """From spreads past the threshold to 0 to 1. Unlike a logistic, this curve does not round high peaks into ties."""
+    return np.asarray(0.5 + 0.5 * peaks.scores / (1 + np.abs(peaks.scores)))
+
+
 class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     """Finds one class, also in cluttered photographs. `train_detector` makes one, and `detect` uses it.
 
     `zoom` brings an object of the trained size to the model's; `box` and `outline` are there, about its centroid. A
     peak whose votes sum to `level` scores one half, and one `spread` higher scores three quarters. If it has
     `points`, which are a rigid part's own edges, the share of those that is seen takes the place of that sum. In a
-    photograph, `gradients` are weighed with the votes. A peak's size is corrected by the factor `enlargement`.
+    photograph, `gradients` are weighed with the votes, and on a rig a `veto` may lower them. A peak's size is corrected
+    by the factor `enlargement`.
     """
 
     role: ClassVar[Role] = Role.DETECT
@@ -72,6 +79,7 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     points: np.ndarray | None = None
     gradients: GradientTemplate | None = None
     enlargement: Annotated[float, Meta(ge=0.5, le=2)] = 1.0
+    veto: ShapeVeto | None = None
 
     def __post_init__(self) -> None:
         for rows in (self.outline, self.outline if self.points is None else self.points):
@@ -133,8 +141,11 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
     def find(self, pyramid: EdgePyramid, within: PoseRange, threshold: float) -> list[Detection]:
         """The detections that score at least `threshold`, for poses `within` a range."""
         peaks, is_on_steps = self._peaks(pyramid, within)
-        # Unlike a logistic, this curve does not round high peaks into ties.
-        scores, found = 0.5 + 0.5 * peaks.scores / (1 + np.abs(peaks.scores)), []
+        if self.veto and isinstance(pyramid.sample, Observation):
+            peaks = peaks.select(np.flatnonzero(_scores(peaks) >= threshold))
+            boxes = [self._detection(pose, 0, exact=False).box for pose in peaks.poses]
+            peaks = Peaks(peaks.poses, peaks.scores - self.veto.penalties(pyramid.sample.contours, boxes)).best()
+        scores, found = _scores(peaks), []
         fitters: dict[float, OutlineFitter] = {}
         for pose, score in zip(peaks.poses[scores >= threshold], scores[scores >= threshold].tolist(), strict=True):
             if is_on_steps and score >= _WORTH_REFINING:

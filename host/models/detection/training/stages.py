@@ -32,6 +32,7 @@ from occam.host.models.detection.training.paper import PaperStrategy
 from occam.host.models.detection.training.rigid_part import RigidPart, learn_rigid_part, outline_of
 from occam.host.models.detection.training.second_stage import fit_gradient_template, sized_by_masks
 from occam.host.models.detection.training.strategy import PosedObject, Strategy
+from occam.host.models.detection.veto import ShapeVeto
 from occam.shared.compute.threads import one_thread_each
 from occam.shared.compute.workers import Progress, in_parallel, silent
 from occam.shared.errors import OccamError
@@ -265,6 +266,13 @@ def fit_detector(
         # By the first stage, objects are five spreads above the backgrounds.
         gap = 5 * settings.template
         gradients = fit_gradient_template(trained.searcher, trained.objects, photographs, gap, strategy.random)
+    veto = None
+    if sided and not rigid:
+        shown, others = (
+            [each.contours for each in samples if isinstance(each, Observation)]
+            for samples in ([each.sample for each in objects], backgrounds)
+        )
+        veto = ShapeVeto.fit(shown, others, strategy.random, any_way_up=alignment.any_way_up)
     taught = detector(
         trained.searcher.ensemble,
         rigid=bool(rigid),
@@ -274,6 +282,7 @@ def fit_detector(
         training=counts,
         template=trained.template,
         gradients=gradients,
+        veto=veto,
     )
     return sized_by_masks(taught, known) if gradients and unsegmented and not rigid else taught
 
