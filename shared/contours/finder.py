@@ -123,7 +123,9 @@ def drawn_contours(lines: np.ndarray) -> Contours:
 
 def canny(picture: np.ndarray, settings: CannySettings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Canny's edges of an (H, W) uint8 picture as bool, and its int16 gradient along x and along y."""
-    smooth = cv2.GaussianBlur(picture, (0, 0), settings.blur)
+    # Two deviations each way take half the time of OpenCV's three.
+    side = 2 * math.ceil(2 * settings.blur) + 1
+    smooth = cv2.GaussianBlur(picture, (side, side), settings.blur)
     along_x, along_y = cv2.spatialGradient(smooth)
     return canny_edges(along_x, along_y, settings.low, settings.high), along_x, along_y
 

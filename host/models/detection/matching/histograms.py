@@ -19,6 +19,7 @@ UNIT = 128
 
 # Small enough for a tile's sum to fit in 16 bits.
 _GAIN = 24
+_BAND = 4
 _COS, _SIN = (
     np.rint(_GAIN * part(np.arange(-1, _HALF + 1) * np.pi / _HALF)).astype(np.int16) for part in (np.cos, np.sin)
 )
@@ -44,7 +45,7 @@ def _shares(right: np.ndarray, down: np.ndarray, way: int, forwards: np.ndarray,
 @fastmath_kernel
 def _tiles(padded: np.ndarray) -> np.ndarray:
     rows, columns = (padded.shape[0] - 2) // TILE, (padded.shape[1] - 2) // TILE
-    width, tiles = columns * TILE, np.empty((rows, _BINS, columns), np.float32)
+    width, tiles = columns * TILE, np.empty((rows, _BINS, columns), np.uint16)
     gradient, shares = np.empty((2, TILE * width), np.int16), np.empty((2, TILE * width), np.int16)
     # Each word is a row of a tile.
     words = shares.view(np.uint64)
@@ -61,39 +62,45 @@ def _tiles(padded: np.ndarray) -> np.ndarray:
                 for column in range(columns):
                     total = own[column] + second[column] + third[column] + fourth[column]
                     total += total >> np.uint64(32)
-                    out[column] = np.float32(np.int32((total + (total >> np.uint64(16))) & np.uint64(0xFFFF)))
+                    out[column] = total + (total >> np.uint64(16))
     return tiles
 
 
 def tiles_of(picture: np.ndarray, margin: int = MARGIN) -> np.ndarray:
-    """The histograms of an (H, W) uint8 picture that is reflected for `margin` px, as rows x 16 x columns."""
+    """The histograms of an (H, W) uint8 picture reflected for `margin` px, as rows x 16 x columns of uint16."""
     side = margin + 1
-    return _tiles(cv2.copyMakeBorder(cv2.LUT(picture, _GAMMA), side, side, side, side, cv2.BORDER_REFLECT_101))
+    padded = cv2.copyMakeBorder(picture, side, side, side, side, cv2.BORDER_REFLECT_101)
+    return _tiles(cv2.LUT(padded, _GAMMA, padded))
 
 
 @fastmath_kernel
-def _pooled(lines: np.ndarray, pitch: float) -> np.ndarray:
-    """Rows that are `pitch` apart, each a mean of the given ones whose weights fall to nothing at its neighbours."""
-    pooled = np.zeros((int(len(lines) / pitch + 0.5), lines.shape[1]), np.float32)
+def _pool(lines: np.ndarray, pitch: float, first: int, pooled: np.ndarray) -> None:
+    """Rows that are `pitch` apart, from the `first`: means of the lines, whose weights fall to 0 at the neighbours."""
+    pooled.fill(0)
     for row in range(len(pooled)):
-        middle, target = (row + 0.5) * pitch - 0.5, pooled[row]
+        middle = (first + row + 0.5) * pitch - 0.5
         for y in range(max(int(middle - pitch + 1), 0), min(int(middle + pitch) + 1, len(lines))):
-            weight, source = np.float32(max(1 - abs(y - middle) / pitch, 0) / pitch), lines[y]
-            for at in range(len(target)):
-                target[at] += weight * source[at]
-    return pooled
+            weight = np.float32(max(1 - abs(y - middle) / pitch, 0) / pitch)
+            for at in range(lines.shape[1]):
+                pooled[row, at] += weight * np.float32(lines[np.uint64(y), at])
 
 
 @fastmath_kernel
-def _transposed(lines: np.ndarray) -> np.ndarray:
-    out = np.empty((lines.shape[1], len(lines)), np.float32)
-    for first in range(0, len(lines), _BINS):
-        block = lines[first : first + _BINS]
-        for x in range(len(out)):
-            target = out[x, first:]
-            for y in range(_BINS):
-                target[y] = block[y, x]
-    return out
+def _pooled(tiles: np.ndarray, pitch: float) -> np.ndarray:
+    """The cells' histograms, as bands x columns x the band's rows x 16. A band stays in the cache until it is done."""
+    width, rows, columns = tiles.shape[2], int(len(tiles) / pitch + 0.5), int(tiles.shape[2] / pitch + 0.5)
+    cells = np.empty((-(-rows // _BAND), columns, _BAND * _BINS), np.float32)
+    down, turned = np.empty((_BAND, _BINS * width), np.float32), np.empty((width, _BAND * _BINS), np.float32)
+    lines, by_way = tiles.reshape(len(tiles), _BINS * width), down.reshape(_BAND * _BINS, width)
+    for band in range(len(cells)):
+        _pool(lines, pitch, band * _BAND, down)
+        # Pooling vectorises only across rows, so the columns are made rows in their turn.
+        for row in range(_BAND):
+            for x in range(width):
+                for way in range(_BINS):
+                    turned[x, row * _BINS + way] = by_way[row * _BINS + way, x]
+        _pool(turned, pitch, 0, cells[band])
+    return cells.reshape(len(cells), columns, _BAND, _BINS)
 
 
 @fastmath_kernel
@@ -102,37 +109,38 @@ def cells_of(tiles: np.ndarray, pitch: float) -> np.ndarray:
 
     They are rows x columns x 24 of int16, in which `UNIT` stands for 1.
     """
-    # Pooling vectorises only across rows, so the columns are made rows in their turn.
-    down = _pooled(tiles.reshape(len(tiles), _BINS * tiles.shape[2]), pitch)
-    across = _pooled(_transposed(down.reshape(len(down) * _BINS, tiles.shape[2])), pitch)
-    rows, columns = len(down), len(across)
-    signed = across.reshape(columns, rows, _BINS)
-    features, energy = np.empty((rows, columns, FEATURES), np.float32), np.empty((rows + 2, columns + 2), np.float32)
+    signed = _pooled(tiles, pitch)
+    rows, columns = int(len(tiles) / pitch + 0.5), signed.shape[1]
+    energy, whole = np.empty((rows + 2, columns + 2), np.float32), np.empty((rows, columns * FEATURES), np.int16)
     for row in range(rows):
+        own, line = signed[row // _BAND], row % _BAND
         for column in range(columns):
             total = np.float32(0)
             for way in range(_HALF):
-                total += (signed[column, row, way] + signed[column, row, way + _HALF]) ** 2
+                total += (own[column, line, way] + own[column, line, way + _HALF]) ** 2
             energy[row + 1, column + 1] = total
         energy[row + 1, 0], energy[row + 1, -1] = energy[row + 1, 1], energy[row + 1, -2]
     for column in range(columns + 2):
         energy[0, column], energy[-1, column] = energy[1, column], energy[-2, column]
+    gains, features = np.empty(columns, np.float32), np.empty(columns * FEATURES, np.float32)
     for row in range(rows):
+        own, line = signed[row // _BAND], row % _BAND
         for column in range(columns):
             total = _FAINTEST
             for y in range(3):
                 for x in range(3):
                     total += energy[row + y, column + x]
-            gain = np.float32(3) / np.sqrt(total)
+            gains[column] = np.float32(3) / np.sqrt(total)
+        for column in range(columns):
+            gain = gains[column]
             for way in range(_HALF):
-                one, other = signed[column, row, way] * gain, signed[column, row, way + _HALF] * gain
-                features[row, column, way] = one + other
-                features[row, column, way + _HALF] = one * np.float32(0.5)
-                features[row, column, way + _BINS] = other * np.float32(0.5)
-    flat, whole = features.ravel(), np.empty(features.size, np.int16)
-    for at in range(len(flat)):
-        whole[at] = np.int32(np.sqrt(min(flat[at], _STRONGEST)) * np.float32(UNIT) + np.float32(0.5))
-    return whole.reshape(features.shape)
+                one, other = own[column, line, way] * gain, own[column, line, way + _HALF] * gain
+                features[column * FEATURES + way] = one + other
+                features[column * FEATURES + way + _HALF] = one * np.float32(0.5)
+                features[column * FEATURES + way + _BINS] = other * np.float32(0.5)
+        for at in range(len(features)):
+            whole[row, at] = np.int32(np.sqrt(min(features[at], _STRONGEST)) * np.float32(UNIT) + np.float32(0.5))
+    return whole.reshape(rows, columns, FEATURES)
 
 
 def mirrored(features: np.ndarray) -> np.ndarray:

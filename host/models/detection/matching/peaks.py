@@ -55,8 +55,8 @@ def find_peaks(confidence: np.ndarray, step: int, smoothing: float) -> tuple[np.
 
 
 @fastmath_kernel
-def _covered(pose: np.ndarray, other: np.ndarray, box: Box) -> float:
-    """The share of one pose's box that lies in another's, by a grid of points."""
+def _share_within(pose: np.ndarray, other: np.ndarray, box: Box) -> float:
+    """By a grid of points."""
     left, top, width, height = box
     turn, back = math.radians(pose[ANGLE]), math.radians(other[ANGLE])
     cos, sin = pose[SCALE] * math.cos(turn), pose[SCALE] * math.sin(turn)
@@ -72,16 +72,22 @@ def _covered(pose: np.ndarray, other: np.ndarray, box: Box) -> float:
 
 
 @fastmath_kernel
+def _covered(poses: np.ndarray, one: int, other: int, box: Box) -> float:
+    """The share of one pose's box that lies in another's. Most pairs are far apart, and are settled at once."""
+    apart = max(abs(poses[one, X] - poses[other, X]), abs(poses[one, Y] - poses[other, Y]))
+    is_near = apart < (box[2] + box[3]) * max(poses[one, SCALE], poses[other, SCALE])
+    return _share_within(poses[one], poses[other], box) if is_near else 0.0
+
+
+@fastmath_kernel
 def _suppress(poses: np.ndarray, order: np.ndarray, box: Box, overlap: float, most: int) -> np.ndarray:
-    kept, count, reach = np.empty(most, np.int64), 0, box[2] + box[3]
+    kept, count = np.empty(most, np.int64), 0
     for index in order:
-        pose = poses[index]
         for at in range(count):
-            other = poses[kept[at]]
-            if max(abs(pose[X] - other[X]), abs(pose[Y] - other[Y])) < reach * max(pose[SCALE], other[SCALE]):
-                smaller, larger = (pose, other) if pose[SCALE] < other[SCALE] else (other, pose)
-                if _covered(smaller, larger, box) >= overlap:
-                    break
+            other = kept[at]
+            smaller, larger = (index, other) if poses[index, SCALE] < poses[other, SCALE] else (other, index)
+            if _covered(poses, smaller, larger, box) >= max(overlap, 1 / _GRID**2):
+                break
         else:
             kept[count] = index
             count += 1
@@ -100,13 +106,11 @@ def suppress(peaks: Peaks, box: Box, overlap: float, most: int) -> Peaks:
 
 @fastmath_kernel
 def _discounted(poses: np.ndarray, scores: np.ndarray, box: Box) -> np.ndarray:
-    lowered, reach = scores.copy(), box[2] + box[3]
-    for index, pose in enumerate(poses):
+    lowered = scores.copy()
+    for index in range(len(poses)):
         for at in range(index):
-            other = poses[at]
-            if max(abs(pose[X] - other[X]), abs(pose[Y] - other[Y])) < reach * max(pose[SCALE], other[SCALE]):
-                lead = scores[at] - scores[index]
-                lowered[index] = min(lowered[index], scores[index] - _covered(pose, other, box) * lead)
+            lead = scores[at] - scores[index]
+            lowered[index] = min(lowered[index], scores[index] - _covered(poses, index, at, box) * lead)
     return lowered
 
 
