@@ -266,10 +266,7 @@ def test_with_its_own_agent_it_answers_a_controller_and_serves_its_page_in_600_m
         card.status_when(lambda status: not status.problems and say("STATUS")[0] == "READY")
         for scene, due in ("bracket+cam", "PASS,2,p1,plates,"), ("chipped", "FAIL,1,p1,plates,bracket: missing"):
             card.rig.set(f"capture.scene={scene}", "capture.exposure_us=4000")
-            print(replies := [",".join(say("TRIGGER,p1")[:5]) for _ in range(4)])
-            # Each scene is new. On one in forty, a shadow beside very dark print is taken for a stranger.
-            assert replies.count(due) >= 3
-            assert all(each == due or each.startswith("FAIL") for each in replies)
+            assert [",".join(say("TRIGGER,p1")[:5]) for _ in range(4)] == [due] * 4
         asked = urllib.request.Request(
             f"http://127.0.0.1:{card.web_port}/metrics", headers={"Authorization": f"Bearer {page.partition('=')[2]}"}
         )

@@ -71,7 +71,8 @@ def _facing(pieces: Sequence[Contours]) -> list[Contours]:
 
 def outline_seen(group: Contours) -> float:
     """Roughly what share of an object's outline these contours are: a whole one ends where it begins."""
-    gap = math.hypot(*group.gap)
+    # It also goes there and back. Two stretches of one line that run opposite ways close no gap.
+    gap = max(math.hypot(*group.gap), 2 * max(box_around(group.points)[2:]) - len(group.points) - 2)
     return len(group.points) / (len(group.points) + 1.5 * max(gap - 3, 0))
 
 
