@@ -31,4 +31,4 @@ if __name__ == "__main__":
     overrides = SettingsOverrides.load(
         folder / "changes", config.settings, config.check_settings, ["capture.mode=command"]
     )
-    service.serve(config, staged_rig(folder), overrides, folder / "rig", math.inf, config_text="")
+    service.serve(config, staged_rig(folder), overrides, folder / "rig", math.inf, config_text="", has_leds=False)

@@ -69,6 +69,17 @@ def _network(given: card.Network, before: card.Network) -> card.Network:
     return msgspec.structs.replace(joined, ssh_key=given.ssh_key or before.ssh_key)
 
 
+def _document(config: Path | None, name: str, port: str, dial: list[DialConfig], *, simulate: bool) -> Any:
+    """The card's configuration: the file's or else the example's, with its comments."""
+    document: Any = tomlkit.parse((read_text(config) if config else example_text()).replace("\r\n", "\n"))
+    document.update(name=name, listen=f"tcp://*:{port}")
+    for camera in [document.setdefault("camera", {}), *document.get("visible", [])] if simulate else ():
+        camera["backend"] = "simulated"
+    if dial:
+        document["dial"] = msgspec.to_builtins(dial)
+    return document
+
+
 def provision_card(
     partition: Path,
     name: str,
@@ -112,13 +123,9 @@ def provision_card(
     # A router may forward the dialled port under another number, which only the pairing knows.
     earlier = None if dial else rigs.paired(state).get(name)
     dial = dial or next((each.address for each in parsed.dial if each.key == own_keys.public), "")
-    document: Any = tomlkit.parse((read_text(config) if config else example_text()).replace("\r\n", "\n"))
-    document.update(name=name, listen=f"tcp://*:{port}")
-    for camera in [document.setdefault("camera", {}), *document.get("visible", [])] if simulate else ():
-        camera["backend"] = "simulated"
-    if dial:
-        others = [each for each in parsed.dial if each.key != own_keys.public]
-        document["dial"] = msgspec.to_builtins([*others, DialConfig(dial, own_keys.public)])
+    others = [each for each in parsed.dial if each.key != own_keys.public]
+    dialled = [*others, DialConfig(dial, own_keys.public)] if dial else []
+    document = _document(config, name, port, dialled, simulate=simulate)
     token = upgrade_token(own_keys, keys.public) if upgrades else None
     hidden = card.Secrets(name, keys.secret, own_keys.public, network, token)
     _write_for_any_editor(partition / card.CONFIG, document)

@@ -41,6 +41,8 @@ class CommandHandler:
         self.idle_because = protocol.STARTING
         self._spool, self._recent, self._state, self._config = spool, recent, state, config
         self._pending: dict[str, Future[Captured | None]] = {}
+        self._unfinished: list[Future[Captured | None]] = []
+        self._keeping_stacks: list[str] = []
         self._started, self._config_file = time.monotonic(), config_text.encode()
         self._upgrades = UpgradeInbox(state, UpgradeFolder.installed())
         self.longest_wait_s = ASKED_EVERY_S if config.signals.pins else math.inf
@@ -94,11 +96,15 @@ class CommandHandler:
     def _enqueue(self, command: protocol.Trigger | protocol.Change) -> None:
         if self.runner is None:
             raise OccamError(self.idle_because)
-        if sum(not outcome.done() for outcome in self._pending.values()) >= _MOST_WAITING_COMMANDS:
+        self._unfinished = [outcome for outcome in self._unfinished if not outcome.done()]
+        if len(self._unfinished) >= _MOST_WAITING_COMMANDS:
             raise OccamError(f"the rig already has {_MOST_WAITING_COMMANDS} commands waiting; try again")
         self._forget_old_commands()
         outcome = self._pending[command.id] = Future()
         outcome.add_done_callback(lambda _: self._spool.on_append())
+        self._unfinished.append(outcome)
+        if isinstance(command, protocol.Trigger) and command.keep_stack:
+            self._keeping_stacks.append(command.id)
         self.runner.triggers.put(PendingCommand(command, outcome))
 
     def _captured(self, command_id: str) -> Captured | None:
@@ -106,12 +112,13 @@ class CommandHandler:
         return outcome.result() if outcome and outcome.done() and not outcome.exception() else None
 
     def _forget_old_commands(self) -> None:
-        for command_id in list(self._pending)[:-_REMEMBERED_COMMANDS]:
-            del self._pending[command_id]
-        with_stacks = [
-            (command_id, kept) for command_id in self._pending if (kept := self._captured(command_id)) and kept.stack
-        ]
+        """A trigger waits for this, so it does not look at every command."""
+        if len(self._pending) > _REMEMBERED_COMMANDS:
+            del self._pending[next(iter(self._pending))]
+        self._keeping_stacks = [command_id for command_id in self._keeping_stacks if command_id in self._pending]
+        with_stacks = [(each, kept) for each in self._keeping_stacks if (kept := self._captured(each))]
         for command_id, kept in with_stacks[:-_KEPT_STACKS]:
+            self._keeping_stacks.remove(command_id)
             self._pending[command_id] = Future()
             self._pending[command_id].set_result(Captured(kept.entry))
 
@@ -161,5 +168,6 @@ class CommandHandler:
             leds=runner.wear.leds if runner else {},
             softness=runner.wear.softness if runner else None,
             config=hashlib.sha256(self._config_file).hexdigest()[:16] if self._config_file else "",
+            upgradable=self._upgrades.folder is not None,
             upgrade=self._upgrades.folder.progress() if self._upgrades.folder else None,
         )

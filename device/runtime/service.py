@@ -98,15 +98,21 @@ def _compile(config: RigConfig, overrides: SettingsOverrides) -> None:
 
 
 def serve(
-    config: RigConfig, source: Source, overrides: SettingsOverrides, state: Path, count: float, *, config_text: str
+    config: RigConfig,
+    source: Source,
+    overrides: SettingsOverrides,
+    state: Path,
+    count: float,
+    *,
+    config_text: str,
+    has_leds: bool,
 ) -> NoReturn:
     """Run the device until it is stopped. It captures `count` stacks unasked, and then only on command.
 
-    `config_text` is its file's, which only a rig with LEDs to mind has.
+    `config_text` is its file's, for hosts to keep. If it `has_leds`, it compiles before it touches a pin.
     """
-    compile_first = bool(config_text)
     # With no LEDs to mind it need not compile first, but a machine's first trigger must not come late.
-    if not compile_first and overrides.current.capture.mode == "command":
+    if not has_leds and overrides.current.capture.mode == "command":
         _compile(config, overrides)
     with _serving(config, state, config_text) as (server, spool, commands), ExitStack() as stack:
         runner = Runner(source, overrides, spool, Recorder(state / "recordings"))
@@ -115,7 +121,7 @@ def serve(
             log.info("as a host asked: %s", " ".join(overrides.changes))
         stack.callback(runner.finish)
         stack.callback(source.close)
-        if compile_first:
+        if has_leds:
             _compile(config, overrides)
         threads = [server.thread, *(_prepare(source, runner, stack) if isinstance(source, Rig) else ())]
         commands.runner = runner

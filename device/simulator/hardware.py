@@ -23,6 +23,7 @@ from occam.shared.errors import OccamError
 from occam.shared.stack import Flash, Stack
 
 RINGS = [[Flash(angle, baseline) for angle in (0.0, 90.0, 180.0, 270.0)] for baseline in (12.0, 30.0)]
+_TOYS = sorted([*KINDS, *STRANGERS])
 type Renderer = Callable[[Flash | None, float], np.ndarray]
 """What is before the lens: its picture under a flash or under none, with so much more light than usual gathered."""
 
@@ -91,20 +92,24 @@ def capture_scene(
     return _capture(renderer_of(layered, random), rings, buffer)
 
 
-def layered_scene(kinds: Sequence[str], random: np.random.Generator, *, touching: bool = False) -> LayeredScene:
-    """A new scene with objects of these kinds, which are checked: toys before a wall, or things on a worktop."""
-    toys, most = sorted([*KINDS, *STRANGERS]), MOST_OBJECTS + touching
-    shown = [kind for kind in kinds if kind != "empty"]
-    if unknown := [kind for kind in shown if kind not in [*toys, *WORKTOP_KINDS]]:
+def checked_kinds(kinds: Sequence[str], *, touching: bool = False) -> list[str]:
+    """The kinds less any `empty`, or an error if the simulator cannot show them together."""
+    most, shown = MOST_OBJECTS + touching, [kind for kind in kinds if kind != "empty"]
+    if unknown := [kind for kind in shown if kind not in [*_TOYS, *WORKTOP_KINDS]]:
         raise OccamError(
-            f"the simulator has no {unknown[0]!r}; choose from {', '.join([*toys, *WORKTOP_KINDS])} and empty"
+            f"the simulator has no {unknown[0]!r}; choose from {', '.join([*_TOYS, *WORKTOP_KINDS])} and empty"
         )
     if len(shown) > most:
         raise OccamError(f"the simulator shows at most {most} objects at once")
-    if set(shown) <= set(toys):
-        return (make_heap if touching else make_scene)(shown, random).layered
-    if touching or not set(shown) <= set(WORKTOP_KINDS):
+    if not set(shown) <= set(_TOYS) and (touching or not set(shown) <= set(WORKTOP_KINDS)):
         raise OccamError(f"{', '.join(WORKTOP_KINDS)} lie apart on a worktop, without the other kinds")
+    return shown
+
+
+def layered_scene(kinds: Sequence[str], random: np.random.Generator, *, touching: bool = False) -> LayeredScene:
+    """A new scene with objects of these kinds, which are checked: toys before a wall, or things on a worktop."""
+    if set(shown := checked_kinds(kinds, touching=touching)) <= set(_TOYS):
+        return (make_heap if touching else make_scene)(shown, random).layered
     return make_worktop(shown, random)
 
 

@@ -13,11 +13,17 @@ from occam.device.capture.sequencer import FrameBuffer
 from occam.device.config import RigConfig, example_text
 from occam.device.settings import TOUR, CaptureSettings
 from occam.device.simulator.camera import EXPOSURE_US
-from occam.device.simulator.hardware import Renderer, SimulatedHardware, layered_scene, renderer_of, unlimited
-from occam.device.simulator.scenes import MOST_OBJECTS
+from occam.device.simulator.hardware import (
+    Renderer,
+    SimulatedHardware,
+    checked_kinds,
+    layered_scene,
+    renderer_of,
+    unlimited,
+)
 from occam.device.simulator.shapes import KINDS, STRANGERS
 from occam.device.simulator.worktop import WORKTOP_KINDS
-from occam.shared.errors import OccamError
+from occam.shared.errors import error_context
 from occam.shared.stack import Stack
 
 _EMPTY, TOUCHING = "empty", "touching"
@@ -46,12 +52,8 @@ class SimulatedRig(Rig):
         return renderer_of(layered_scene(kinds, random, touching=touching), random)
 
     def _kinds(self, scene: str) -> list[str]:
-        kinds = [] if scene in (_EMPTY, TOUR, TOUCHING) else scene.split("+")
-        if len(kinds) > MOST_OBJECTS or not (set(kinds) <= {*KINDS, *STRANGERS} or set(kinds) <= {*WORKTOP_KINDS}):
-            raise OccamError(
-                f"capture.scene may be {', '.join(self.scenes)}, or up to {MOST_OBJECTS} kinds joined by +"
-            )
-        return kinds
+        with error_context(f"capture.scene may be {TOUR}, {TOUCHING}, or kinds joined by +"):
+            return [] if scene in (TOUR, TOUCHING) else checked_kinds(scene.split("+"))
 
     @override
     def advance(self, settings: CaptureSettings) -> str:

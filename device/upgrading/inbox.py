@@ -8,7 +8,14 @@ import msgspec
 from occam.device.upgrading.folder import UpgradeFolder
 from occam.shared.errors import OccamError
 from occam.shared.io.files import write_durably
-from occam.shared.link.protocol import NOT_ALLOWED_TO_UPGRADE, Settle, Upgrade, UpgradeCommand, WheelPiece
+from occam.shared.link.protocol import (
+    NO_UPGRADE_SERVICE,
+    NOT_ALLOWED_TO_UPGRADE,
+    Settle,
+    Upgrade,
+    UpgradeCommand,
+    WheelPiece,
+)
 
 WHEEL, REQUEST, VERDICT = "upgrade.whl", "upgrade.json", "upgrade.verdict"
 
@@ -23,7 +30,7 @@ class UpgradeInbox:
     def take(self, command: UpgradeCommand, host_key: str) -> None:
         """Carry out a command from the host with this key, or raise `OccamError`."""
         if self.folder is None:
-            raise OccamError("it has no service that installs upgrades; use a new image, or run install.sh there")
+            raise OccamError(NO_UPGRADE_SERVICE)
         if not self.folder.allows(host_key):
             raise OccamError(NOT_ALLOWED_TO_UPGRADE)
         match command:

@@ -49,6 +49,10 @@ def checked_part(part: str | None) -> str | None:
     return part or None
 
 
+def _set_up_trigger() -> Trigger:
+    return Trigger(VERSION, secrets.token_hex(16), keep_stack=True)
+
+
 class Remote:
     """Commands to one rig, by its paired name or loopback endpoint.
 
@@ -131,7 +135,7 @@ class Remote:
 
     def trial(self) -> Result:
         """Capture now for set-up, which no count or output sees."""
-        return self._capture(Trigger(VERSION, secrets.token_hex(16), keep_stack=True))[0]
+        return self._capture(_set_up_trigger())[0]
 
     def picture(self, of: Cursor) -> bytes:
         """A recent result's whole picture as a JPEG; nothing if the rig no longer has it."""
@@ -141,7 +145,7 @@ class Remote:
         """Capture now with every ring, and fetch the raw frames."""
         from occam.shared.link import raw_stack
 
-        trigger = Trigger(VERSION, secrets.token_hex(16), keep_stack=True)
+        trigger = _set_up_trigger()
         (result, size), content = self._capture(trigger), bytearray()
         while len(content) < size and (chunk := self.ask(AskChunk(VERSION, trigger.id, len(content))).chunk):
             content += chunk

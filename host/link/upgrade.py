@@ -19,7 +19,7 @@ from occam.shared.errors import OccamError
 from occam.shared.io.archives import reading_zip
 from occam.shared.io.files import read_bytes
 from occam.shared.link import protocol
-from occam.shared.link.protocol import VERSION, Settle, Status, Upgrade, WheelPiece
+from occam.shared.link.protocol import NO_UPGRADE_SERVICE, VERSION, Settle, Status, Upgrade, WheelPiece
 from occam.shared.link.signing import signature, upgrade_token
 
 _AT_ONCE, _GLANCE_S = 8, 2.0
@@ -117,8 +117,8 @@ def _see_through(remote: Remote, upgrade_id: str, tell: Progress) -> str:
 def _upgrade(remote: Remote, wheel: Wheel, tell: Progress) -> Outcome:
     name, upgrade_id = remote.address.name, secrets.token_hex(16)
     try:
-        if (status := remote.status()).spool_limit_mb is None and not status.problems:
-            raise OccamError("it is too old to be upgraded from here; use a new image, or run install.sh there")
+        if not (status := remote.status()).upgradable:
+            raise OccamError(NO_UPGRADE_SERVICE)
         if fault := _fault(remote):
             raise OccamError(f"it would fail its trial, so mend this first: {fault}")
         if status.upgrade and status.upgrade.stage in ("preparing", "trial"):

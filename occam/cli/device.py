@@ -103,7 +103,9 @@ def run_device(
         source = sources.Replay(replay) if replay else rig_for(config, seed)
         once = len(source.paths) if isinstance(source, sources.Replay) else math.inf
         text = read_text(config_file) if config_file else ""
-        service.serve(config, source, overrides, folder, count or once, config_text=text)
+        service.serve(
+            config, source, overrides, folder, count or once, config_text=text, has_leds=config_file is not None
+        )
     except OccamError as error:
         if not unattended:
             raise

@@ -21,6 +21,7 @@ MAX_COMMAND_MS = 120_000
 MAX_PART = 128
 TRIAL_S = 600
 WHEEL_NAME = r"\Aoccam_rig-[0-9][A-Za-z0-9.+!_-]{0,100}\.whl\Z"
+NO_UPGRADE_SERVICE = "it has no service that installs upgrades; use a new image, or run install.sh there"
 NOT_ALLOWED_TO_UPGRADE = "its owner has not allowed this host to upgrade it"
 STARTING = "the rig is starting"
 HOT_C, LEAST_FREE_MB = 80, 50
@@ -172,7 +173,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     """A rig's health and settings. It is well if it has no `problems`. What its board cannot measure is None.
 
     `leds` has each LED's recent brightness as a share of the rest of its ring's, and `softness` is about 2 in focus.
-    `config` is the digest of its configuration file.
+    `config` is the digest of its configuration file. It is `upgradable` if it has the service that installs upgrades.
     """
 
     problems: list[str]
@@ -200,6 +201,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     leds: dict[str, float] = {}
     softness: float | None = None
     config: str = ""
+    upgradable: bool = False
     upgrade: UpgradeProgress | None = None
 
 

@@ -51,7 +51,10 @@ class ShapeVeto(msgspec.Struct, frozen=True):
         if min(len(own), len(others)) < _FEWEST_OF_EACH:
             return None
         features = [_features(group, any_way_up=any_way_up) for group in (*others, *own)]
-        classes, settings = np.repeat([0, 1], [len(others), len(own)]), VladSettings(rotation=any_way_up, appearance=0)
+        classes, settings = (
+            np.repeat([0, 1], [len(others), len(own)]),
+            VladSettings(rotation=any_way_up, appearance=0.0),
+        )
         method, _ = VladClassifier.fit(features, classes, np.arange(len(classes)), settings, random)
         return cls(method, any_way_up) if method.families.any() else None
 

@@ -47,6 +47,15 @@ class Alarm(msgspec.Struct, frozen=True):
     text: str
 
 
+type Finding = str | None
+"""An alarm's cause; empty if all is well; or None if it cannot be told, or is between the two."""
+
+
+def beyond(cause: str, *, bad: bool, well: bool) -> Finding:
+    """The finding for a measure with one limit that raises its alarm, and another that clears it."""
+    return cause if bad else "" if well else None
+
+
 class Tally(msgspec.Struct):
     """Of so many parts, so many were bad. Old ones fade."""
 

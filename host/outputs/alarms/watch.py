@@ -2,21 +2,16 @@
 
 import math
 import threading
-from collections import deque
 from collections.abc import Mapping
 
 from occam.host.job.answer import Answer
 from occam.host.models.findings import UNKNOWN, is_blind
-from occam.host.outputs.alarms.book import KINDS, AlarmBook, Kind, Tally
-from occam.host.outputs.alarms.camera_shift import camera_shift
+from occam.host.outputs.alarms.book import KINDS, AlarmBook, Finding, Kind, Tally, beyond
 from occam.host.outputs.alarms.rates import RisingRate
+from occam.host.outputs.alarms.view import ViewWatch
 from occam.shared.errors import OccamError
-from occam.shared.image import from_jpeg
 from occam.shared.link.protocol import HOT_C, LEAST_FREE_MB, STARTING, Status
 from occam.shared.observation.observation import Observation
-
-type Finding = str | None
-"""An alarm's cause; empty if all is well; or None if it cannot be told, or is between the two."""
 
 LEARNT: tuple[Kind, ...] = ("led_faded", "focus_drift", "camera_moved", "unknowns", "failures")
 """The alarms for a departure from what is normal, which a person may accept."""
@@ -25,25 +20,20 @@ _BLIND_IN_A_ROW, _LONGEST_START_S = 3, 1800
 _FADED, _BRIGHT_AGAIN = 0.7, 0.85
 # Scenes in focus reach 2.6, and a blur of 1 px adds 0.7.
 _SOFTER_BY, _SOFT, _SHARP_AGAIN = 0.5, 2.75, 0.2
-_MOVED_PREVIEW_PX, _SHIFTS_IN_A_ROW = 0.75, 3
 _SAME_PLACE_PX = 8
-
-
-def _beyond(cause: str, *, bad: bool, well: bool) -> Finding:
-    return cause if bad else "" if well else None
 
 
 def _heat(status: Status) -> Finding:
     if status.throttled:
         return "the board is throttled, by heat or a weak supply"
     heat = status.temperature_c or 0
-    return _beyond(f"the board is at {heat:.0f} °C", bad=heat >= HOT_C, well=heat < HOT_C - 5)
+    return beyond(f"the board is at {heat:.0f} °C", bad=heat >= HOT_C, well=heat < HOT_C - 5)
 
 
 def _room(status: Status) -> Finding:
     filled, free = status.spool_mb / (status.spool_limit_mb or math.inf), status.disk_free_mb
     cause = f"its spool is {filled:.0%} full" if filled > 0.9 else f"its disk has only {free} MB free"
-    return _beyond(cause, bad=filled > 0.9 or free < LEAST_FREE_MB, well=filled < 0.7 and free > 2 * LEAST_FREE_MB)
+    return beyond(cause, bad=filled > 0.9 or free < LEAST_FREE_MB, well=filled < 0.7 and free > 2 * LEAST_FREE_MB)
 
 
 class Debounce:
@@ -75,9 +65,7 @@ class RigWatch:
         self._places: list[tuple[float, float]] = []
         self._unknowns = RisingRate(self._normal.unknowns, has_risen=bool(book.find(rig, "unknowns")))
         self._failures = RisingRate(self._normal.failures, has_risen=bool(book.find(rig, "failures")))
-        self._newest: tuple[bytes, int] | None = None
-        self._candidate, self._look_at = b"", -math.inf
-        self._shifts: deque[tuple[float, float]] = deque(maxlen=_SHIFTS_IN_A_ROW)
+        self._view = ViewWatch(self._normal, hold_s, self._lock)
 
     def accept(self, *kinds: Kind) -> None:
         """Clear these alarms, and learn afresh what is normal for them."""
@@ -90,8 +78,7 @@ class RigWatch:
             if "focus_drift" in kinds:
                 normal.softness = None
             if "camera_moved" in kinds:
-                normal.view, self._candidate, self._newest = b"", b"", None
-                self._shifts.clear()
+                self._view.forget()
             if "unknowns" in kinds:
                 normal.unknowns = Tally()
                 self._unknowns = RisingRate(normal.unknowns)
@@ -135,7 +122,7 @@ class RigWatch:
                 self._normal.calibration = answer.calibration
                 self.accept("camera_moved")
             if answer.calibration and observation and observation.preview:
-                self._newest = observation.preview, observation.shape[1]
+                self._view.see(observation.preview, observation.shape[1])
             if answer.models and self._is_another_part(answer):
                 self._unknowns.count(bad=any(each.label == UNKNOWN for each in answer.objects))
                 self._failures.count(bad=answer.passed is False)
@@ -147,7 +134,7 @@ class RigWatch:
             return None
         share = shares[dimmest := min(shares, key=shares.__getitem__)]
         cause = f"the LED at {dimmest} has faded to {share:.0%} of what it was"
-        return _beyond(cause, bad=share < _FADED, well=share > _BRIGHT_AGAIN)
+        return beyond(cause, bad=share < _FADED, well=share > _BRIGHT_AGAIN)
 
     def _focus(self, status: Status) -> Finding:
         if status.softness is None:
@@ -155,44 +142,13 @@ class RigWatch:
         self._normal.softness = normal = self._normal.softness or status.softness
         limit = max(normal + _SOFTER_BY, _SOFT)
         cause = f"its focus has drifted: the softness of edges has grown from {normal:.1f} to {status.softness:.1f}"
-        return _beyond(cause, bad=status.softness > limit, well=status.softness < limit - _SHARP_AGAIN)
-
-    def _look(self, now: float) -> None:
-        """Compare the newest picture with the normal view, or with the one that becomes that if it holds still."""
-        with self._lock:
-            if now < self._look_at or not self._newest:
-                return
-            (newest, width), self._newest, self._look_at = self._newest, None, now + self._hold_s / _SHIFTS_IN_A_ROW
-            earlier = self._normal.view or self._candidate
-        try:
-            picture = from_jpeg(newest)
-            shift = camera_shift(from_jpeg(earlier), picture) if earlier else None
-        except OccamError:
-            return
-        with self._lock:
-            if earlier != (self._normal.view or self._candidate):
-                return
-            if self._normal.view and shift is not None:
-                self._shifts.append((shift, shift * width / picture.shape[1]))
-            elif shift is not None and shift < _MOVED_PREVIEW_PX / 2:
-                self._normal.view = earlier
-            else:
-                self._candidate = newest
-
-    def _camera(self) -> Finding:
-        if len(self._shifts) < _SHIFTS_IN_A_ROW:
-            return None
-        (least, in_pixels), (most, _) = min(self._shifts), max(self._shifts)
-        cause = f"the camera or the table has moved by {in_pixels:.1f} px since calibration"
-        # A belt that fills the view stops somewhere else each time.
-        is_steady = most - least < _MOVED_PREVIEW_PX
-        return _beyond(cause, bad=least > _MOVED_PREVIEW_PX and is_steady, well=most < _MOVED_PREVIEW_PX * 2 / 3)
+        return beyond(cause, bad=status.softness > limit, well=status.softness < limit - _SHARP_AGAIN)
 
     def _findings(self) -> dict[Kind, Finding]:
         findings: dict[Kind, Finding] = {
             "silent": "",
             "blind": self._blind,
-            "camera_moved": self._camera(),
+            "camera_moved": self._view.finding(),
             "unknowns": self._unknowns.finding("were unknown"),
             "failures": self._failures.finding("failed"),
         }
@@ -206,7 +162,7 @@ class RigWatch:
 
     def judge(self, now: float, silence: str) -> None:
         """Raise and clear alarms as of this time in seconds. `silence` says why the rig does not answer, if so."""
-        self._look(now)
+        self._view.look(now)
         with self._lock:
             self.status = None if silence else self.status
             findings: dict[Kind, Finding] = {"silent": silence} if silence else self._findings()

@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 
 from occam.host.models.detection.matching.planes import BIN_DEGREES, CELL
 from occam.host.models.detection.matching.poses import ANGLE, MIRRORED, POSE_SIZE, SCALE, X, Y
+from occam.shared.compute.intrinsics import unpacked
 from occam.shared.compute.jit import fastmath_kernel
 
 EDGELS = 16
@@ -35,11 +36,8 @@ class PackedEnsemble(NamedTuple):
 
 
 def _match_ir(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    costs, offsets, penalties = (
-        context.make_array(kind)(context, builder, value).data
-        for kind, value in zip(signature.args[:3], arguments, strict=False)
-    )
-    at, stride, which = arguments[3:]
+    *arrays, at, stride, which = unpacked(context, builder, signature, arguments)
+    costs, offsets, penalties = (each.data for each in arrays)
     word, window = ir.IntType(64), ir.VectorType(ir.IntType(8), 64)
     rows = [builder.gep(costs, [builder.add(at, builder.mul(stride, word(row)))]) for row in range(_SIDE)]
     sums = [word(0)] * _SIDE

@@ -16,6 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from occam.host.models.detection.matching.fragments import Fragments
+from occam.shared.compute.intrinsics import unpacked
 from occam.shared.compute.jit import kernel
 
 HALF_TURN = 256
@@ -58,11 +59,8 @@ class DistanceField:
 
 
 def _sum_run_ir(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    distance, orientation, offsets, angles, distance_sums, angle_sums = (
-        context.make_array(kind)(context, builder, value)
-        for kind, value in zip(signature.args[:6], arguments, strict=False)
-    )
-    source, target = arguments[6:]
+    *arrays, source, target = unpacked(context, builder, signature, arguments)
+    distance, orientation, offsets, angles, distance_sums, angle_sums = arrays
     narrow, wide = ir.VectorType(ir.IntType(8), LANES), ir.VectorType(ir.IntType(16), LANES)
 
     def run_at(array: Any, index: Any, vector: Any) -> Any:

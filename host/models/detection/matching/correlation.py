@@ -8,17 +8,15 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from occam.shared.compute.intrinsics import unpacked
 from occam.shared.compute.jit import kernel
 
 _LANES, _WINDOWS = 16, 8
 
 
 def _dots_ir(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    features, weights, out = (
-        context.make_array(kind)(context, builder, value)
-        for kind, value in zip(signature.args[:3], arguments, strict=False)
-    )
-    (at, stride, depth), word = arguments[3:], ir.IntType(64)
+    features, weights, out, at, stride, depth = unpacked(context, builder, signature, arguments)
+    word = ir.IntType(64)
     height, length = cgutils.unpack_tuple(builder, weights.shape)
     short, wide, sums = (
         ir.VectorType(ir.IntType(16), _LANES),

@@ -12,6 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from occam.host.models.detection.matching.cascade import EDGELS, WINDOW
+from occam.shared.compute.intrinsics import unpacked
 from occam.shared.compute.jit import fastmath_kernel
 
 _LANES, _ROWS_AT_ONCE, _BAND = 32, 4, 24
@@ -25,8 +26,7 @@ def _vector(builder: Any, start: Any, offset: Any) -> Any:
 
 def _data(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     """Where the first three arguments, which are arrays, begin."""
-    pairs = zip(signature.args[:3], arguments, strict=False)
-    return [context.make_array(kind)(context, builder, value).data for kind, value in pairs]
+    return [each.data for each in unpacked(context, builder, signature, arguments)[:3]]
 
 
 def _add_ir(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
