@@ -25,6 +25,7 @@ from occam.cli import (
     teaching,
 )
 from occam.cli.console import MISTAKE, complain
+from occam.shared.compute.stopping import stop_on
 from occam.shared.errors import OccamError
 from occam.shared.limits import MAX_PIXELS
 
@@ -74,10 +75,7 @@ def main() -> None:
         os.environ.setdefault(f"{pool}_NUM_THREADS", "1")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("occam").setLevel(logging.INFO)
-    # A service manager's stop and a closed terminal unwind as Ctrl-C does, through every clean-up; nohup still holds.
-    for stop in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
-        if signal.getsignal(stop) is not signal.SIG_IGN:
-            signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    stop_on(each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP"))
     # Loading Numba makes many objects that never die. Walking them, then and at exit, is a fifth of a short run.
     gc.set_threshold(100_000)
     try:
