@@ -94,7 +94,7 @@ def _against_hog(root: Path) -> Iterator[list[object]]:
         }
         search = search_with(models[:1], scales=(0.8, 2.3) if "scales" in name else None)
         given = [occam.read_stack(folder / file) if (folder / file).is_dir() else own for file, own in samples.items()]
-        alone = [eer(replace(model, gradients=None), folder) for model in models]
+        alone = [eer(replace(model, gradients=None, veto=None), folder) for model in models]
         scores = [eer(model, folder) for model in models]
         yield [
             f"`{name}`",

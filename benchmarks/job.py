@@ -148,7 +148,7 @@ def run(data: Path) -> None:
     if not os.environ.get("OCCAM_WORKTOPS"):
         print("\nSet OCCAM_WORKTOPS for the rest.")
         return
-    worktops = sorted(Path(os.environ["OCCAM_WORKTOPS"]).iterdir())
+    worktops = [each for each in sorted(Path(os.environ["OCCAM_WORKTOPS"]).iterdir()) if (each / "heap").is_dir()]
     whole = [each for each in worktops if (each / "alone").is_dir()]
     table("F1 (precision)", ["Worktop", *SETS, "Clear precision", "Clear recall"], map(_accuracy, whole))
     table("Contours", ["Worktop", "F", "With the rings that a rig chooses", "Its frames"], map(_contours, whole))

@@ -104,4 +104,4 @@ def run(data: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         models = [taught(Path(folder))]
         heading = ["Rigs", "Models", "Stored a second", "Median latency", "95th percentile"]
-        table("One agent", heading, [_stream(1, models), _stream(50, []), _stream(50, models)])
+        table("One agent", heading, [_stream(1, models), _stream(50, []), _stream(25, models), _stream(50, models)])

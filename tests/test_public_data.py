@@ -68,11 +68,11 @@ def test_the_default_classifier_reaches_its_accuracy_on_sixteen_categories(data)
 @pytest.mark.parametrize(
     ("name", "floors"),
     [
-        ("horses", {"test": 96, "test_shifted": 93, "test_occluded": 89}),
-        ("cars", {"test": 97, "test_scales": 92}),
+        ("horses", {"test": 96, "test_shifted": 94, "test_occluded": 90}),
+        ("cars", {"test": 97, "test_scales": 95}),
         ("faces", {"test": 98.5}),
         ("motorbikes", {"test": 99}),
-        ("rig_horses", {"test": 86}),
+        ("rig_horses", {"test": 91}),
     ],
 )
 def test_the_default_detector_reaches_its_error_rates(data, name, floors):

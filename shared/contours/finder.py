@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -121,11 +122,16 @@ def drawn_contours(lines: np.ndarray) -> Contours:
     return _chains(np.flatnonzero(lines), cv2.GaussianBlur(lines * np.uint8(255), (0, 0), 2), "drawing")
 
 
+@lru_cache(maxsize=8)
+def _gaussian(sigma: float) -> np.ndarray:
+    """`cv2.GaussianBlur` works these out at each call, and with its exact rounding takes half as long again."""
+    return cv2.getGaussianKernel(round(6 * sigma + 1) | 1, sigma, cv2.CV_32F)
+
+
 def canny(picture: np.ndarray, settings: CannySettings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Canny's edges of an (H, W) uint8 picture as bool, and its int16 gradient along x and along y."""
-    # Two deviations each way take half the time of OpenCV's three.
-    side = 2 * math.ceil(2 * settings.blur) + 1
-    smooth = cv2.GaussianBlur(picture, (side, side), settings.blur)
+    weights = _gaussian(settings.blur)
+    smooth = cv2.sepFilter2D(picture, -1, weights, weights)
     along_x, along_y = cv2.spatialGradient(smooth)
     return canny_edges(along_x, along_y, settings.low, settings.high), along_x, along_y
 

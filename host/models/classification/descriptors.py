@@ -61,21 +61,23 @@ def _gradient(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return strength, radians * np.float32(1 / (2 * np.pi))
 
 
-def describe(crop: ObjectCrop) -> Descriptors:
-    """Gradient histograms of a crop's silhouette and surface, on a grid of 4 px within the object."""
+def describe(crop: ObjectCrop, *, with_surface: bool = True) -> Descriptors:
+    """Gradient histograms of a crop's silhouette, and its surface if wanted, on a grid of 4 px within the object."""
     silhouette = cv2.GaussianBlur(crop.silhouette, (5, 5), 0.9)
     places = np.argwhere(cv2.resize(silhouette, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA) > 60)
     offsets = places - places.sum(axis=0) / max(len(places), 1)
     where = offsets / np.sqrt((offsets**2).sum() / max(len(places), 1) + 1)
 
     strength, turns = _gradient(silhouette)
-    outline = cv2.GaussianBlur(_cells(strength, turns * _BINS), (5, 5), 0.9)
+    shape = _gather(cv2.GaussianBlur(_cells(strength, turns * _BINS), (5, 5), 0.9), places, 2, 0.25 * where)
+    if not with_surface:
+        return Descriptors(shape, shape[:0], np.zeros(LAYOUT_LENGTH, np.float32))
     # Whether an edge goes from dark to light depends on paint and background, so a half turn changes nothing here.
     strength, turns = _gradient(crop.picture)
     surface = _cells(strength / (cv2.blur(strength, (15, 15)) + _FLAT) * silhouette, turns * (2 * _BINS))
     layout = np.sqrt(cv2.GaussianBlur(surface, (7, 7), 1.5)[1::3, 1::3]).ravel()
     return Descriptors(
-        _gather(outline, places, 2, 0.25 * where),
+        shape,
         _gather(cv2.GaussianBlur(surface, (3, 3), 0.5), places, 1, 0.16 * where),
         layout / max(float(np.linalg.norm(layout)), 1e-6),
     )

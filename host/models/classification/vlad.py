@@ -33,7 +33,7 @@ class Encoder(msgspec.Struct, frozen=True):
 
     def __call__(self, features: ObjectFeatures, mirrored: bool = False, turn: float = 0) -> np.ndarray:
         """The vector of an object, mirrored if asked and turned by so many degrees."""
-        found = describe(features.crop.posed(mirrored=mirrored, turn=turn))
+        found = describe(features.crop.posed(mirrored=mirrored, turn=turn), with_surface=bool(self.appearance))
         parts = [
             residuals(found.shape, self.shape),
             residuals(found.surface, self.surface) * (_SURFACE_WEIGHT * self.appearance),

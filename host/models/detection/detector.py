@@ -21,7 +21,7 @@ from occam.host.models.detection.matching.template import Template
 from occam.host.models.detection.rigid import RigidSearcher
 from occam.host.models.detection.search import PoseRange, PoseSearcher, usual_scales
 from occam.host.models.detection.settings import CascadeSettings, DetectorSettings
-from occam.host.models.detection.two_stage import TwoStageSearcher
+from occam.host.models.detection.two_stage import BEYOND_DOUBT, TwoStageSearcher
 from occam.host.models.detection.veto import ShapeVeto
 from occam.host.models.file import StoredModel
 from occam.host.models.findings import Detection, Detections, Findings, SceneObject, is_blind
@@ -142,9 +142,10 @@ class Detector(StoredModel, frozen=True, tag="detector", dict=True):
         """The detections that score at least `threshold`, for poses `within` a range."""
         peaks, is_on_steps = self._peaks(pyramid, within)
         if self.veto and isinstance(pyramid.sample, Observation):
-            peaks = peaks.select(np.flatnonzero(_scores(peaks) >= threshold))
-            boxes = [self._detection(pose, 0, exact=False).box for pose in peaks.poses]
-            peaks = Peaks(peaks.poses, peaks.scores - self.veto.penalties(pyramid.sample.contours, boxes)).best()
+            doubtful = np.flatnonzero((_scores(peaks) >= threshold) & (peaks.scores < BEYOND_DOUBT))
+            boxes = [self._detection(pose, 0, exact=False).box for pose in peaks.poses[doubtful]]
+            peaks.scores[doubtful] -= self.veto.penalties(pyramid.sample.contours, boxes)
+            peaks = peaks.best()
         scores, found = _scores(peaks), []
         fitters: dict[float, OutlineFitter] = {}
         for pose, score in zip(peaks.poses[scores >= threshold], scores[scores >= threshold].tolist(), strict=True):

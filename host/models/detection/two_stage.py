@@ -13,8 +13,8 @@ from occam.host.models.detection.search import PoseRange, PoseSearcher, poses_by
 
 # The template's scores: below the first is no peak, and only between the others are the fragments likely to matter.
 _FAINTEST, _WORTH_A_LOOK, _PLAIN = -1.2, -0.4, 1.0
-# In spreads from the fragments' threshold: where clutter usually lies, and what is beyond doubt.
-_USUAL_CLUTTER, _SURE = -2.0, 2.5
+# In spreads from the fragments' threshold: where clutter usually lies, and what needs no second opinion.
+_USUAL_CLUTTER, BEYOND_DOUBT = -2.0, 2.5
 _TEMPLATES_SHARE, _SURROUND_PX = 2 / 3, 16
 
 
@@ -67,8 +67,8 @@ class TwoStageSearcher:
         """The same at any angle. Here the fragments propose, as they can be turned and histograms cannot."""
         peaks = self.fragments.objects(pyramid, within, most, self.level - self.spread)
         votes = (peaks.scores - self.level) / self.spread
-        opinions = np.sign(votes) * _SURE
-        for at in np.flatnonzero(np.abs(votes) < _SURE):
+        opinions = np.sign(votes) * BEYOND_DOUBT
+        for at in np.flatnonzero(np.abs(votes) < BEYOND_DOUBT):
             opinion = self.template.score(cast(np.ndarray, pyramid.sample), self.fragments.box, peaks.poses[at])
-            opinions[at] = min(max(opinion, -_SURE), _SURE)
+            opinions[at] = min(max(opinion, -BEYOND_DOUBT), BEYOND_DOUBT)
         return self._joined(peaks, opinions, votes, most)

@@ -38,16 +38,17 @@ def test_a_thing_that_the_fragments_pass_is_turned_down_for_its_silhouette(detec
     assert penalties[2] == 0
 
 
-def test_words_only_lower_scores_and_a_threshold_still_only_filters(detector):
-    deaf = replace(
-        detector,
-        veto=replace(detector.veto, method=replace(detector.veto.method, weights=-detector.veto.method.weights)),
+def test_words_only_lower_a_doubtful_score_and_a_threshold_still_only_filters(detector):
+    scene, method = seen("horse", "mug", seed=41), detector.veto.method
+    contrary = replace(detector.veto, method=replace(method, weights=-method.weights))
+    # A wider spread brings the same votes nearer to the threshold.
+    unsure = replace(detector, spread=3 * detector.spread)
+    plain, heard, refused = (
+        replace(unsure, veto=veto).detect(scene, threshold=0) for veto in (None, detector.veto, contrary)
     )
-    scene = seen("horse", "mug", seed=41)
-    plain, heard, refused = (each.detect(scene, threshold=0) for each in (replace(detector, veto=None), detector, deaf))
-    assert plain[0].score >= heard[0].score > 0.5
-    assert refused[0].score < heard[0].score - 0.1
-    assert list(detector.detect(scene)) == [each for each in heard if each.score >= 0.5]
+    assert plain[0].score >= heard[0].score > 0.5 > refused[0].score
+    assert list(unsure.detect(scene)) == [each for each in heard if each.score >= 0.5]
+    assert replace(detector, spread=detector.spread / 3, veto=contrary).detect(scene)[0].score > 0.85
 
 
 def test_bare_backgrounds_give_the_words_nothing_to_learn(horses):
