@@ -12,6 +12,8 @@ export let status = null;
 let changing = Promise.resolve();
 let waiting = 0;
 export const settled = () => changing;
+// The control that holds text which is not yet entered. The reply to an earlier change must not wipe that.
+let beingTyped = null;
 
 function show(overwrite) {
   const rings = Array.from({ length: status?.rings ?? 0 }, (_, ring) => [ring + 1, `Ring ${ring + 1} alone`]);
@@ -24,7 +26,9 @@ function show(overwrite) {
   for (const [id, key] of Object.entries(SETTINGS)) {
     const [control, value] = [byId(id), status?.settings[key] ?? ""];
     control.disabled = value === "";
-    if (overwrite || control.disabled || (!waiting && document.activeElement !== control)) control.value = id === "exposure" ? value || "" : value;
+    if (control.disabled && control === beingTyped) beingTyped = null;
+    const isFree = control !== beingTyped && (overwrite || (!waiting && document.activeElement !== control));
+    if (isFree || control.disabled) control.value = id === "exposure" ? value || "" : value;
   }
 }
 
@@ -33,7 +37,7 @@ async function refresh(overwrite = false) {
   const latest = chosen.figures?.up ? await api("status", { query: { rig } }).catch(() => null) : null;
   if (rig !== chosen.rig) return;
   status = latest;
-  show(overwrite);
+  show(overwrite && !waiting);
 }
 
 function exposure(text) {
@@ -44,8 +48,13 @@ function exposure(text) {
   return null;
 }
 
+byId("exposure").addEventListener("input", ({ target }) => (beingTyped = target));
+byId("exposure").addEventListener("blur", () => (beingTyped = null));
 for (const [id, key] of Object.entries(SETTINGS)) {
   byId(id).addEventListener("change", () => {
+    if (byId(id) === beingTyped) beingTyped = null;
+    // A control that is disabled while it has the focus reports a change too.
+    if (!status) return show(true);
     const value = id === "exposure" ? exposure(byId(id).value.trim()) : byId(id).value;
     if (value === null) return show(true);
     const body = { rig: chosen.rig, changes: [`${key}=${value}`] };

@@ -137,9 +137,15 @@ def test_what_is_not_current_is_dimmed_and_controls_show_only_what_is_true(page,
             expect(page.locator("body")).not_to_have_class(stale)
 
             expect(exposure).to_be_enabled()
+            # The replies to one change come while the next is being typed.
+            host.send_signal(signal.SIGSTOP)
             page.get_by_label("When").press("ArrowDown")
             page.get_by_label("When").press("ArrowDown")
-            until(lambda: occam.Remote(endpoint).status().settings["capture.mode"] == "command")
+            exposure.fill("77")
+            host.send_signal(signal.SIGCONT)
+            for _ in range(3):
+                page.wait_for_event("response", lambda reply: "/status" in reply.url and '"command"' in reply.text())
+            expect(exposure).to_have_value("77", timeout=1000)
             for wrong in ("abc", "1e", "-5", "300000", "2000000"):
                 exposure.fill(wrong)
                 exposure.press("Enter")
