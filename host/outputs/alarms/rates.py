@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-from occam.host.outputs.alarms.book import Tally
+from occam.host.outputs.alarms.book import Finding, Tally
 
 _WINDOW, _FEWEST_USUAL, _MEMORY = 100, 100, 20_000
 # The likelihood ratio is some seven standard deviations' worth, as the test is made at every part for years.
@@ -42,7 +42,7 @@ class RisingRate:
             rise > _LEAST_RISE / 2 if self.has_risen else rise >= _LEAST_RISE and evidence > _LEAST_EVIDENCE
         )
 
-    def finding(self, what: str) -> str | None:
+    def finding(self, what: str) -> Finding:
         """The rise in words; empty if there is none, and None until that can be told."""
         if len(self._latest) < _WINDOW or self.usual.parts < _FEWEST_USUAL:
             return None

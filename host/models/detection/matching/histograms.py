@@ -17,9 +17,10 @@ FEATURES = _BINS + _HALF
 """For each cell: 16 directions of a turn, and 8 of half a turn."""
 UNIT = 128
 
+# So many rows of cells are pooled at a time.
+_BAND = 4
 # Small enough for a tile's sum to fit in 16 bits.
 _GAIN = 24
-_BAND = 4
 _COS, _SIN = (
     np.rint(_GAIN * part(np.arange(-1, _HALF + 1) * np.pi / _HALF)).astype(np.int16) for part in (np.cos, np.sin)
 )
